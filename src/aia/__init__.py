@@ -1,0 +1,32 @@
+"""Automatic image annotation: learn keywords from tagged images, then tag and search new ones."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aia.annotator import Annotator, Keyword, load
+    from aia.codebook import Codebook
+    from aia.errors import ImageError, InputError
+    from aia.saliency import salient_mask
+
+__all__ = ["Annotator", "Codebook", "ImageError", "InputError", "Keyword", "load", "salient_mask"]
+
+_HOMES = {
+    "Annotator": "annotator",
+    "Codebook": "codebook",
+    "ImageError": "errors",
+    "InputError": "errors",
+    "Keyword": "annotator",
+    "load": "annotator",
+    "salient_mask": "saliency",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'aia' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"aia.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,70 @@
+"""Visual words by k-means."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import aia_core
+from aia.errors import InputError
+
+
+class Codebook:
+    """Cluster descriptors with Lloyd's k-means. uint8 descriptors are several times faster than floats.
+
+    Parameters
+    ----------
+    size : int
+        The number of words. With fewer distinct descriptors than that, some centroids repeat.
+    iterations : int
+        The most rounds of assigning and centring.
+    seed : int
+
+    Attributes
+    ----------
+    centroids : ndarray of float32, shape (size, length)
+        Set by `fit`; pass it to `aia_core.quantize`.
+
+    Examples
+    --------
+    >>> from aia import Codebook
+    >>> sorted(Codebook(size=2).fit([[0], [2], [10], [12]]).centroids.tolist())
+    [[1.0], [11.0]]
+    """
+
+    centroids: NDArray[np.float32]
+
+    def __init__(self, size: int = 512, *, iterations: int = 15, seed: int = 0) -> None:
+        self.size, self.iterations, self.seed = size, iterations, seed
+
+    def fit(self, descriptors: ArrayLike) -> Self:
+        """Learn the centroids from (n, length) descriptors. Without any, they are zero."""
+        rows = np.asarray(descriptors)
+        if rows.ndim != 2:
+            raise InputError(f"descriptors must have shape (n, length), got {rows.shape}")
+        if self.size < 1 or self.iterations < 1:
+            raise InputError(f"size and iterations must be at least 1, got {self.size} and {self.iterations}")
+        if not np.isfinite(rows).all() if rows.dtype.kind == "f" else rows.dtype.kind not in "biu":
+            raise InputError("descriptors must be finite numbers")
+        if not len(rows):
+            rows = np.zeros((1, rows.shape[1]), np.uint8)
+        rng = np.random.default_rng(self.seed)
+        centroids = rows[np.resize(rng.permutation(len(rows)), self.size)].astype(np.float32)
+        words = aia_core.quantize(rows, centroids)
+        sums = aia_core.centroid_sums(rows, words, self.size)
+        for remaining in reversed(range(self.iterations)):
+            counts = np.bincount(words, minlength=self.size)
+            centroids = (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
+            empty = counts == 0
+            centroids[empty] = rows[rng.integers(len(rows), size=empty.sum())]
+            if not remaining:
+                break
+            previous, words = words, aia_core.quantize(rows, centroids)
+            moved = np.flatnonzero(words != previous)
+            if not len(moved):
+                break
+            movers = rows[moved]
+            sums += aia_core.centroid_sums(movers, words[moved], self.size)
+            sums -= aia_core.centroid_sums(movers, previous[moved], self.size)
+        self.centroids = centroids
+        return self

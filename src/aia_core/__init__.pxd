@@ -1,0 +1,1 @@
+# Makes the public modules available to cimport.

@@ -1,0 +1,45 @@
+"""Fast primitives for image features: arrays in, arrays out, on the calling thread, without the GIL."""
+
+from pathlib import Path
+
+from aia_core._dispatch import cpu_level
+from aia_core.color import color_planes
+from aia_core.distance import Gallery, nearest, pairwise
+from aia_core.histogram import histogram, joint_histogram
+from aia_core.quantize import Quantizer, centroid_sums, quantize
+from aia_core.sift import dense_sift
+from aia_core.tagprop import TagPropObjective
+
+__all__ = [
+    "Gallery",
+    "Quantizer",
+    "TagPropObjective",
+    "centroid_sums",
+    "color_planes",
+    "cpu_level",
+    "dense_sift",
+    "get_include",
+    "histogram",
+    "joint_histogram",
+    "nearest",
+    "pairwise",
+    "quantize",
+]
+
+
+def get_include() -> str:
+    """Give the folder to put on Cython's include path, for ``cimport aia_core.distance`` and the rest.
+
+    Returns
+    -------
+    str
+        The folder that holds ``aia_core/*.pxd``. No C headers or libraries are needed.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from aia_core import get_include
+    >>> Path(get_include(), "aia_core", "distance.pxd").exists()
+    True
+    """
+    return str(Path(__file__).parent.parent)

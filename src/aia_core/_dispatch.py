@@ -1,0 +1,43 @@
+"""Picks the kernel level once, before any kernel is imported."""
+
+import importlib
+import os
+
+from aia_core._cpu import supported_levels
+
+LEVELS = ("baseline", "avx2", "avx512")
+
+
+def _choose_level() -> str:
+    cap = os.environ.get("AIA_CPU", "").strip().lower() or LEVELS[-1]
+    if cap not in LEVELS:
+        raise ValueError(f"AIA_CPU is {cap!r}; use one of {', '.join(LEVELS)}, or unset it")
+    return supported_levels()[: LEVELS.index(cap) + 1][-1]
+
+
+_LEVEL = _choose_level()
+
+
+def cpu_level() -> str:
+    """Name the instruction set that the kernels use.
+
+    It is the best one that the processor supports, capped by the environment variable ``AIA_CPU`` as it
+    stood when `aia_core` was imported.
+
+    Returns
+    -------
+    str
+        ``"baseline"``, ``"avx2"`` (with FMA) or ``"avx512"`` (with VNNI).
+
+    Examples
+    --------
+    >>> from aia_core import cpu_level
+    >>> cpu_level() in ("baseline", "avx2", "avx512")
+    True
+    """
+    return _LEVEL
+
+
+def loops_address(job: str) -> int:
+    """The address of a job's table of loops (see ``_kernels/loops.pxd``)."""
+    return importlib.import_module(f"aia_core._kernels.{job}_{_LEVEL}").address

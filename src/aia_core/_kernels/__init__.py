@@ -1,0 +1,1 @@
+"""The hot loops, one module per job and CPU level."""

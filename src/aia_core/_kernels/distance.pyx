@@ -1,0 +1,201 @@
+"""Drives the distance loops: splits the work into blocks, and keeps all distances or only the least."""
+from libc.stdint cimport int64_t
+
+from aia_core._kernels.loops cimport *
+from aia_core._kernels.panels cimport *
+from aia_core._kernels.plain_rows cimport *
+from aia_core._kernels.selection cimport *
+from aia_core._kernels.simd cimport *
+from aia_core._kernels.terms cimport *
+from aia_core._kernels.vmath cimport *
+
+cdef enum:
+    PACK_FROM = 24  # queries that repay packing the gallery
+    PACKED_VALUES = 1 << 21  # packed at a time
+    PLAIN_ROWS = 1024  # scanned at a time
+
+
+# Where distances go: a matrix, or one heap of k keys per query.
+ctypedef struct Sink:
+    float* matrix
+    Py_ssize_t stride
+    int64_t* heaps
+    Py_ssize_t k, first_row
+
+
+cdef int pack(const Rows* rows, float* panels, float* sums) noexcept nogil:
+    """Transpose plain rows into panels, padded with zeros. For KL the panels hold logarithms."""
+    cdef Py_ssize_t bins = rows.bins, first, count, start, depth, row, i
+    cdef const float* source
+    cdef float* block
+    cdef double[PANEL] totals
+    for first from 0 <= first < rows.count by PANEL:
+        count = min(rows.count - first, PANEL)
+        source = <const float*>rows.data + first * bins
+        if not in_domain(rows.metric, source, count * bins):
+            return INVALID
+        for row in range(PANEL):
+            totals[row] = 0
+        for start from 0 <= start < bins by DEPTH:
+            block, depth = panels + first * bins + start * PANEL, min(bins - start, DEPTH)
+            for row in range(count):
+                for i in range(depth):
+                    block[i * PANEL + row] = source[row * bins + start + i]
+            for i in range(depth):
+                for row in range(count, PANEL):
+                    block[i * PANEL + row] = 0
+                if rows.metric == CHI2:
+                    for row in range(PANEL):
+                        totals[row] += block[i * PANEL + row]
+            if rows.metric == KL:
+                for i from 0 <= i < depth * PANEL by LANES:
+                    vstore(block + i, vlog(vload(block + i) + vsplat(rows.eps)))
+        for row in range(PANEL):
+            sums[first + row] = <float>totals[row]
+    return DONE
+
+
+cdef inline bint scan_either(int metric, const Query* queries, Py_ssize_t count, const Rows* rows,
+                             Py_ssize_t first, float* scratch, float* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t bins = rows.bins, n = min(rows.count - first, PANEL)
+    cdef const char* data = <const char*>rows.data
+    if rows.narrow:
+        return scan_panel(metric, True, queries, count, bins, data + 2 * first * bins, rows.sums + first, n,
+                          scratch, out, stride)
+    return scan_panel(metric, False, queries, count, bins, data + 4 * first * bins, rows.sums + first, n,
+                      scratch, out, stride)
+
+
+cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* rows, Py_ssize_t first,
+                         float* scratch, float* out, Py_ssize_t stride) noexcept nogil:
+    if rows.metric == CHI2:
+        return scan_either(CHI2, queries, count, rows, first, scratch, out, stride)
+    if rows.metric == KL:
+        return scan_either(KL, queries, count, rows, first, scratch, out, stride)
+    if rows.metric == L1:
+        return scan_either(L1, queries, count, rows, first, scratch, out, stride)
+    if rows.metric == L2:
+        return scan_either(L2, queries, count, rows, first, scratch, out, stride)
+    return scan_either(DOT, queries, count, rows, first, scratch, out, stride)
+
+
+cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    cdef Query[QUERIES] queries
+    cdef Py_ssize_t bins = rows.bins, blocks = bins // DEPTH + 2, batch = min(n, QUERIES), start, count, first, q
+    cdef Py_ssize_t quads = bins // 4 + blocks if rows.metric == CHI2 else 0
+    cdef Py_ssize_t scratch_floats = QUERIES * PANEL + round_up(bins, 16)
+    cdef float* scratch = <float*>allocate(4 * (scratch_floats + batch * (PANEL + blocks))
+                                           + batch * quads * sizeof(Quad))
+    if scratch == NULL:
+        return NO_MEMORY
+    cdef float* tile = scratch + scratch_floats
+    cdef int* starts = <int*>(tile + batch * PANEL)
+    cdef int valid = 1
+    for start from 0 <= start < n by QUERIES:
+        count = min(n - start, QUERIES)
+        for q in range(count):
+            queries[q] = Query(x + (start + q) * bins, 0, <Quad*>(starts + batch * blocks) + q * quads,
+                               starts + q * blocks)
+            if rows.metric == CHI2:
+                list_nonzero_bins(queries + q, bins)
+            elif rows.metric == KL:
+                queries[q].own = self_information(queries[q].values, bins, rows.eps)
+        for first from 0 <= first < rows.count by PANEL:
+            if sink.heaps == NULL:
+                valid &= scan_one_panel(queries, count, rows, first, scratch,
+                                        sink.matrix + start * sink.stride + sink.first_row + first, sink.stride)
+                continue
+            valid &= scan_one_panel(queries, count, rows, first, scratch, tile, PANEL)
+            for q in range(count):
+                offer(sink.heaps + (start + q) * sink.k, sink.k, tile + q * PANEL,
+                      min(rows.count - first, PANEL), sink.first_row + first)
+    release(scratch)
+    return DONE if valid else INVALID
+
+
+cdef int pack_and_scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    cdef Py_ssize_t bins = rows.bins, first = 0
+    cdef Py_ssize_t step = round_up(min(PACKED_VALUES // (bins + 1) + 1, rows.count), PANEL)
+    cdef float* panels = <float*>allocate(4 * step * (bins + 1))
+    cdef int status = NO_MEMORY if panels == NULL else DONE
+    cdef Rows part = rows[0]
+    while status == DONE and first < rows.count:
+        part.data, part.count = <const float*>rows.data + first * bins, min(rows.count - first, step)
+        status = pack(&part, panels, panels + step * bins)
+        if status == DONE:
+            part.data, part.sums = panels, panels + step * bins
+            status = scan_packed(x, n, &part, sink)
+        first += step
+        sink.first_row += step
+    release(panels)
+    return status
+
+
+cdef bint scan_some_rows(const float* x, const Rows* rows, Py_ssize_t first, Py_ssize_t count,
+                         float* out) noexcept nogil:
+    cdef const float* y = <const float*>rows.data + first * rows.bins
+    if rows.metric == CHI2:
+        return scan_plain(CHI2, x, y, count, rows.bins, 0, out)
+    if rows.metric == KL:
+        return scan_plain(KL, x, y, count, rows.bins, rows.eps, out)
+    if rows.metric == L1:
+        return scan_plain(L1, x, y, count, rows.bins, 0, out)
+    if rows.metric == L2:
+        return scan_plain(L2, x, y, count, rows.bins, 0, out)
+    return scan_plain(DOT, x, y, count, rows.bins, 0, out)
+
+
+cdef int scan_unpacked(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    cdef float[PLAIN_ROWS + LANES] distances
+    # Several queries share a stretch of rows that fits the second-level cache.
+    cdef Py_ssize_t step = PLAIN_ROWS if n == 1 else min(round_up(32768 // (rows.bins + 1) + 1, 4), PLAIN_ROWS)
+    cdef Py_ssize_t first = 0, count, q
+    cdef float* out = distances
+    while first < rows.count:
+        count = min(rows.count - first, step)
+        for q in range(n):
+            if sink.heaps == NULL:
+                out = sink.matrix + q * sink.stride + sink.first_row + first
+            if not scan_some_rows(x + q * rows.bins, rows, first, count, out):
+                return INVALID
+            if sink.heaps != NULL:
+                offer(sink.heaps + q * sink.k, sink.k, distances, count, sink.first_row + first)
+        first += step
+    return DONE
+
+
+cdef int scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    if not in_domain(rows.metric, x, n * rows.bins):
+        return INVALID
+    if rows.sums != NULL:
+        return scan_packed(x, n, rows, sink)
+    # For KL, packing also saves taking each logarithm again.
+    if n >= (3 if rows.metric == KL else PACK_FROM) and rows.count >= PANEL // 4:
+        return pack_and_scan(x, n, rows, sink)
+    return scan_unpacked(x, n, rows, sink)
+
+
+cdef int pairwise(const float* x, Py_ssize_t n, const Rows* rows, float* out, Py_ssize_t stride) noexcept nogil:
+    return scan(x, n, rows, Sink(out, stride, NULL, 0, 0))
+
+
+cdef int nearest(const float* x, Py_ssize_t n, const Rows* rows, Py_ssize_t first_row, Py_ssize_t k,
+                 int64_t* heaps) noexcept nogil:
+    """Offer a stretch of the gallery, whose first starts the heaps. `finish` follows the last."""
+    if first_row == 0:
+        clear_heap(heaps, n * k)
+    return scan(x, n, rows, Sink(NULL, 0, heaps, k, first_row))
+
+
+cdef void finish(int64_t* heaps, Py_ssize_t n, Py_ssize_t k, float* distances) noexcept nogil:
+    cdef Py_ssize_t q
+    for q in range(n):
+        sort_heap(heaps + q * k, k, distances + q * k)
+
+
+cdef double exact(int metric, const double* x, const double* y, Py_ssize_t bins) noexcept nogil:
+    return exact_distance(metric, x, y, bins)
+
+
+cdef DistanceLoops loops = DistanceLoops(pack, pairwise, nearest, finish, exact)
+address = <size_t>&loops

@@ -1,0 +1,110 @@
+# What each kernel module hands to its public module. The public .pxd files describe the arguments.
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+
+cdef enum Status:
+    DONE = 0
+    INVALID = 1
+    NO_MEMORY = -1
+
+
+cdef enum Sample:
+    UINT8
+    UINT16
+    FLOAT32
+    FLOAT64
+
+
+ctypedef struct Plane:
+    const char* data
+    Sample sample
+    Py_ssize_t height, width
+    Py_ssize_t row_stride, column_stride  # in bytes
+
+
+ctypedef struct Pixels:
+    const uint8_t* data
+    Py_ssize_t height, width, channels
+    Py_ssize_t row_stride, column_stride, channel_stride
+
+
+cdef inline Py_ssize_t grid_points(Py_ssize_t side, Py_ssize_t step, Py_ssize_t bin_size,
+                                   Py_ssize_t offset) noexcept nogil:
+    """How many descriptors of 4 × 4 cells fit along one side of a plane."""
+    cdef Py_ssize_t room = side - 1 - 3 * bin_size - offset
+    return room // step + 1 if room >= 0 else 0
+
+
+ctypedef struct SiftLoops:
+    int (*describe)(const Plane*, Py_ssize_t, Py_ssize_t, bint, uint8_t*) noexcept nogil
+
+
+ctypedef struct HistogramLoops:
+    int (*per_channel)(const Pixels*, const uint8_t*, int, int, int64_t*) noexcept nogil
+    int (*joint)(const Pixels*, const uint8_t*, int, const int*, int64_t*) noexcept nogil
+
+
+cdef enum Space:
+    GREY
+    RGB
+    LAB
+    HSV
+    OPPONENT
+    RG
+    C_INVARIANT
+
+
+ctypedef struct ColorLoops:
+    void (*convert)(const uint8_t*, Py_ssize_t, int, void*, Py_ssize_t, bint) noexcept nogil
+
+
+cdef enum:
+    PANEL = 64
+
+
+cdef enum Metric:
+    CHI2
+    KL
+    L1
+    L2
+    DOT
+
+
+# Gallery rows: plain (count, bins), or packed as (panels, bins, PANEL) with a sum for each row.
+ctypedef struct Rows:
+    const void* data
+    const float* sums  # NULL for plain rows
+    Py_ssize_t count, bins
+    bint narrow  # packed as float16
+    int metric
+    float eps
+
+
+ctypedef struct DistanceLoops:
+    int (*pack)(const Rows*, float*, float*) noexcept nogil
+    int (*pairwise)(const float*, Py_ssize_t, const Rows*, float*, Py_ssize_t) noexcept nogil
+    int (*nearest)(const float*, Py_ssize_t, const Rows*, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
+    void (*finish)(int64_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+    double (*exact)(int, const double*, const double*, Py_ssize_t) noexcept nogil
+
+
+ctypedef struct QuantizeLoops:
+    void* (*prepare)(const float*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    void (*discard)(void*) noexcept nogil
+    int (*assign)(const void*, const uint8_t*, Py_ssize_t, int64_t*) noexcept nogil
+    void (*add_bytes)(const uint8_t*, Py_ssize_t, Py_ssize_t, const int64_t*, double*) noexcept nogil
+    void (*add_floats)(const float*, Py_ssize_t, Py_ssize_t, const int64_t*, double*) noexcept nogil
+
+
+ctypedef struct Neighbourhoods:
+    const float* distances  # (images, features, neighbours)
+    const int32_t* index  # (images, neighbours)
+    const int64_t* word_starts  # image i has words[word_starts[i]:word_starts[i + 1]]
+    const int32_t* words
+    Py_ssize_t images, features, neighbours, vocabulary
+    float present_cost, absent_cost, eps
+
+
+ctypedef struct TagPropLoops:
+    int (*evaluate)(const Neighbourhoods*, const float*, const float*, const float*, double*, double*,
+                    float*) noexcept nogil

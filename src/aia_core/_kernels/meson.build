@@ -1,0 +1,29 @@
+jobs = ['color', 'distance', 'histogram', 'quantize', 'sift', 'tagprop']
+
+# _cpu.pyx must check every feature that is switched on here.
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2']
+  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
+  levels += {'avx2': avx2, 'avx512': avx2 + avx512}
+endif
+
+kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
+
+foreach level, flags : levels
+  foreach job : jobs
+    name = job + '_' + level
+    py.extension_module(
+      name,
+      job + '.pyx',
+      cython_args: cython_args + ['--module-name', 'aia_core._kernels.' + name],
+      # SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
+      c_args: kernel_args + flags + (job == 'sift' ? ['-DAT_MOST_8_LANES'] : []),
+      dependencies: libm,
+      install: true,
+      subdir: 'aia_core/_kernels',
+    )
+  endforeach
+endforeach
+
+py.install_sources('__init__.py', subdir: 'aia_core/_kernels')

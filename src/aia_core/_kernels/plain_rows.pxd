@@ -1,0 +1,74 @@
+# One query against gallery rows as they lie in memory: the best way when there are few queries.
+from aia_core._kernels.loops cimport *
+from aia_core._kernels.simd cimport *
+from aia_core._kernels.terms cimport *
+from aia_core._kernels.vmath cimport *
+
+cdef enum:
+    SPAN = 2048  # bins summed in float32 lanes before their total moves on
+
+
+cdef inline vf add_two(int metric, vf total, vf x0, vf y0, vf x1, vf y1, vf eps, vi* largest) noexcept nogil:
+    if metric == CHI2 or metric == KL:
+        largest[0] = vmax_unsigned(largest[0], vmax_unsigned(vbits(y0), vbits(y1)))
+    if metric == CHI2:
+        return total + chi2_pair(x0, y0, x1, y1)
+    if metric == KL:
+        y0, y1 = vlog(y0 + eps), vlog(y1 + eps)
+    return add_term(metric, add_term(metric, total, x0, y0), x1, y1)
+
+
+cdef inline void sum_rows(int metric, int count, const float* x, const float* y, Py_ssize_t bins,
+                          Py_ssize_t span, vf eps, vi* largest, float* totals) noexcept nogil:
+    cdef vf[4] sums
+    cdef vf x0, x1
+    cdef const float* row
+    cdef Py_ssize_t i = 0, r
+    for r in range(count):
+        sums[r] = vsplat(0)
+    while i + 2 * LANES <= span:
+        x0, x1 = vload(x + i), vload(x + i + LANES)
+        for r in range(count):
+            row = y + r * bins + i
+            sums[r] = add_two(metric, sums[r], x0, vload(row), x1, vload(row + LANES), eps, largest)
+        i += 2 * LANES
+    if i < span:
+        x0, x1 = vload_upto(x + i, span - i), vload_upto(x + i + LANES, span - i - LANES)
+        for r in range(count):
+            row = y + r * bins + i
+            sums[r] = add_two(metric, sums[r], x0, vload_upto(row, span - i),
+                              x1, vload_upto(row + LANES, span - i - LANES), eps, largest)
+    for r in range(count):
+        totals[r] += vsum(sums[r])
+
+
+cdef inline bint scan_plain(int metric, const float* x, const float* y, Py_ssize_t count, Py_ssize_t bins,
+                            float eps, float* out) noexcept nogil:
+    """Write `count` distances. False if a value of y is out of the metric's domain."""
+    cdef vi largest = vsplat_bits(0)
+    cdef vf own = vsplat(self_information(x, bins, eps) if metric == KL else 0), totals
+    cdef vf low = vsplat(least_trusted(metric)), high = vsplat(3e38)
+    cdef Py_ssize_t row, start, span, lane
+    cdef unsigned trusted
+    cdef int valid = 1
+    for row in range(count):
+        out[row] = 0
+    for row in range(0, count - 3, 4):
+        for start from 0 <= start < bins by SPAN:
+            span = min(bins - start, SPAN)
+            sum_rows(metric, 4, x + start, y + row * bins + start, bins, span, vsplat(eps), &largest, out + row)
+    for row in range(count - count % 4, count):
+        for start from 0 <= start < bins by SPAN:
+            span = min(bins - start, SPAN)
+            sum_rows(metric, 1, x + start, y + row * bins + start, bins, span, vsplat(eps), &largest, out + row)
+    for row from 0 <= row < count by LANES:
+        totals = vload_upto(out + row, count - row)
+        trusted = vless_mask(low, totals) & vless_mask(totals, high)
+        vstore_upto(out + row, finished(metric, totals, own), count - row)
+        if trusted != (1u << LANES) - 1:
+            for lane in range(row, min(row + LANES, count)):
+                if not trusted >> (lane - row) & 1:
+                    if metric != KL and metric != DOT:
+                        out[lane] = <float>exact_distance(metric, x, y + lane * bins, bins)
+                    valid &= abs(out[lane]) <= <float>3.4028234e38
+    return valid and (not any_bad_bin(largest) or in_domain(metric, y, count * bins))

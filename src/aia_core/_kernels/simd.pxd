@@ -1,0 +1,42 @@
+# Cython sees vectors as scalars and passes their operators through to C.
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        LANES
+        GROUP
+    ctypedef float vf
+    ctypedef int32_t vi
+    ctypedef int16_t sum_t
+
+    vf vload(const float* p)
+    vf vload_part(const float* p, int n)
+    vf vload_f16(const uint16_t* p)
+    vf vload_u8(const uint8_t* p)
+    vf vload_sums(const sum_t* p)
+    vi vload_bits(const void* p)
+    void vstore(float* p, vf v)
+    void vstore_u8(uint8_t* p, vf v)
+    void vstore_bits(void* p, vi v)
+    vf vsplat(float x)
+    vi vsplat_bits(int32_t x)
+    vi vlane_numbers()
+    vi vbits(vf v)
+    vf vfrom_bits(vi v)
+    vi vtruncate(vf v)
+    vf vfloat(vi v)
+    vf vabs(vf v)
+    vf vmin(vf a, vf b)
+    vf vmax(vf a, vf b)
+    vf vsqrt(vf a)
+    vf vdivide(vf a, vf b)
+    vf vif_less(vf a, vf b, vf yes, vf no)
+    unsigned vless_mask(vf a, vf b)
+    float vsum(vf v)
+    vi vmax_unsigned(vi a, vi b)
+    vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes)
+    vi vcount_greater(vi counts, vi a, vi b)
+
+    int lowest_bit "__builtin_ctzll"(unsigned long long mask)
+    void prefetch "__builtin_prefetch"(const void* p)

@@ -1,0 +1,36 @@
+from collections.abc import Mapping
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+METRICS: tuple[str, ...]
+_Distances: TypeAlias = NDArray[np.float32]
+_Neighbours: TypeAlias = tuple[NDArray[np.int64], _Distances]
+
+def pairwise(
+    x: ArrayLike, y: ArrayLike, metric: str = "chi2", *, eps: float = 1e-10, out: _Distances | None = None
+) -> _Distances: ...
+def nearest(
+    x: ArrayLike,
+    y: ArrayLike,
+    k: int = 10,
+    metric: str = "chi2",
+    *,
+    eps: float = 1e-10,
+    out: _Neighbours | None = None,
+) -> _Neighbours: ...
+
+class Gallery:
+    def __init__(
+        self, y: ArrayLike, metric: str = "chi2", *, eps: float = 1e-10, dtype: DTypeLike = ...
+    ) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def metric(self) -> str: ...
+    def pairwise(self, x: ArrayLike, *, out: _Distances | None = None) -> _Distances: ...
+    def nearest(self, x: ArrayLike, k: int = 10, *, out: _Neighbours | None = None) -> _Neighbours: ...
+    def state(self) -> dict[str, Any]: ...
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self: ...

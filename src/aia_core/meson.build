@@ -1,0 +1,37 @@
+cc = meson.get_compiler('c')
+if cc.get_id() == 'msvc'
+  error('aia needs the vector extensions of GCC or Clang; on Windows set CC=clang-cl')
+endif
+
+numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+libm = cc.find_library('m', required: false)
+cython_args = [
+  '-X', 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
+  '-I', meson.project_source_root() / 'src',
+]
+
+subdir('_kernels')
+
+foreach module : ['_cpu'] + jobs
+  py.extension_module(
+    module,
+    module + '.pyx',
+    cython_args: cython_args,
+    c_args: ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'],
+    dependencies: libm,
+    # These modules only check arguments, so a quicker build costs no speed.
+    override_options: ['optimization=1'],
+    install: true,
+    subdir: 'aia_core',
+  )
+  py.install_sources(module + '.pyi', subdir: 'aia_core')
+endforeach
+
+foreach job : jobs
+  py.install_sources(job + '.pxd', subdir: 'aia_core')
+endforeach
+
+py.install_sources(
+  '__init__.py', '__init__.pxd', '_checks.py', '_dispatch.py', 'py.typed',
+  subdir: 'aia_core',
+)

@@ -1,0 +1,157 @@
+"""Nearest-centroid quantising, and the sums that k-means needs."""
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t
+
+from aia_core._kernels.loops cimport QuantizeLoops
+from aia_core._status cimport invalid
+
+import numpy as np
+
+from aia_core import _checks
+from aia_core._dispatch import loops_address
+from aia_core.distance import Gallery
+
+cnp.import_array()
+
+cdef QuantizeLoops* loops = <QuantizeLoops*><size_t>loops_address("quantize")
+
+
+cdef void* quantizer_new(const float* centroids, Py_ssize_t size, Py_ssize_t length) noexcept nogil:
+    return loops.prepare(centroids, size, length)
+
+
+cdef void quantizer_free(void* quantizer) noexcept nogil:
+    loops.discard(quantizer)
+
+
+cdef int quantizer_assign(const void* quantizer, const unsigned char* descriptors, Py_ssize_t n,
+                          long long* words) noexcept nogil:
+    return loops.assign(quantizer, descriptors, n, <int64_t*>words)
+
+
+cdef class Quantizer:
+    """Centroids prepared once, for repeated calls of `quantize`, from any number of threads.
+
+    Parameters
+    ----------
+    centroids : array_like, shape (size, length)
+        Copied, as float32.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from aia_core import Quantizer
+    >>> quantizer = Quantizer([[0, 0], [100, 100]])
+    >>> quantizer(np.array([[90, 80], [3, 4]], np.uint8)).tolist()
+    [1, 0]
+    """
+
+    cdef void* book  # NULL if the centroids do not suit the byte kernel
+    cdef object gallery
+    cdef readonly cnp.ndarray centroids
+
+    def __cinit__(self, centroids):
+        given = _checks.numbers(centroids, "centroids", 2, "(size, length)")
+        if not len(given):
+            raise ValueError("centroids must have at least one row")
+        self.centroids = np.array(_checks.packed(given))
+        self.centroids.flags.writeable = False
+        with nogil:
+            self.book = quantizer_new(<float*>self.centroids.data, self.centroids.shape[0],
+                                      self.centroids.shape[1])
+        if self.book == NULL:
+            _checks.in_range(given, "centroids", -1e18, 1e18)
+
+    def __dealloc__(self):
+        quantizer_free(self.book)
+
+    def __reduce__(self):
+        return type(self), (self.centroids,)
+
+    def __call__(self, descriptors, *, out=None):
+        cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
+        cdef Py_ssize_t start
+        cdef int status
+        if rows.shape[1] != self.centroids.shape[1]:
+            raise ValueError(f"descriptors have {rows.shape[1]} columns but centroids have "
+                             f"{self.centroids.shape[1]}")
+        cdef cnp.ndarray words = _checks.output(out, (rows.shape[0],), np.int64, rows)
+        if rows.dtype != np.uint8 or self.book == NULL:
+            _checks.in_range(rows, "descriptors", -1e18, 1e18)
+            if self.gallery is None:
+                self.gallery = Gallery(self.centroids, "l2")
+            self.gallery.nearest(rows, 1, out=(words[:, None], None))
+            return words
+        for start, part in _checks.row_chunks(rows, np.uint8):
+            with nogil:
+                status = loops.assign(self.book, <uint8_t*>part.data, part.shape[0], <int64_t*>words.data + start)
+            invalid(status)
+        return words
+
+
+def quantize(descriptors, centroids, *, out=None):
+    """Give each descriptor the index of its nearest centroid, ``argmin Σ (descriptor - centroid)²``.
+
+    Parameters
+    ----------
+    descriptors : array_like, shape (n, length)
+        Any real dtype and layout. uint8 is several times faster than the rest.
+    centroids : array_like, shape (size, length)
+    out : ndarray of int64, shape (n,), optional
+        Receives the indices.
+
+    Returns
+    -------
+    ndarray of int64, shape (n,)
+
+    Notes
+    -----
+    Float descriptors get the nearest centroid as float32 arithmetic finds it. For uint8 ones, rounded
+    centroids pick a few candidates, which are then compared in float32: at least 99% get the nearest
+    centroid, and the others one that is almost as near.
+
+    Examples
+    --------
+    >>> from aia_core import quantize
+    >>> quantize([[0.9, 0.8], [0.1, 0.0]], [[0, 0], [1, 1]]).tolist()
+    [1, 0]
+    """
+    return Quantizer(centroids)(descriptors, out=out)
+
+
+def centroid_sums(descriptors, words, size):
+    """Sum the descriptors of each word: ``sums[w] = Σ descriptors[words == w]``, the update of k-means.
+
+    Parameters
+    ----------
+    descriptors : array_like, shape (n, length)
+    words : array_like of int, shape (n,)
+        Each below `size`.
+    size : int
+
+    Returns
+    -------
+    ndarray of float64, shape (size, length)
+
+    Examples
+    --------
+    >>> from aia_core import centroid_sums
+    >>> centroid_sums([[1, 2], [3, 4], [5, 6]], [1, 0, 1], 2).tolist()
+    [[3.0, 4.0], [6.0, 8.0]]
+    """
+    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
+    cdef cnp.ndarray index = _checks.indices(words, "words", (rows.shape[0],), _checks.integer(size, "size", 1))
+    cdef cnp.ndarray sums = np.zeros((size, rows.shape[1]))
+    cdef bint as_bytes = rows.dtype == np.uint8
+    cdef Py_ssize_t start
+    for start, part in _checks.row_chunks(rows, np.uint8 if as_bytes else np.float32):
+        with nogil:
+            if as_bytes:
+                loops.add_bytes(<uint8_t*>part.data, part.shape[0], part.shape[1], <int64_t*>index.data + start,
+                                <double*>sums.data)
+            else:
+                loops.add_floats(<float*>part.data, part.shape[0], part.shape[1], <int64_t*>index.data + start,
+                                 <double*>sums.data)
+    if not as_bytes and not np.isfinite(sums).all():
+        _checks.in_range(rows, "descriptors", -3.4028234e38, 3.4028234e38)
+    return sums

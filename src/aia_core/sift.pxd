@@ -1,0 +1,18 @@
+# Dense SIFT on plain pointers; see aia_core.dense_sift. Needs step >= 1 and bin_size >= 1.
+
+# The number of descriptors of a plane.
+cdef Py_ssize_t sift_count(Py_ssize_t height, Py_ssize_t width, Py_ssize_t step, Py_ssize_t bin_size,
+                           bint honeycomb) noexcept nogil
+
+# Writes their centres to `points`, (count, 2) as (row, col).
+cdef void sift_points(Py_ssize_t height, Py_ssize_t width, Py_ssize_t step, Py_ssize_t bin_size,
+                      bint honeycomb, float* points) noexcept nogil
+
+# Write `descriptors`, (count, 128). Rows of the plane are `row_stride` elements apart.
+# They return 0, or 1 if a value is NaN or beyond ±1e12, or -1 if memory ran out.
+cdef int sift_float(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
+                    Py_ssize_t step, Py_ssize_t bin_size, bint honeycomb,
+                    unsigned char* descriptors) noexcept nogil
+cdef int sift_bytes(const unsigned char* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
+                    Py_ssize_t step, Py_ssize_t bin_size, bint honeycomb,
+                    unsigned char* descriptors) noexcept nogil

@@ -1,0 +1,169 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+from aia_core import Gallery, nearest, pairwise
+from arrays import generators, histograms, layouts, sizes
+
+DISTANCES = ["chi2", "kl", "l1", "l2"]
+RELATIVE = ["chi2", "l1", "l2"]
+
+
+def assert_close(found, expected, metric):
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, rtol=0 if metric == "kl" else 1e-4, atol=1e-4 * (metric == "kl"))
+    assert (found >= 0).all()
+
+
+def every_path(x, y, metric):
+    """Plain rows for few queries, packing on the fly for many, and a prepared gallery."""
+    yield pairwise(x, y, metric)
+    yield pairwise(np.tile(x, (30, 1)), y, metric)[-len(x) :]
+    yield Gallery(y, metric).pairwise(x)
+
+
+@pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
+@given(generators, sizes(50), sizes(130), sizes(260), st.sampled_from([0, 0.5, 0.95]), layouts)
+def test_matches_float64(metric, rng, n, m, bins, zeros, layout):
+    x, y = histograms(rng, n, bins, zeros), histograms(rng, m, bins, zeros)
+    expected = reference.distances(x, y, metric)
+    assert_close(pairwise(layout(x), layout(y), metric), expected, metric)
+    assert_close(Gallery(layout(y), metric).pairwise(layout(x)), expected, metric)
+    narrow = expected if metric == "kl" else reference.distances(x, y.astype(np.float16), metric)
+    assert_close(Gallery(y, metric, dtype=np.float16).pairwise(x), narrow, metric)
+
+
+@pytest.mark.parametrize("metric", DISTANCES)
+@given(generators, sizes(2100, 1), st.integers(0, 8), st.sampled_from([0, 0.6]))
+def test_nearly_equal_rows_keep_their_digits(metric, rng, bins, digits, zeros):
+    x = histograms(rng, 1, bins, zeros)
+    y = (x * (1 + rng.uniform(-1, 1, (20, bins)) * 10.0**-digits)).astype(np.float32)
+    y[3] = x[0]
+    for found in every_path(x, y, metric):
+        assert_close(found, reference.distances(x, y, metric), metric)
+
+
+@pytest.mark.parametrize("metric", RELATIVE)
+@given(generators, sizes(70, 1), st.integers(-30, 17), st.integers(0, 25))
+def test_any_scale_keeps_its_digits(metric, rng, bins, power, spread):
+    x, y = (
+        (histograms(rng, rows, bins) * 10.0 ** np.maximum(power - rng.random(bins) * spread, -30)).astype("f4")
+        for rows in (2, 20)
+    )
+    for found in every_path(x, y, metric):
+        assert_close(found, reference.distances(x, y, metric), metric)
+
+
+@pytest.mark.parametrize("metric", RELATIVE)
+def test_float64_rows_closer_than_float32_can_tell(metric):
+    rng = np.random.default_rng(0)
+    x = rng.random((1, 50))
+    y = x * (1 + rng.uniform(-1, 1, (12, 50)) * 10.0 ** -np.arange(12)[:, None])
+    expected = reference.distances(x, y, metric)
+    assert_close(pairwise(x, y, metric), expected, metric)
+    index, found = nearest(x, y, 12, metric)
+    assert index.tolist() == [list(range(11, -1, -1))]
+    assert_close(found, expected[:, ::-1], metric)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i8", "f8", ">f4"])
+@pytest.mark.parametrize("metric", RELATIVE)
+def test_other_dtypes_are_converted_in_chunks(dtype, metric):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 200, (2, 2200)).astype(dtype), rng.integers(0, 200, (1100, 2200)).astype(dtype)
+    expected = reference.distances(x, y, metric)
+    assert_close(pairwise(x, y, metric), expected, metric)
+    assert_close(pairwise(y, x, metric), expected.T, metric)
+    assert_close(nearest(x, y, 700, metric)[1], np.sort(expected)[:, :700], metric)
+    assert_close(nearest(y, x, 1, metric)[1][:, 0], expected.min(0), metric)
+
+
+@pytest.mark.parametrize("metric", DISTANCES)
+@given(generators, sizes(50), sizes(1100), sizes(20, 1), sizes(300, 1))
+def test_nearest_is_a_stable_sort_of_pairwise(metric, rng, n, m, bins, k):
+    x, y = histograms(rng, n, bins), histograms(rng, m, bins)
+    y[m // 2 :] = y[: m - m // 2]
+    gallery = Gallery(y, metric)
+    for (index, found), everything in [
+        (nearest(x, y, k, metric), pairwise(x, y, metric)),
+        (gallery.nearest(x, k), gallery.pairwise(x)),
+    ]:
+        np.testing.assert_array_equal(index, np.argsort(everything, kind="stable")[:, :k])
+        np.testing.assert_array_equal(found, np.sort(everything)[:, :k])
+
+
+@pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
+def test_a_gallery_answers_alike_alone_in_a_batch_and_restored(metric):
+    rng = np.random.default_rng(0)
+    x, gallery = histograms(rng, 53, 150), Gallery(histograms(rng, 70, 150), metric, dtype=np.float16)
+    restored = pickle.loads(pickle.dumps(gallery))
+    np.testing.assert_array_equal(gallery.pairwise(x), [restored.pairwise(row[None])[0] for row in x])
+
+
+@pytest.mark.parametrize("metric", DISTANCES)
+def test_zero_rows_and_negative_zeros_are_finite(metric):
+    x = np.array([[0, -0.0, 0], [0.5, -0.0, 0.5]], np.float32)
+    y = np.tile(x, (10, 1))
+    for found in every_path(x, y, metric):
+        assert_close(found, reference.distances(x, y, metric), metric)
+
+
+def test_memory_mapped_rows(tmp_path):
+    y = histograms(np.random.default_rng(0), 9, 5)
+    np.save(tmp_path / "y.npy", y)
+    np.testing.assert_array_equal(pairwise(y, np.load(tmp_path / "y.npy", "r")), pairwise(y, y))
+
+
+@pytest.mark.parametrize(("metric", "value", "cause"), [
+    *[(metric, np.nan, "contains NaN") for metric in [*DISTANCES, "dot"]],
+    *[(metric, np.inf, "must lie") for metric in [*DISTANCES, "dot"]],
+    *[(metric, -1e-3, "contains a negative") for metric in ("chi2", "kl")],
+])
+@pytest.mark.parametrize("queries", [1, 30])
+@pytest.mark.parametrize("name", ["x", "y"])
+@pytest.mark.parametrize("column", [0, 36])
+def test_bad_values_are_named(metric, value, cause, queries, name, column):
+    arrays = {"x": np.ones((queries, 37), np.float32), "y": np.ones((21, 37), np.float32)}
+    arrays[name][-1, column] = value
+    with pytest.raises(ValueError, match=f"^{name} {cause}"):
+        pairwise(**arrays, metric=metric)
+    with pytest.raises(ValueError, match=f"^{name} {cause}"):
+        Gallery(arrays["y"], metric).pairwise(arrays["x"])
+
+
+@pytest.mark.parametrize("options", [
+    {"x": np.ones((2, 4))},
+    {"x": np.ones(3)},
+    {"y": [["a"] * 3]},
+    {"y": [[1, 2, 3], [1]]},
+    {"k": 0},
+    {"metric": "cosine"},
+    {"metric": "dot"},
+    {"eps": 0},
+    {"out": np.empty((2, 2))},
+])
+def test_bad_arguments_are_named(options):
+    with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
+        nearest(**{"x": np.ones((2, 3)), "y": np.ones((2, 3)), **options})
+
+
+def test_out_is_filled_unless_it_is_an_input():
+    x, out = np.eye(3, dtype=np.float32), np.empty((3, 3), np.float32)
+    assert pairwise(x, x, "l1", out=out) is out
+    np.testing.assert_array_equal(out, 2 - 2 * x)
+    with pytest.raises(ValueError, match="overlap"):
+        pairwise(x, x, out=x)
+
+
+def test_overflow_is_refused():
+    with pytest.raises(ValueError, match="too large"):
+        pairwise([[3e38]], [[-3e38]], "l1")
+
+
+def test_a_state_that_does_not_fit_is_refused():
+    with pytest.raises(ValueError, match="do not hold 65 rows"):
+        Gallery.from_state({**Gallery(np.ones((3, 2))).state(), "rows": 65})

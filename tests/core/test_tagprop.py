@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+from aia_core import TagPropObjective
+from arrays import generators, layouts, sizes
+
+
+@given(generators, sizes(12, 1), sizes(40, 1), sizes(6, 1), sizes(40, 1), st.booleans(), layouts)
+def test_loss_matches_and_gradient_is_its_finite_difference(rng, n, k, features, words, sigmoids, layout):
+    distances = rng.random((n, k, features), np.float32)
+    index, labels = rng.integers(0, n, (n, k)), rng.random((n, words)) < rng.random()
+    weights = rng.random(features) * 2
+    extra = (rng.uniform(0, 9, words), rng.uniform(-4, 1, words)) if sigmoids else ()
+    objective = TagPropObjective(layout(distances), layout(index), labels, eps=1e-3)
+
+    def expected(weights):
+        return reference.tagprop(distances, index, labels, weights, *extra, eps=1e-3)
+
+    loss, gradient = objective(weights, *extra)
+    slopes = [(expected(weights + h)[0] - expected(weights - h)[0]) / 2e-5 for h in np.eye(features) * 1e-5]
+    assert loss == pytest.approx(expected(weights)[0], rel=1e-4, abs=1e-6)
+    np.testing.assert_allclose(gradient, slopes, rtol=1e-3, atol=2e-5)
+    np.testing.assert_allclose(objective.predict(weights), expected(weights)[1], atol=1e-5)
+
+
+def test_sparse_labels_and_extreme_parameters():
+    rng = np.random.default_rng(0)
+    distances, index, labels = rng.random((9, 5, 2)), rng.integers(0, 9, (9, 5)), rng.random((9, 4)) < 0.4
+    arguments = [1e9, 0], [1e6] * 4, [-1e5] * 4
+    loss, gradient = TagPropObjective(distances, index, scipy.sparse.coo_array(labels))(*arguments)
+    assert loss == TagPropObjective(distances, index, labels)(*arguments)[0]
+    assert np.isfinite([loss, *gradient]).all()
+
+
+@pytest.mark.parametrize("options", [
+    {"distances": np.full((2, 1, 1), np.nan)},
+    {"index": [[0], [2]]},
+    {"index": [[0, 1], [0, 1]]},
+    {"labels": [[1]]},
+    {"eps": 0},
+])
+def test_bad_arguments_are_named(options):
+    with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
+        TagPropObjective(**{"distances": np.ones((2, 1, 1)), "index": [[1], [0]], "labels": [[1], [0]], **options})
