@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
     from aia.saliency import salient_mask
+    from aia.stages import Features
 
-__all__ = ["Annotator", "Codebook", "ImageError", "InputError", "Keyword", "load", "salient_mask"]
+__all__ = ["Annotator", "Codebook", "Features", "ImageError", "InputError", "Keyword", "load", "salient_mask"]
 
 _HOMES = {
     "Annotator": "annotator",
     "Codebook": "codebook",
+    "Features": "stages",
     "ImageError": "errors",
     "InputError": "errors",
     "Keyword": "annotator",

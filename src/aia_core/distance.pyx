@@ -87,7 +87,7 @@ cdef int scan_part(cnp.ndarray x, Rows rows, Py_ssize_t first, Py_ssize_t k, cnp
 
 
 cdef scan(cnp.ndarray x, cnp.ndarray y, Rows rows, Py_ssize_t k, cnp.ndarray out):
-    """Fill `out` with distances, or with heaps if k > 0. Without y, `rows` is a prepared gallery."""
+    """Fill `out` with distances, or with the k least keys if k > 0. Without y, `rows` is a prepared gallery."""
     cdef cnp.ndarray part
     for start, queries in _checks.row_chunks(x):
         for first, part in ((0, None),) if y is None else _checks.row_chunks(y):

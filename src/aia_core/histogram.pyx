@@ -40,7 +40,7 @@ cdef cnp.ndarray as_image(image):
 
 
 cdef cnp.ndarray as_labels(cnp.ndarray image, mask, labels, regions):
-    """One byte per pixel that names its region, or None. A mask is two regions."""
+    """One byte per pixel that names its region, or is one under the mask; or None."""
     if mask is None and labels is None and regions is None:
         return None
     if mask is not None and (labels is not None or regions is not None):
@@ -78,12 +78,7 @@ cdef void count(cnp.ndarray image, cnp.ndarray labels, int regions, const int* b
 cdef tally(cnp.ndarray image, const int* bins, bint joint, tuple shape, mask, labels, regions, out):
     cdef cnp.ndarray label_bytes = as_labels(image, mask, labels, regions)
     counts = _checks.output(out, shape if labels is None else (regions, *shape), np.int64, image, label_bytes)
-    if mask is None:
-        count(image, label_bytes, regions or 1, bins, joint, counts)
-    else:
-        both = np.empty((2, *shape), np.int64)
-        count(image, label_bytes, 2, bins, joint, both)
-        counts[...] = both[1]
+    count(image, label_bytes, (regions or 1) if mask is None else 0, bins, joint, counts)
     return counts
 
 

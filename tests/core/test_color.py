@@ -2,10 +2,10 @@ import colorsys
 
 import numpy as np
 import pytest
+from arrays import generators, layouts, sizes
 from hypothesis import given
 
 from aia_core import color_planes
-from arrays import generators, layouts, sizes
 
 RANGES = {
     "grey": [(0, 255)],
@@ -22,7 +22,11 @@ def convert(pixel, space):
     r, g, b = pixel = pixel.astype(float)
     o1, o2, o3 = (r - g) / 2**0.5, (r + g - 2 * b) / 6**0.5, (r + g + b) / 3**0.5
     linear = np.where(pixel / 255 <= 0.04045, pixel / 255 / 12.92, ((pixel / 255 + 0.055) / 1.055) ** 2.4)
-    to_xyz = [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.072175], [0.0193339, 0.119192, 0.9503041]]
+    to_xyz = [
+        [0.4124564, 0.3575761, 0.1804375],
+        [0.2126729, 0.7151522, 0.072175],
+        [0.0193339, 0.119192, 0.9503041],
+    ]
     t = to_xyz @ linear / [0.95047, 1, 1.08883]
     x, y, z = np.where(t > (6 / 29) ** 3, np.cbrt(t), t / (3 * (6 / 29) ** 2) + 4 / 29)
     return {

@@ -2,12 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+import reference
+from arrays import generators, histograms, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
-import reference
 from aia_core import Gallery, nearest, pairwise
-from arrays import generators, histograms, layouts, sizes
 
 DISTANCES = ["chi2", "kl", "l1", "l2"]
 RELATIVE = ["chi2", "l1", "l2"]
@@ -15,7 +15,9 @@ RELATIVE = ["chi2", "l1", "l2"]
 
 def assert_close(found, expected, metric):
     assert found.dtype == np.float32
-    np.testing.assert_allclose(found, expected, rtol=0 if metric == "kl" else 1e-4, atol=1e-4 * (metric == "kl"))
+    np.testing.assert_allclose(
+        found, expected, rtol=0 if metric == "kl" else 1e-4, atol=1e-4 * (metric == "kl")
+    )
     assert (found >= 0).all()
 
 
@@ -51,7 +53,9 @@ def test_nearly_equal_rows_keep_their_digits(metric, rng, bins, digits, zeros):
 @given(generators, sizes(70, 1), st.integers(-30, 17), st.integers(0, 25))
 def test_any_scale_keeps_its_digits(metric, rng, bins, power, spread):
     x, y = (
-        (histograms(rng, rows, bins) * 10.0 ** np.maximum(power - rng.random(bins) * spread, -30)).astype("f4")
+        (histograms(rng, rows, bins) * 10.0 ** np.maximum(power - rng.random(bins) * spread, -30)).astype(
+            "f4"
+        )
         for rows in (2, 20)
     )
     for found in every_path(x, y, metric):
@@ -118,11 +122,14 @@ def test_memory_mapped_rows(tmp_path):
     np.testing.assert_array_equal(pairwise(y, np.load(tmp_path / "y.npy", "r")), pairwise(y, y))
 
 
-@pytest.mark.parametrize(("metric", "value", "cause"), [
-    *[(metric, np.nan, "contains NaN") for metric in [*DISTANCES, "dot"]],
-    *[(metric, np.inf, "must lie") for metric in [*DISTANCES, "dot"]],
-    *[(metric, -1e-3, "contains a negative") for metric in ("chi2", "kl")],
-])
+@pytest.mark.parametrize(
+    ("metric", "value", "cause"),
+    [
+        *[(metric, np.nan, "contains NaN") for metric in [*DISTANCES, "dot"]],
+        *[(metric, np.inf, "must lie") for metric in [*DISTANCES, "dot"]],
+        *[(metric, -1e-3, "contains a negative") for metric in ("chi2", "kl")],
+    ],
+)
 @pytest.mark.parametrize("queries", [1, 30])
 @pytest.mark.parametrize("name", ["x", "y"])
 @pytest.mark.parametrize("column", [0, 36])
@@ -135,17 +142,20 @@ def test_bad_values_are_named(metric, value, cause, queries, name, column):
         Gallery(arrays["y"], metric).pairwise(arrays["x"])
 
 
-@pytest.mark.parametrize("options", [
-    {"x": np.ones((2, 4))},
-    {"x": np.ones(3)},
-    {"y": [["a"] * 3]},
-    {"y": [[1, 2, 3], [1]]},
-    {"k": 0},
-    {"metric": "cosine"},
-    {"metric": "dot"},
-    {"eps": 0},
-    {"out": np.empty((2, 2))},
-])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"x": np.ones((2, 4))},
+        {"x": np.ones(3)},
+        {"y": [["a"] * 3]},
+        {"y": [[1, 2, 3], [1]]},
+        {"k": 0},
+        {"metric": "cosine"},
+        {"metric": "dot"},
+        {"eps": 0},
+        {"out": np.empty((2, 2))},
+    ],
+)
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         nearest(**{"x": np.ones((2, 3)), "y": np.ones((2, 3)), **options})

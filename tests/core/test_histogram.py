@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+import reference
+from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-import reference
 from aia_core import histogram, joint_histogram
-from arrays import generators, layouts, sizes
 
 bin_counts = st.sampled_from([1, 2, 8, 9, 16, 17, 32, 33, 34, 64, 256]) | st.integers(1, 256)
 
@@ -52,17 +52,20 @@ def test_a_mask_from_pillow_works():
     assert histogram(np.zeros((4, 5), np.uint8), 1, labels=mask, regions=2).ravel().tolist() == [0, 20]
 
 
-@pytest.mark.parametrize("options", [
-    {"image": np.zeros((2, 2, 3))},
-    {"image": np.zeros(4, np.uint8)},
-    {"bins": 0},
-    {"bins": 257},
-    {"mask": np.ones((3, 2), bool)},
-    {"labels": np.full((2, 2), 2), "regions": 2},
-    {"labels": np.full((2, 2), -1), "regions": 2},
-    {"regions": None, "labels": np.zeros((2, 2), int)},
-    {"out": np.zeros((3, 16), np.int32)},
-])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"image": np.zeros((2, 2, 3))},
+        {"image": np.zeros(4, np.uint8)},
+        {"bins": 0},
+        {"bins": 257},
+        {"mask": np.ones((3, 2), bool)},
+        {"labels": np.full((2, 2), 2), "regions": 2},
+        {"labels": np.full((2, 2), -1), "regions": 2},
+        {"regions": None, "labels": np.zeros((2, 2), int)},
+        {"out": np.zeros((3, 16), np.int32)},
+    ],
+)
 @pytest.mark.parametrize("count", [histogram, joint_histogram])
 def test_bad_arguments_are_named(count, options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):

@@ -2,12 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+import reference
+from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
-import reference
 from aia_core import Quantizer, centroid_sums, dense_sift, quantize
-from arrays import generators, layouts, sizes
 
 
 def share_nearest(descriptors, centroids, words):
@@ -64,12 +64,15 @@ def test_centroid_sums(rng, n, length, dtype, layout):
     np.testing.assert_array_equal(centroid_sums(layout(descriptors), words, 5), expected)
 
 
-@pytest.mark.parametrize("options", [
-    {"descriptors": np.zeros((2, 4), np.uint8)},
-    {"descriptors": np.full((2, 3), np.nan)},
-    {"centroids": np.zeros((0, 3))},
-    {"centroids": np.full((2, 3), np.nan)},
-])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"descriptors": np.zeros((2, 4), np.uint8)},
+        {"descriptors": np.full((2, 3), np.nan)},
+        {"centroids": np.zeros((0, 3))},
+        {"centroids": np.full((2, 3), np.nan)},
+    ],
+)
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         quantize(**{"descriptors": np.zeros((2, 3), np.uint8), "centroids": np.zeros((2, 3)), **options})

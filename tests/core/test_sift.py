@@ -1,15 +1,23 @@
 import numpy as np
 import pytest
+import reference
+from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
-import reference
 from aia_core import dense_sift, quantize
-from arrays import generators, layouts, sizes
 
 
-@given(generators, sizes(40), sizes(300), st.integers(1, 17), st.integers(1, 7), st.booleans(), layouts,
-       st.sampled_from(["u1", "u2", "i4", "f4", "f8"]))
+@given(
+    generators,
+    sizes(40),
+    sizes(300),
+    st.integers(1, 17),
+    st.integers(1, 7),
+    st.booleans(),
+    layouts,
+    st.sampled_from(["u1", "u2", "i4", "f4", "f8"]),
+)
 def test_matches_the_reference(rng, height, width, step, size, honeycomb, layout, dtype):
     plane = (rng.random((height + 3 * size, width)) * 255).astype(dtype)
     plane[:, : width // 3] = 7
@@ -50,7 +58,9 @@ def test_bad_values_are_named(value):
         dense_sift(plane)
 
 
-@pytest.mark.parametrize("options", [{"step": 0}, {"step": 2.5}, {"bin_size": 0}, {"out": np.empty((1, 128))}])
+@pytest.mark.parametrize(
+    "options", [{"step": 0}, {"step": 2.5}, {"bin_size": 0}, {"out": np.empty((1, 128))}]
+)
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         dense_sift(np.zeros((13, 13)), **options)

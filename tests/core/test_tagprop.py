@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+import reference
 import scipy.sparse
+from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
-import reference
 from aia_core import TagPropObjective
-from arrays import generators, layouts, sizes
 
 
 @given(generators, sizes(12, 1), sizes(40, 1), sizes(6, 1), sizes(40, 1), st.booleans(), layouts)
@@ -36,13 +36,18 @@ def test_sparse_labels_and_extreme_parameters():
     assert np.isfinite([loss, *gradient]).all()
 
 
-@pytest.mark.parametrize("options", [
-    {"distances": np.full((2, 1, 1), np.nan)},
-    {"index": [[0], [2]]},
-    {"index": [[0, 1], [0, 1]]},
-    {"labels": [[1]]},
-    {"eps": 0},
-])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"distances": np.full((2, 1, 1), np.nan)},
+        {"index": [[0], [2]]},
+        {"index": [[0, 1], [0, 1]]},
+        {"labels": [[1]]},
+        {"eps": 0},
+    ],
+)
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
-        TagPropObjective(**{"distances": np.ones((2, 1, 1)), "index": [[1], [0]], "labels": [[1], [0]], **options})
+        TagPropObjective(
+            **{"distances": np.ones((2, 1, 1)), "index": [[1], [0]], "labels": [[1], [0]], **options}
+        )

@@ -15,12 +15,13 @@ cdef enum:
     PLAIN_ROWS = 1024  # scanned at a time
 
 
-# Where distances go: a matrix, or one heap of k keys per query.
+# Where distances go: a matrix, or the k least keys of each query.
 ctypedef struct Sink:
     float* matrix
     Py_ssize_t stride
-    int64_t* heaps
+    int64_t* keys
     Py_ssize_t k, first_row
+    int64_t* room  # for the shortlists of the queries under way
 
 
 cdef int pack(const Rows* rows, float* panels, float* sums) noexcept nogil:
@@ -81,14 +82,16 @@ cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* row
 
 cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
     cdef Query[QUERIES] queries
+    cdef Shortlist[QUERIES] shortlists
     cdef Py_ssize_t bins = rows.bins, blocks = bins // DEPTH + 2, batch = min(n, QUERIES), start, count, first, q
-    cdef Py_ssize_t quads = bins // 4 + blocks if rows.metric == CHI2 else 0
+    cdef Py_ssize_t quads = bins // 4 + blocks + AHEAD if rows.metric == CHI2 else 0
     cdef Py_ssize_t scratch_floats = QUERIES * PANEL + round_up(bins, 16)
     cdef float* scratch = <float*>allocate(4 * (scratch_floats + batch * (PANEL + blocks))
                                            + batch * quads * sizeof(Quad))
     if scratch == NULL:
         return NO_MEMORY
     cdef float* tile = scratch + scratch_floats
+    cdef float* out
     cdef int* starts = <int*>(tile + batch * PANEL)
     cdef int valid = 1
     for start from 0 <= start < n by QUERIES:
@@ -100,15 +103,16 @@ cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) 
                 list_nonzero_bins(queries + q, bins)
             elif rows.metric == KL:
                 queries[q].own = self_information(queries[q].values, bins, rows.eps)
+            if sink.k:
+                shortlists[q] = resume(sink.room + q * capacity(sink.k), sink.keys + (start + q) * sink.k, sink.k)
         for first from 0 <= first < rows.count by PANEL:
-            if sink.heaps == NULL:
-                valid &= scan_one_panel(queries, count, rows, first, scratch,
-                                        sink.matrix + start * sink.stride + sink.first_row + first, sink.stride)
-                continue
-            valid &= scan_one_panel(queries, count, rows, first, scratch, tile, PANEL)
-            for q in range(count):
-                offer(sink.heaps + (start + q) * sink.k, sink.k, tile + q * PANEL,
-                      min(rows.count - first, PANEL), sink.first_row + first)
+            out = tile if sink.k else sink.matrix + start * sink.stride + sink.first_row + first
+            valid &= scan_one_panel(queries, count, rows, first, scratch, out, PANEL if sink.k else sink.stride)
+            for q in range(count if sink.k else 0):
+                offer(shortlists + q, sink.k, tile + q * PANEL, min(rows.count - first, PANEL),
+                      sink.first_row + first)
+        for q in range(count if sink.k else 0):
+            suspend(shortlists + q, sink.keys + (start + q) * sink.k, sink.k)
     release(scratch)
     return DONE if valid else INVALID
 
@@ -146,7 +150,8 @@ cdef bint scan_some_rows(const float* x, const Rows* rows, Py_ssize_t first, Py_
 
 
 cdef int scan_unpacked(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
-    cdef float[PLAIN_ROWS + LANES] distances
+    cdef float[PLAIN_ROWS] distances
+    cdef Shortlist shortlist
     # Several queries share a stretch of rows that fits the second-level cache.
     cdef Py_ssize_t step = PLAIN_ROWS if n == 1 else min(round_up(32768 // (rows.bins + 1) + 1, 4), PLAIN_ROWS)
     cdef Py_ssize_t first = 0, count, q
@@ -154,12 +159,14 @@ cdef int scan_unpacked(const float* x, Py_ssize_t n, const Rows* rows, Sink sink
     while first < rows.count:
         count = min(rows.count - first, step)
         for q in range(n):
-            if sink.heaps == NULL:
+            if not sink.k:
                 out = sink.matrix + q * sink.stride + sink.first_row + first
             if not scan_some_rows(x + q * rows.bins, rows, first, count, out):
                 return INVALID
-            if sink.heaps != NULL:
-                offer(sink.heaps + q * sink.k, sink.k, distances, count, sink.first_row + first)
+            if sink.k:
+                shortlist = resume(sink.room, sink.keys + q * sink.k, sink.k)
+                offer(&shortlist, sink.k, distances, count, sink.first_row + first)
+                suspend(&shortlist, sink.keys + q * sink.k, sink.k)
         first += step
     return DONE
 
@@ -170,27 +177,45 @@ cdef int scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcep
     if rows.sums != NULL:
         return scan_packed(x, n, rows, sink)
     # For KL, packing also saves taking each logarithm again.
-    if n >= (3 if rows.metric == KL else PACK_FROM) and rows.count >= PANEL // 4:
+    if (n >= (3 if rows.metric == KL else PACK_FROM) and rows.count >= PANEL // 4) or sink.k > PLAIN_ROWS:
         return pack_and_scan(x, n, rows, sink)
     return scan_unpacked(x, n, rows, sink)
 
 
 cdef int pairwise(const float* x, Py_ssize_t n, const Rows* rows, float* out, Py_ssize_t stride) noexcept nogil:
-    return scan(x, n, rows, Sink(out, stride, NULL, 0, 0))
+    return scan(x, n, rows, Sink(out, stride, NULL, 0, 0, NULL))
 
 
 cdef int nearest(const float* x, Py_ssize_t n, const Rows* rows, Py_ssize_t first_row, Py_ssize_t k,
-                 int64_t* heaps) noexcept nogil:
-    """Offer a stretch of the gallery, whose first starts the heaps. `finish` follows the last."""
+                 int64_t* keys) noexcept nogil:
+    """Offer a stretch of the gallery; the first one starts afresh. `finish` follows the last."""
+    cdef int64_t* room = <int64_t*>allocate(min(n, QUERIES) * capacity(k) * sizeof(int64_t))
+    if room == NULL:
+        return NO_MEMORY
     if first_row == 0:
-        clear_heap(heaps, n * k)
-    return scan(x, n, rows, Sink(NULL, 0, heaps, k, first_row))
+        clear_keys(keys, n * k)
+    cdef int status = scan(x, n, rows, Sink(NULL, 0, keys, k, first_row, room))
+    release(room)
+    return status
 
 
-cdef void finish(int64_t* heaps, Py_ssize_t n, Py_ssize_t k, float* distances) noexcept nogil:
-    cdef Py_ssize_t q
-    for q in range(n):
-        sort_heap(heaps + q * k, k, distances + q * k)
+cdef void sort_keys(int64_t* keys, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t at
+    while n > 32:
+        at = partition(keys, n)
+        sort_keys(keys + at + 1, n - at - 1)
+        n = at
+    sort_few(keys, n)
+
+
+cdef void finish(int64_t* keys, Py_ssize_t n, Py_ssize_t k, float* distances) noexcept nogil:
+    """Replace each query's keys by their rows, nearest first."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        sort_keys(keys + i * k, k)
+    for i in range(n * k):
+        distances[i] = distance_of(keys[i])
+        keys[i] &= 0xffffffffLL
 
 
 cdef double exact(int metric, const double* x, const double* y, Py_ssize_t bins) noexcept nogil:

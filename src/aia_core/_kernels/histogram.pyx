@@ -14,6 +14,7 @@ cdef enum:
     TABLE = 256 + 8  # padded, so that the copies fall in different cache sets
     RUN = 1 << 30  # pixels counted before 32-bit tables are emptied
     BLOCK = 1024
+    GROUPS = 4096 // BYTES - 1  # in a sweep: they fit the first-level cache, and a byte can count them
 
 
 cdef inline void sweep(const uint8_t* values, Py_ssize_t groups, int channels, const int* edges,
@@ -36,9 +37,27 @@ cdef inline void sweep(const uint8_t* values, Py_ssize_t groups, int channels, c
                 above[(e * channels + c) * BYTES + i] += lanes[i]
 
 
-cdef inline void count_by_edges(const uint8_t* values, Py_ssize_t n, int channels, int bins,
+cdef inline const uint8_t* blank_outside(const uint8_t* values, const uint8_t* mask, Py_ssize_t n, int channels,
+                                         uint8_t* out, int* inside) noexcept nogil:
+    """Copy n pixels, with zeros where the mask is zero, and count the others."""
+    cdef Py_ssize_t i, c
+    cdef uint16_t count = 0
+    for i in range(n):
+        count += mask[i] != 0
+        for c in range(channels):
+            out[i * channels + c] = -(mask[i] != 0)
+    for i in range(n * channels):
+        out[i] &= values[i]
+    inside[0] = count
+    return out
+
+
+cdef inline void count_by_edges(const uint8_t* values, const uint8_t* mask, Py_ssize_t n, int channels, int bins,
                                 int64_t* counts) noexcept nogil:
-    """Add n interleaved pixels to (channels, bins) counts."""
+    """Add n interleaved pixels, or those under a mask, to (channels, bins) counts."""
+    cdef uint8_t[GROUPS * 4 * BYTES] blanked
+    cdef const uint8_t* stretch
+    cdef int inside
     cdef int[FEW_BINS] edges
     cdef uint16_t[(FEW_BINS - 1) * 4 * BYTES] above
     cdef uint32_t[4] totals
@@ -48,15 +67,19 @@ cdef inline void count_by_edges(const uint8_t* values, Py_ssize_t n, int channel
     while n >= BYTES:
         memset(above, 0, sweeps * EDGES * group * sizeof(uint16_t))
         for _ in range(256):  # bytes count to 255, and `above` to 65,535
-            groups = min(n // BYTES, 255 if channels == 1 else 192)
+            groups = min(n // BYTES, GROUPS)
             if groups == 0:
                 break
-            for e from 0 <= e < sweeps * EDGES by EDGES:
-                sweep(values, groups, channels, edges + e, above + e * group)
+            stretch, inside = values, <int>(groups * BYTES)
+            if mask != NULL:
+                stretch = blank_outside(values, mask, groups * BYTES, channels, blanked, &inside)
+                mask += groups * BYTES
+            for e from 0 <= e < (sweeps * EDGES if inside else 0) by EDGES:
+                sweep(stretch, groups, channels, edges + e, above + e * group)
             values += groups * group
             n -= groups * BYTES
             for c in range(channels):
-                counts[c * bins] += groups * BYTES
+                counts[c * bins] += inside
         for e in range(bins - 1):
             for c in range(channels):
                 totals[c] = 0
@@ -68,7 +91,7 @@ cdef inline void count_by_edges(const uint8_t* values, Py_ssize_t n, int channel
                 counts[c * bins + e + 1] += totals[c]
     for i in range(n):
         for c in range(channels):
-            counts[c * bins + (values[i * channels + c] * bins >> 8)] += 1
+            counts[c * bins + (values[i * channels + c] * bins >> 8)] += mask == NULL or mask[i] != 0
 
 
 cdef inline void count_in_tables(const uint8_t* values, const uint8_t* labels, Py_ssize_t n, int channels,
@@ -125,38 +148,41 @@ cdef Pixels flattened(const Pixels* image) noexcept nogil:
 
 cdef int per_channel(const Pixels* pixels, const uint8_t* labels, int regions, int bins,
                      int64_t* counts) noexcept nogil:
+    """With no regions, `labels` is a mask of zeros and ones."""
     cdef Pixels image = flattened(pixels)
     cdef int together = 3 if image.channels % 3 == 0 and image.channel_stride == 1 else 1
-    cdef bint by_edges = labels == NULL and bins <= FEW_BINS and image.width >= 8 * BYTES
+    cdef bint by_edges = (labels == NULL or regions == 0) and bins <= FEW_BINS and image.width >= 8 * BYTES
     cdef Py_ssize_t first = 0, y, x, n, pending = 0
     cdef const uint8_t* row
+    cdef const uint8_t* row_labels
     cdef uint32_t* tables = NULL
     if by_edges and image.channels == image.column_stride == 4 and image.channel_stride == 1:
         together = 4
     by_edges = by_edges and image.column_stride == together
     if not by_edges:
-        tables = <uint32_t*>calloc(regions * COPIES * together * TABLE, sizeof(uint32_t))
+        tables = <uint32_t*>calloc((regions or 2) * COPIES * together * TABLE, sizeof(uint32_t))
         if tables == NULL:
             return NO_MEMORY
-    memset(counts, 0, regions * image.channels * bins * sizeof(int64_t))
+    memset(counts, 0, max(regions, 1) * image.channels * bins * sizeof(int64_t))
     while first < image.channels:
         for y in range(image.height):
             row = image.data + y * image.row_stride + first * image.channel_stride
+            row_labels = labels + y * image.width if labels else NULL
             if by_edges and together == 1:
-                count_by_edges(row, image.width, 1, bins, counts + first * bins)
+                count_by_edges(row, row_labels, image.width, 1, bins, counts + first * bins)
             elif by_edges and together == 3:
-                count_by_edges(row, image.width, 3, bins, counts + first * bins)
+                count_by_edges(row, row_labels, image.width, 3, bins, counts + first * bins)
             elif by_edges:
-                count_by_edges(row, image.width, 4, bins, counts)
+                count_by_edges(row, row_labels, image.width, 4, bins, counts)
             else:
                 for x from 0 <= x < image.width by RUN:
                     n = min(image.width - x, RUN)
-                    count_run(row + x * image.column_stride, labels + y * image.width + x if labels else NULL,
-                              n, together, image.column_stride, tables)
+                    count_run(row + x * image.column_stride, row_labels + x if labels else NULL, n, together,
+                              image.column_stride, tables)
                     pending += n
                     if pending >= RUN or (y == image.height - 1 and x + n == image.width):
-                        empty_tables(tables, together, regions, bins, counts + first * bins,
-                                     image.channels * bins)
+                        empty_tables(tables + (regions == 0) * COPIES * together * TABLE, together,
+                                     max(regions, 1), bins, counts + first * bins, image.channels * bins)
                         pending = 0
         first += together
     free(tables)
@@ -174,7 +200,7 @@ cdef int joint(const Pixels* pixels, const uint8_t* labels, int regions, const i
                int64_t* counts) noexcept nogil:
     cdef Pixels image = flattened(pixels)
     cdef uint32_t[BLOCK] cells
-    cdef Py_ssize_t size = regions, y, x, n, c, i
+    cdef Py_ssize_t size = max(regions, 1), y, x, n, c, i
     cdef const uint8_t* values
     for c in range(image.channels):
         size *= bins[c]
@@ -183,7 +209,7 @@ cdef int joint(const Pixels* pixels, const uint8_t* labels, int regions, const i
         for x from 0 <= x < image.width by BLOCK:
             n = min(image.width - x, BLOCK)
             for i in range(n):
-                cells[i] = labels[y * image.width + x + i] if labels else 0
+                cells[i] = labels[y * image.width + x + i] if labels and regions else 0
             for c in range(image.channels):
                 values = image.data + y * image.row_stride + x * image.column_stride + c * image.channel_stride
                 if image.column_stride == 1:
@@ -192,6 +218,10 @@ cdef int joint(const Pixels* pixels, const uint8_t* labels, int regions, const i
                     refine_cells(cells, values, 3, n, bins[c])
                 else:
                     refine_cells(cells, values, image.column_stride, n, bins[c])
+            if regions == 0:
+                for i in range(n):
+                    counts[cells[i]] += labels[y * image.width + x + i]
+                continue
             # Four distant pixels at a time, since neighbours tend to share a cell.
             for i in range(n // 4):
                 for c in range(4):

@@ -8,6 +8,7 @@ from aia_core._kernels.vmath cimport *
 
 cdef enum:
     DEPTH = 64  # bins of a panel that stay in the first-level cache while the queries pass
+    AHEAD = 8  # quads between fetching a stretch of the gallery and using it
     VECTORS = PANEL // LANES
     QUERIES = 48  # that pass together
     WIDE = 8 - LANES // 16 * 4  # vectors in the tile of a single query
@@ -17,7 +18,7 @@ cdef enum:
 ctypedef struct Quad:
     float[4] value
     float[4] square  # times SQUARE_SCALE
-    int[4] offset  # from the start of their DEPTH bins in the panel
+    Py_ssize_t[4] offset  # in a panel
 
 
 ctypedef struct Query:
@@ -34,6 +35,12 @@ cdef inline float square_scale() noexcept nogil:
 
 cdef inline vf vload_panel(bint narrow, const void* panel, Py_ssize_t i) noexcept nogil:
     return vload_f16(<const uint16_t*>panel + i) if narrow else vload(<const float*>panel + i)
+
+
+cdef inline void fetch_bin(bint narrow, const void* panel, Py_ssize_t i) noexcept nogil:
+    cdef int size = 2 if narrow else 4, line
+    for line in range(size):
+        prefetch(<const char*>panel + i * size + 64 * line)
 
 
 cdef inline void list_nonzero_bins(Query* query, Py_ssize_t bins) noexcept nogil:
@@ -55,22 +62,25 @@ cdef inline void list_nonzero_bins(Query* query, Py_ssize_t bins) noexcept nogil
             total += value
             query.quads[quads + (i >> 2)].value[i & 3] = value
             query.quads[quads + (i >> 2)].square[i & 3] = value * square_scale() * value
-            query.quads[quads + (i >> 2)].offset[i & 3] = kept[i] * PANEL
+            query.quads[quads + (i >> 2)].offset[i & 3] = (start + kept[i]) * PANEL
         quads += (count + 3) >> 2
         for i in range(count & 3 or 4, 4):
             query.quads[quads - 1].value[i], query.quads[quads - 1].square[i] = 1, 0
             query.quads[quads - 1].offset[i] = query.quads[quads - 1].offset[0]
     query.starts[(bins + DEPTH - 1) // DEPTH] = <int>quads
+    for i in range(4 * AHEAD):  # what is fetched ahead of the last quads lies in the next panel
+        query.quads[quads + (i >> 2)].offset[i & 3] = (
+            query.quads[(i >> 2) % quads].offset[i & 3] + bins * PANEL if quads else 0)
     query.own = <float>total
     if not usable:
         query.quads = NULL
 
 
-cdef inline void add_quads(bint narrow, const Quad* quads, Py_ssize_t count, const void* block,
+cdef inline void add_quads(bint narrow, bint fetch, const Quad* quads, Py_ssize_t count, const void* panel,
                            float* totals) noexcept nogil:
     """Add Σ x² / (x + y) over the query's non-zero bins, four terms to a division."""
     cdef vf[4] s, value, square
-    cdef Py_ssize_t[4] offset
+    cdef const char* bin_of[4]
     cdef vf[VECTORS] sums
     cdef vf front, back
     cdef Py_ssize_t q, v, i
@@ -79,10 +89,12 @@ cdef inline void add_quads(bint narrow, const Quad* quads, Py_ssize_t count, con
     for q in range(count):
         for i in range(4):
             value[i], square[i] = vsplat(quads[q].value[i]), vsplat(quads[q].square[i])
-            offset[i] = quads[q].offset[i]
+            bin_of[i] = <const char*>panel + quads[q].offset[i] * (2 if narrow else 4)
+            if fetch:
+                fetch_bin(narrow, panel, quads[q + AHEAD].offset[i])
         for v in range(VECTORS):
             for i in range(4):
-                s[i] = value[i] + vload_panel(narrow, block, offset[i] + v * LANES)
+                s[i] = value[i] + vload_panel(narrow, bin_of[i], v * LANES)
             front, back = s[0] * s[1], s[2] * s[3]
             sums[v] = sums[v] + vdivide((square[0] * s[1] + square[1] * s[0]) * back
                                         + (square[2] * s[3] + square[3] * s[2]) * front, front * back)
@@ -177,7 +189,7 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
     """Write the distances from `count` consecutive queries to the first `rows` rows of a panel."""
     cdef float* totals = scratch
     cdef int height = 2 if LANES <= 8 and (metric == L1 or metric == L2) else 3
-    cdef Py_ssize_t start, depth, q
+    cdef Py_ssize_t start, depth, q, i
     cdef const int* starts
     cdef const char* block
     cdef int valid = 1
@@ -191,10 +203,12 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
             if metric == CHI2:
                 starts = queries[q].starts + start // DEPTH
                 if queries[q].quads != NULL:
-                    add_quads(narrow, queries[q].quads + starts[0], starts[1] - starts[0], block,
+                    add_quads(narrow, q == 0, queries[q].quads + starts[0], starts[1] - starts[0], panel,
                               totals + q * PANEL)
                 q += 1
             elif q + height <= count:
+                for i in range(q * DEPTH // count, (q + height) * DEPTH // count):
+                    fetch_bin(narrow, block, (DEPTH + i) * PANEL)
                 add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth,
                          totals + q * PANEL)
                 q += height

@@ -18,28 +18,36 @@ cdef inline vf add_two(int metric, vf total, vf x0, vf y0, vf x1, vf y1, vf eps,
     return add_term(metric, add_term(metric, total, x0, y0), x1, y1)
 
 
-cdef inline void sum_rows(int metric, int count, const float* x, const float* y, Py_ssize_t bins,
-                          Py_ssize_t span, vf eps, vi* largest, float* totals) noexcept nogil:
+cdef inline void sum_rows(int metric, int count, Py_ssize_t apart, const float* x, const float* y,
+                          Py_ssize_t bins, vf eps, vi* largest, float* out) noexcept nogil:
+    """The sums for `count` rows that lie `apart` rows from each other."""
     cdef vf[4] sums
+    cdef float[4] totals = [0, 0, 0, 0]
     cdef vf x0, x1
     cdef const float* row
-    cdef Py_ssize_t i = 0, r
-    for r in range(count):
-        sums[r] = vsplat(0)
-    while i + 2 * LANES <= span:
-        x0, x1 = vload(x + i), vload(x + i + LANES)
+    cdef Py_ssize_t whole = bins - bins % (2 * LANES), left = bins - whole, start = 0, stop, i, r
+    while True:
+        stop = min(start + SPAN, whole)
         for r in range(count):
-            row = y + r * bins + i
-            sums[r] = add_two(metric, sums[r], x0, vload(row), x1, vload(row + LANES), eps, largest)
-        i += 2 * LANES
-    if i < span:
-        x0, x1 = vload_upto(x + i, span - i), vload_upto(x + i + LANES, span - i - LANES)
+            sums[r] = vsplat(0)
+        for i from start <= i < stop by 2 * LANES:
+            x0, x1 = vload(x + i), vload(x + i + LANES)
+            for r in range(count):
+                row = y + r * apart * bins + i
+                sums[r] = add_two(metric, sums[r], x0, vload(row), x1, vload(row + LANES), eps, largest)
+        if stop == whole:
+            break
         for r in range(count):
-            row = y + r * bins + i
-            sums[r] = add_two(metric, sums[r], x0, vload_upto(row, span - i),
-                              x1, vload_upto(row + LANES, span - i - LANES), eps, largest)
+            totals[r] += vsum(sums[r])
+        start = stop
+    if left:
+        x0, x1 = vload_upto(x + whole, left), vload_upto(x + whole + LANES, left - LANES)
+        for r in range(count):
+            row = y + r * apart * bins + whole
+            sums[r] = add_two(metric, sums[r], x0, vload_upto(row, left),
+                              x1, vload_upto(row + LANES, left - LANES), eps, largest)
     for r in range(count):
-        totals[r] += vsum(sums[r])
+        out[r * apart] = totals[r] + vsum(sums[r])
 
 
 cdef inline bint scan_plain(int metric, const float* x, const float* y, Py_ssize_t count, Py_ssize_t bins,
@@ -48,19 +56,14 @@ cdef inline bint scan_plain(int metric, const float* x, const float* y, Py_ssize
     cdef vi largest = vsplat_bits(0)
     cdef vf own = vsplat(self_information(x, bins, eps) if metric == KL else 0), totals
     cdef vf low = vsplat(least_trusted(metric)), high = vsplat(3e38)
-    cdef Py_ssize_t row, start, span, lane
+    cdef Py_ssize_t row, lane
     cdef unsigned trusted
     cdef int valid = 1
-    for row in range(count):
-        out[row] = 0
-    for row in range(0, count - 3, 4):
-        for start from 0 <= start < bins by SPAN:
-            span = min(bins - start, SPAN)
-            sum_rows(metric, 4, x + start, y + row * bins + start, bins, span, vsplat(eps), &largest, out + row)
+    # Four distant rows at a time make four steady streams, which the processor fetches ahead.
+    for row in range(count // 4):
+        sum_rows(metric, 4, count // 4, x, y + row * bins, bins, vsplat(eps), &largest, out + row)
     for row in range(count - count % 4, count):
-        for start from 0 <= start < bins by SPAN:
-            span = min(bins - start, SPAN)
-            sum_rows(metric, 1, x + start, y + row * bins + start, bins, span, vsplat(eps), &largest, out + row)
+        sum_rows(metric, 1, 0, x, y + row * bins, bins, vsplat(eps), &largest, out + row)
     for row from 0 <= row < count by LANES:
         totals = vload_upto(out + row, count - row)
         trusted = vless_mask(low, totals) & vless_mask(totals, high)

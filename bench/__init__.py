@@ -1,0 +1,1 @@
+"""Benchmarks against peers; start them with ``bench/run``."""

@@ -1,0 +1,49 @@
+"""The ``aia`` command. Exit status: 0 done, 1 done but some files failed, 2 bad usage or input."""
+
+import importlib
+from pkgutil import iter_modules
+from typing import Any
+
+import click
+
+from aia.errors import InputError
+
+
+class _Commands(click.Group):
+    """Each public module of this package is the command of that name, and is imported only when needed."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in iter_modules(__path__) if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from aia.cli._common import say
+
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            say(f"aia: {error}")
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            say(f"aia: {error.filename or 'output'}: {error.strerror or error}")
+        except MemoryError:
+            say("aia: out of memory")
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        ctx.exit(2)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="aia-core")
+def main() -> None:
+    """Learn your own keywords from tagged images, then tag and search new ones, on a CPU.
+
+    Exit status: 0 done, 1 done but some files failed, 2 bad usage or input.
+    """

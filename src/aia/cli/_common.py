@@ -1,0 +1,47 @@
+"""Options and messages that the commands share."""
+
+import re
+from pathlib import Path
+
+import click
+
+from aia.errors import InputError
+
+PATH = click.Path(path_type=Path, readable=False)  # readers say better than click what is wrong with a file
+
+jobs_option = click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1),
+    help="Threads to use.  [default: the cores that the process may use]",
+)
+
+
+def printable(text: object) -> str:
+    """One line that a terminal shows and does not obey: control characters and stray bytes are escaped."""
+    pattern = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(pattern, lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(message: object) -> None:
+    """A line on standard error."""
+    click.echo(printable(message), err=True)
+
+
+class Failures:
+    """Names each file that fails; leaving the block then sets the exit status."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, error: InputError) -> None:
+        self.count += 1
+        say(f"aia: {error}")
+
+    def __enter__(self) -> "Failures":
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        if self.count and kind is None:
+            say(f"aia: {self.count} {'file' if self.count == 1 else 'files'} failed")
+            raise click.exceptions.Exit(1)

@@ -1,0 +1,1 @@
+"""Extractors: from a picture to named vectors."""

@@ -1,0 +1,56 @@
+"""Presets, and how a model's settings become its extractor and method."""
+
+import inspect
+from collections.abc import Mapping
+from numbers import Integral, Real
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from aia.errors import InputError
+from aia.methods import METHODS, PAPER_FEATURES
+
+if TYPE_CHECKING:
+    from aia.stages import Extractor, Method
+
+# name: (extractor, default method)
+PRESETS = {
+    "paper": (PAPER_FEATURES, "tagprop"),
+}
+DEFAULT_PRESET = "paper"
+
+
+def _look_up(table: Mapping[str, Any], name: str, what: str) -> Any:
+    if name not in table:
+        raise InputError(f"unknown {what} {name!r}; the {what}s are {', '.join(table)}")
+    return table[name]
+
+
+def method_name(preset: str, method: str | None) -> str:
+    default = _look_up(PRESETS, preset, "preset")[1]
+    return default if method is None else method
+
+
+def _accepted(stage: type, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a stage's constructor takes, each of the same kind as its default."""
+    accepted = {}
+    for name, parameter in inspect.signature(stage).parameters.items():
+        if name in options:
+            value, default = options[name], parameter.default
+            kind = {bool: bool, int: Integral, float: Real, str: str, tuple: (tuple, list)}.get(type(default))
+            if kind and not isinstance(value, kind):
+                raise InputError(f"option {name} must be like {default!r}, got {value!r}")
+            accepted[name] = type(default)(value) if kind else value
+    return accepted
+
+
+def build(preset: str, method: str, options: Mapping[str, Any]) -> tuple["Extractor", "Method"]:
+    entry = _look_up(METHODS, method, "method")
+    stages = [resolve_name(name) for name in (entry.extractor or PRESETS[preset][0], entry.method)]
+    valid = [name for stage in stages for name in inspect.signature(stage).parameters]
+    for name in options.keys() - valid:
+        raise InputError(
+            f"option {name} does not fit method {method} with preset {preset}; "
+            f"its options are {', '.join(valid) or 'none'}"
+        )
+    extractor, learner = (stage(**_accepted(stage, options)) for stage in stages)
+    return extractor, learner

@@ -1,0 +1,1 @@
+"""Methods that carry words over from similar training images."""

@@ -1,0 +1,133 @@
+"""The nearest training images under a weighted sum of per-feature distances."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import aia_core
+from aia.errors import InputError
+from aia.stages import Array, Features, Method, Stage, TrainingSet
+from aia.workers import Workers, row_blocks
+
+KL_EPS = 1e-4  # about two pixels of a picture
+BLOCK_VALUES = 1 << 23  # distances that one task holds
+
+
+class Neighbours(NamedTuple):
+    index: Array  # (images, k), nearest first
+    combined: Array  # (images, k)
+    distances: Array  # (images, features, k), scaled
+
+
+class NeighbourSearch(Stage):
+    """Each feature's distance is scaled to mean 1 over training pairs. `weights_` start equal."""
+
+    galleries_: dict[str, aia_core.Gallery]
+    scales_: Array
+    weights_: Array
+
+    def fit(self, features: Features, workers: Workers, seed: int) -> None:
+        def prepare(name: str) -> aia_core.Gallery:
+            rows = features.arrays[name]
+            dtype = np.float16 if rows.dtype == np.float16 else np.float32
+            return aia_core.Gallery(rows, features.metrics.get(name, "l2"), eps=KL_EPS, dtype=dtype)
+
+        self.galleries_ = dict(zip(features.arrays, workers.map(prepare, list(features.arrays)), strict=True))
+        sample = features[np.sort(np.random.default_rng(seed).permutation(len(features))[:96])]
+        means = np.array(
+            [g.pairwise(sample.arrays[name]).mean(dtype=float) for name, g in self.galleries_.items()]
+        )
+        self.scales_ = (1 / np.where(means > 1e-30, means, 1)).astype(np.float32)
+        self.weights_ = np.full(len(means), 1 / len(means), np.float32)
+
+    def __len__(self) -> int:
+        return next(iter(self.galleries_.values())).shape[0]
+
+    def unscaled(self, features: Features) -> Array:
+        """(features, images, training images)."""
+        distances = np.empty((len(self.galleries_), len(features), len(self)), np.float32)
+        for out, (name, gallery) in zip(distances, self.galleries_.items(), strict=True):
+            gallery.pairwise(features.arrays[name], out=out)
+        return distances
+
+    def nearest(self, features: Features, k: int, first_row: int | None = None) -> Neighbours:
+        """With `first_row`, the images are training images from that row on, and not their own neighbours."""
+        distances = self.unscaled(features)
+        combined = np.einsum("f,fij->ij", self.weights_ * self.scales_, distances)
+        rows = np.arange(len(features))[:, None]
+        if first_row is not None and len(self) > 1:
+            combined[rows, rows + first_row] = np.inf
+        k = max(min(k, len(self) - (first_row is not None)), 1)
+        index = np.sort(np.argpartition(combined, k - 1)[:, :k])
+        index = index[rows, np.argsort(combined[rows, index], kind="stable")]
+        chosen = distances[:, rows, index].transpose(1, 0, 2) * self.scales_[:, None]
+        return Neighbours(index, combined[rows, index], chosen)
+
+    def blocks(self, images: int) -> list[slice]:
+        return row_blocks(images, max(min(BLOCK_VALUES // (len(self) * len(self.galleries_)), 96), 1))
+
+    def of_training_images(self, features: Features, k: int, workers: Workers) -> Neighbours:
+        blocks = self.blocks(len(features))
+        found = workers.map(
+            lambda rows: self.nearest(features[rows], k, rows.start), blocks, "Finding neighbours"
+        )
+        whole: list[Array] = []
+        for rows, part in zip(blocks, found, strict=True):
+            whole = whole or [np.empty((len(features), *array.shape[1:]), array.dtype) for array in part]
+            for target, array in zip(whole, part, strict=True):
+                target[rows] = array
+        return Neighbours(*whole)
+
+
+class NeighbourMethod(Method):
+    """Scores an image from its nearest training images."""
+
+    labels_: csr_array
+
+    def __init__(self, neighbours: int) -> None:
+        if neighbours < 1:
+            raise InputError(f"neighbours must be at least 1, got {neighbours}")
+        self.neighbours, self.search = neighbours, NeighbourSearch()
+
+    def prepare(self, data: TrainingSet, workers: Workers, seed: int) -> None:
+        self.search.fit(data.features, workers, seed)
+        self.labels_ = data.labels
+
+    @abstractmethod
+    def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+        """(images, k): the weight of each neighbour. Those not `allowed` get none."""
+
+    @abstractmethod
+    def transfer(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+        """(images, words): the scores."""
+
+    def votes(self, index: Array, shares: Array) -> Array:
+        """(images, words): the summed shares of the neighbours that have each word."""
+        images, k = index.shape
+        spread = csr_array(
+            (shares.ravel(), index.ravel(), np.arange(images + 1) * k), (images, len(self.search))
+        )
+        return (spread @ self.labels_).toarray()
+
+    def left_out(self, found: Neighbours, groups: Array) -> Array:
+        return self.transfer(found, groups[found.index] != groups[:, None])
+
+    def scores(self, features: Features) -> Array:
+        parts = (
+            self.search.nearest(features[rows], self.neighbours) for rows in self.search.blocks(len(features))
+        )
+        return np.vstack([self.transfer(found) for found in parts])
+
+    def influence(self, features: Features, word: int) -> Array:
+        found = self.search.nearest(features, self.neighbours)
+        shares = np.bincount(found.index[0], self.shares(found)[0], len(self.search))
+        return shares * self.labels_[:, [word]].toarray()[:, 0]
+
+
+def softmax(energy: Array, allowed: Array | bool) -> Array:
+    """Shares that fall with `energy`; all zero in a row where nothing is allowed."""
+    energy = np.where(allowed, energy.astype(float), 1e300)
+    shares = np.exp(energy.min(1, keepdims=True) - energy) * allowed
+    return shares / np.maximum(shares.sum(1, keepdims=True), 1)

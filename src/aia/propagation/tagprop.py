@@ -1,0 +1,72 @@
+"""TagProp (Guillaumin, Mensink, Verbeek and Schmid, 2009): neighbours weighted by a learned distance."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import aia_core
+from aia.logistic import fit_sigmoids, sigmoid
+from aia.propagation.neighbours import NeighbourMethod, Neighbours, softmax
+from aia.stages import Array, LeftOut, TrainingSet
+from aia.workers import Workers
+
+EPS = 1e-5
+ROUNDS = 3
+
+
+class TagProp(NeighbourMethod):
+    """σML: a weight for each feature's distance, and a sigmoid for each word, which lifts rare words."""
+
+    weights_: Array
+    slope_: Array | None
+    offset_: Array | None
+
+    def __init__(self, *, neighbours: int = 200, sigmoids: bool = True) -> None:
+        super().__init__(neighbours)
+        self.sigmoids = sigmoids
+
+    def bases(self, found: Neighbours) -> Array:
+        """(images, weights, k): what the weights multiply."""
+        return found.distances
+
+    def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
+        self.prepare(data, workers, seed)
+        found = self.search.of_training_images(data.features, self.neighbours, workers)
+        self.learn(found, data.labels, workers)
+        return LeftOut(np.arange(len(data)), self.left_out(found, data.groups))
+
+    def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
+        from scipy.optimize import minimize
+
+        bases = self.bases(found)
+        objective = aia_core.TagPropObjective(bases.transpose(0, 2, 1), found.index, labels, eps=EPS)
+        self.weights_, self.slope_, self.offset_ = np.full(bases.shape[1], 10 / bases.shape[1]), None, None
+        for _ in workers.track(range(ROUNDS if self.sigmoids else 1), "Learning weights"):
+            self.weights_ = minimize(
+                objective,
+                self.weights_,
+                (self.slope_, self.offset_),
+                "L-BFGS-B",
+                jac=True,
+                bounds=[(0, 1e3)] * len(self.weights_),
+                options={"maxiter": 60, "ftol": 1e-6, "gtol": 1e-6},
+            ).x
+            if self.sigmoids:
+                self.slope_, self.offset_ = fit_sigmoids(
+                    objective.predict(self.weights_), labels.toarray() > 0
+                )
+
+    def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+        return softmax(np.einsum("f,ifj->ij", self.weights_, self.bases(found)), allowed)
+
+    def transfer(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+        x = EPS + (1 - 2 * EPS) * self.votes(found.index, self.shares(found, allowed))
+        if self.slope_ is None or self.offset_ is None:
+            return x
+        return sigmoid(self.slope_ * x + self.offset_)
+
+
+class TagPropML(TagProp):
+    """ML: the weighted votes as they are."""
+
+    def __init__(self, *, neighbours: int = 200) -> None:
+        super().__init__(neighbours=neighbours, sigmoids=False)

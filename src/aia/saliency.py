@@ -1,0 +1,84 @@
+"""The salient region: the union of two bottom-up models, as in Sarin et al. (2012)."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.fft
+
+from aia.resample import resample
+from aia.stages import Array
+
+if TYPE_CHECKING:
+    from aia.io.images import ImageSource
+
+
+def spectral_residual(grey: Array) -> Array:
+    """Hou and Zhang's map: what is left of the image once its smooth log spectrum is taken away."""
+    small = resample(grey, *(max(round(64 * side / max(grey.shape)), 1) for side in grey.shape))
+    if small.max() - small.min() < 1e-2:
+        return np.zeros_like(grey)
+    spectrum = scipy.fft.fft2(small)
+    # The floor keeps the empty frequencies of drawings from deciding the result.
+    logs = np.log(abs(spectrum) + np.float32(1))
+    logs = np.concatenate([logs[-1:], logs, logs[:1]])
+    logs = logs[:-2] + logs[1:-1] + logs[2:]
+    logs = np.concatenate([logs[:, -1:], logs, logs[:, :1]], 1)
+    half = small.shape[1] // 2 + 1
+    local = logs[:, :half] + logs[:, 1 : half + 1] + logs[:, 2 : half + 2]
+    residual = scipy.fft.irfft2(spectrum[:, :half] * np.exp(local * np.float32(-1 / 9)), small.shape)
+    return resample(residual * residual, *grey.shape, blur=2.5)
+
+
+def frequency_tuned(lab: Array) -> Array:
+    """Achanta et al.'s map: each slightly blurred pixel's distance from the mean colour."""
+    blurred = np.pad(lab - lab.mean((1, 2), keepdims=True), ((0, 0), (2, 2), (2, 2)), "edge")
+    for _ in range(4):
+        blurred = blurred[:, 1:] + blurred[:, :-1]
+        blurred = blurred[:, :, 1:] + blurred[:, :, :-1]
+    return np.sqrt((blurred * blurred).sum(0)) / 256
+
+
+def cut(saliency: Array) -> Array:
+    """Above the mean by more than a standard deviation, and by more than rounding noise."""
+    values = saliency.ravel()
+    mean = float(values.mean())
+    spread = max(float(np.einsum("i,i", values, values)) / len(values) - mean * mean, 0) ** 0.5
+    return saliency > mean + max(spread, 1e-3 * mean)
+
+
+def union(grey: Array, lab: Array) -> Array:
+    return cut(spectral_residual(grey)) | cut(frequency_tuned(lab))
+
+
+def salient_mask(image: "ImageSource") -> Array:
+    """Find the region of an image that stands out.
+
+    Parameters
+    ----------
+    image : path, bytes, PIL image or array
+
+    Returns
+    -------
+    ndarray of bool, shape (height, width)
+        For the upright image. It is found at the working size, as the features see it, and then enlarged.
+        A constant image has no salient pixel.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from aia import salient_mask
+    >>> image = np.zeros((100, 100, 3), np.uint8)
+    >>> image[40:60, 40:60, 0] = 255
+    >>> mask = salient_mask(image)
+    >>> bool(mask[50, 50]), bool(mask[5, 5])
+    (True, False)
+    """
+    from aia.io.images import read_image
+    from aia.picture import Picture
+
+    rgb = read_image(image)
+    mask = Picture(rgb).roi()
+    rows, columns = (
+        (2 * np.arange(n) + 1) * m // (2 * n) for n, m in zip(rgb.shape, mask.shape, strict=False)
+    )
+    return mask[:, columns][rows]

@@ -1,0 +1,78 @@
+"""The steps of training that are the same for every extractor and method."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from aia.errors import ImageError, InputError
+from aia.io.images import ImageSource, read_image
+from aia.picture import Picture
+from aia.stages import Array, Extractor, Features, LeftOut, Method, TrainingSet
+from aia.workers import Workers, batches
+
+BATCH = 16
+LEFT_OUT_ROWS = 1000  # enough to calibrate a method that must be fitted again without them
+
+
+def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError:
+    try:
+        return Picture(read_image(image, extractor.image_side))
+    except ImageError as error:
+        return error
+
+
+def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
+    pictures = (picture_of(extractor, image) for image in images)
+    return [found if isinstance(found, ImageError) else extractor.extract(found) for found in pictures]
+
+
+def fit_extractor(extractor: Extractor, images: Sequence[ImageSource], workers: Workers, seed: int) -> None:
+    order = np.random.default_rng(seed).permutation(len(images))
+    sample: list[Picture] = []
+    # Further rounds make up for unreadable images, which are reported when features are extracted.
+    while len(order) and (wanted := max(extractor.sample_size, 1) - len(sample)):
+        found = list(workers.map(lambda row: picture_of(extractor, images[row]), order[:wanted]))
+        sample += [picture for picture in found if isinstance(picture, Picture)]
+        order = order[wanted:]
+    if not sample:
+        raise InputError(f"none of the {len(images)} images can be read; {found[0]}")
+    extractor.fit(sample, workers, seed)
+
+
+def extract_all(
+    extractor: Extractor,
+    images: Sequence[ImageSource],
+    workers: Workers,
+    on_error: Callable[[ImageError], None],
+) -> tuple[Features, list[int]]:
+    """The features of the readable images, and their places in `images`."""
+    kept = []
+
+    def readable() -> Iterator[dict[str, Array]]:
+        parts = workers.spread(partial(extract_batch, extractor), batches(images, BATCH))
+        results = (result for part in parts for result in part)
+        for row, result in enumerate(workers.track(results, "Describing images", len(images))):
+            if isinstance(result, ImageError):
+                on_error(result)
+            else:
+                kept.append(row)
+                yield result
+
+    return extractor.stack(readable(), len(images)), kept
+
+
+def fit_method(method: Method, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
+    unfitted = copy.deepcopy(method)
+    left_out = method.fit(data, workers, seed)
+    if left_out is not None:
+        return left_out
+    groups = np.random.default_rng(seed).permutation(data.groups.max() + 1)[data.groups]
+    held = groups <= np.sort(groups)[min(len(data) // 5, LEFT_OUT_ROWS)]
+    if held.all():  # one group: nothing can be said about unseen images
+        return LeftOut(np.arange(len(data)), np.zeros(data.labels.shape))
+    unfitted.fit(data[np.flatnonzero(~held)], workers, seed)
+    rows = np.flatnonzero(held)
+    parts = workers.map(lambda part: unfitted.scores(data.features[np.array(part)]), batches(rows, 64))
+    return LeftOut(rows, np.vstack(list(parts)))
