@@ -1,8 +1,14 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+
+import aia
+from aia.cli import main
+from aia.scenes import draw_scenes
 
 settings.register_profile(
     "quick",
@@ -22,3 +28,40 @@ def data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real data in {folder}; set AIA_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that a test needs; CI must have it."""
+
+    def find(name):
+        return shutil.which(name) or (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"{name} is missing"
+        )
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    """Sixty drawn images, and their keywords."""
+    return draw_scenes(60)
+
+
+@pytest.fixture(scope="session")
+def model_file(scenes, tmp_path_factory):
+    """A model of the default preset, trained on `scenes`."""
+    path = tmp_path_factory.mktemp("model") / "scenes.aia"
+    aia.Annotator().fit(*scenes).save(path)
+    return path
+
+
+@pytest.fixture
+def run():
+    """Runs an aia command; the result has exit_code, stdout and stderr."""
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("AIA_CACHE", str(tmp_path_factory.mktemp("cache")))

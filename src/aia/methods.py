@@ -13,5 +13,6 @@ PAPER_FEATURES = "aia.features.paper:PaperFeatures"
 METHODS = {
     "tagprop": Entry("aia.propagation.tagprop:TagProp"),
     "tagprop-ml": Entry("aia.propagation.tagprop:TagPropML"),
+    "ridge": Entry("aia.propagation.ridge:Ridge"),
     "jec": Entry("aia.propagation.jec:Jec"),
 }
