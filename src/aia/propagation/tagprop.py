@@ -4,29 +4,44 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
+from aia.errors import InputError
 from aia.logistic import fit_sigmoids, sigmoid
 from aia.propagation.neighbours import NeighbourMethod, Neighbours, softmax
 from aia.stages import Array, LeftOut, TrainingSet
-from aia.workers import Workers
+from aia.workers import Workers, row_blocks
 
 EPS = 1e-5
 ROUNDS = 3
+CLOSE = 20  # neighbours that measure how near a training image is to the others
 
 
 class TagProp(NeighbourMethod):
-    """σML: a weight for each feature's distance, and a sigmoid for each word, which lifts rare words."""
+    """σML: a weight for each feature's distance, and a sigmoid for each word, which lifts rare words.
 
+    Some training images are close to nearly everything, and so vote too often. Each distance to a training
+    image is therefore lessened by `hubness` times that image's mean distance to its own nearest neighbours.
+    With 0 this is the published model.
+    """
+
+    reach_: Array  # (training images, features)
     weights_: Array
     slope_: Array | None
     offset_: Array | None
 
-    def __init__(self, *, neighbours: int = 200, sigmoids: bool = True) -> None:
+    def __init__(self, *, neighbours: int = 200, sigmoids: bool = True, hubness: float = 0.5) -> None:
         super().__init__(neighbours)
-        self.sigmoids = sigmoids
+        if not 0 <= hubness <= 1:
+            raise InputError(f"hubness must be from 0 to 1, got {hubness}")
+        self.sigmoids, self.hubness = sigmoids, hubness
 
     def bases(self, found: Neighbours) -> Array:
         """(images, weights, k): what the weights multiply."""
-        return found.distances
+        bases = np.empty(found.distances.shape, np.float32)
+        for rows in row_blocks(len(bases), 256):
+            bases[rows] = found.distances[rows] - self.hubness * self.reach_[found.index[rows]].transpose(
+                0, 2, 1
+            )
+        return bases
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
         self.prepare(data, workers, seed)
@@ -37,6 +52,7 @@ class TagProp(NeighbourMethod):
     def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
         from scipy.optimize import minimize
 
+        self.reach_ = found.distances[:, :, :CLOSE].mean(2)
         bases = self.bases(found)
         objective = aia_core.TagPropObjective(bases.transpose(0, 2, 1), found.index, labels, eps=EPS)
         self.weights_, self.slope_, self.offset_ = np.full(bases.shape[1], 10 / bases.shape[1]), None, None
@@ -68,5 +84,5 @@ class TagProp(NeighbourMethod):
 class TagPropML(TagProp):
     """ML: the weighted votes as they are."""
 
-    def __init__(self, *, neighbours: int = 200) -> None:
-        super().__init__(neighbours=neighbours, sigmoids=False)
+    def __init__(self, *, neighbours: int = 200, hubness: float = 0.5) -> None:
+        super().__init__(neighbours=neighbours, sigmoids=False, hubness=hubness)
