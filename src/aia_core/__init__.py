@@ -5,18 +5,23 @@ from pathlib import Path
 from aia_core._dispatch import cpu_level
 from aia_core.color import color_planes
 from aia_core.distance import Gallery, nearest, pairwise
+from aia_core.fisher import FisherEncoder
 from aia_core.histogram import histogram, joint_histogram
+from aia_core.local import contrast_map, dense_moments, root_sift
 from aia_core.quantize import Quantizer, centroid_sums, quantize
 from aia_core.sift import dense_sift
 from aia_core.tagprop import TagPropObjective
 
 __all__ = [
+    "FisherEncoder",
     "Gallery",
     "Quantizer",
     "TagPropObjective",
     "centroid_sums",
     "color_planes",
+    "contrast_map",
     "cpu_level",
+    "dense_moments",
     "dense_sift",
     "get_include",
     "histogram",
@@ -24,6 +29,7 @@ __all__ = [
     "nearest",
     "pairwise",
     "quantize",
+    "root_sift",
 ]
 
 

@@ -2,6 +2,7 @@
 from libc.stdint cimport int64_t
 
 from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport *
 from aia_core._kernels.panels cimport *
 from aia_core._kernels.plain_rows cimport *
 from aia_core._kernels.selection cimport *

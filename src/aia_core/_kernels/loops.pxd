@@ -108,3 +108,25 @@ ctypedef struct Neighbourhoods:
 ctypedef struct TagPropLoops:
     int (*evaluate)(const Neighbourhoods*, const float*, const float*, const float*, double*, double*,
                     float*) noexcept nogil
+
+
+ctypedef struct Mixture:
+    Py_ssize_t size, length, padded_size, padded_length
+    float least_posterior
+    float* by_value  # (length, 2, padded_size): 1 / σ, and -mean / σ
+    float* by_gaussian  # (size, 2, padded_length): the same
+    float* constants  # (padded_size,): ln(Π σ² / weight²)
+    float* gains  # (2, size): what scales the sums into a Fisher vector
+
+
+ctypedef struct FisherLoops:
+    int (*accumulate)(const Mixture*, const float*, Py_ssize_t, const uint8_t*, int, float*,
+                      float*) noexcept nogil
+    void (*normalize)(const Mixture*, const float*, float*) noexcept nogil
+
+
+ctypedef struct LocalLoops:
+    int (*moments)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+    int (*contrast)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+    void (*hellinger)(const uint8_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+    bint (*within)(const float*, Py_ssize_t, float) noexcept nogil

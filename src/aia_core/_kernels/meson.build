@@ -1,4 +1,4 @@
-jobs = ['color', 'distance', 'histogram', 'quantize', 'sift', 'tagprop']
+jobs = ['color', 'distance', 'fisher', 'histogram', 'local', 'quantize', 'sift', 'tagprop']
 
 # _cpu.pyx must check every feature that is switched on here.
 levels = {'baseline': []}

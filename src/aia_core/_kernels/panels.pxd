@@ -103,13 +103,13 @@ cdef inline void add_quads(bint narrow, bint fetch, const Quad* quads, Py_ssize_
 
 
 cdef inline void add_tile(int metric, bint narrow, int height, int width, const float* x, Py_ssize_t bins,
-                          const void* block, Py_ssize_t depth, float* totals) noexcept nogil:
+                          const void* block, Py_ssize_t depth, Py_ssize_t rows, float* totals) noexcept nogil:
     """Add the terms of `depth` bins for `height` queries, `width` vectors of the panel at a time."""
     cdef vf[3][8] sums
     cdef vf[3] value
     cdef vf y
     cdef Py_ssize_t column, i, q, v
-    for column in range(PANEL // (width * LANES)):
+    for column in range((rows - 1) // (width * LANES) + 1):
         for q in range(height):
             for v in range(width):
                 sums[q][v] = vsplat(0)
@@ -209,11 +209,11 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
             elif q + height <= count:
                 for i in range(q * DEPTH // count, (q + height) * DEPTH // count):
                     fetch_bin(narrow, block, (DEPTH + i) * PANEL)
-                add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth,
+                add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
                 q += height
             else:
-                add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth,
+                add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
                 q += 1
     for q in range(count):

@@ -9,6 +9,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, 
 from libc.string cimport memcpy, memset
 
 from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport *
 from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 
@@ -75,9 +76,8 @@ cdef void encode_centroids(Book* book, float* code) noexcept nogil:
 cdef void* prepare(const float* centroids, Py_ssize_t size, Py_ssize_t given_length) noexcept nogil:
     cdef Py_ssize_t length = round_up(given_length, 16), padded_size = round_up(size, 64), c, i
     cdef Py_ssize_t total = 128 + 4 * ((size + 2) * length + padded_size) + padded_size * length
-    cdef int suitable = size >= 1 and 1 <= given_length <= DITHER
-    for i in range(size * given_length):
-        suitable &= abs(centroids[i]) <= <float>1e6
+    cdef bint suitable = size >= 1 and 1 <= given_length <= DITHER
+    suitable = suitable and all_within(centroids, size * given_length, -1e6, 1e6)
     cdef Book* book = <Book*>allocate(total) if suitable else NULL
     if book == NULL:
         return NULL

@@ -9,6 +9,7 @@ from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memset
 
 from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport *
 from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 
@@ -71,7 +72,7 @@ cdef inline float* pixel_row(Work* work, Py_ssize_t y) noexcept nogil:
 cdef bint read_row(Work* work, Py_ssize_t y) noexcept nogil:
     """Bring row y into the ring, with one more pixel on each side. False if a value is out of range."""
     cdef const Plane* plane = work.plane
-    cdef Py_ssize_t start = max(work.left - 1, 0), stop = min(work.left + work.width + 1, plane.width), x
+    cdef Py_ssize_t start = max(work.left - 1, 0), stop = min(work.left + work.width + 1, plane.width)
     cdef Py_ssize_t n = stop - start, stride = plane.column_stride
     cdef const char* source = plane.data + y * plane.row_stride + start * stride
     cdef float* row = pixel_row(work, y) + start - work.left
@@ -85,8 +86,7 @@ cdef bint read_row(Work* work, Py_ssize_t y) noexcept nogil:
             widen(<const float*>source, stride, n, row)
         else:
             widen(<const double*>source, stride, n, row)
-        for x in range(n):
-            valid &= abs(row[x]) <= <float>1e12
+        valid = all_within(row, n, -1e12, 1e12)
     # Extrapolating makes the central difference at an edge equal to the one-sided one.
     if start == 0:
         (row - 1)[0] = 2 * row[0] - row[1]

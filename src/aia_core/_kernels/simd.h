@@ -68,6 +68,7 @@ OP vf vsqrt(vf a) { return EACH(vf, __builtin_sqrtf(a[i])); }
 typedef int32_t sum_t;
 OP vf vdivide(vf a, vf b) { vf r = _mm512_rcp14_ps(b); return (a * r) * (2.0f - b * r); }
 OP float vsum(vf v) { return _mm512_reduce_add_ps(v); }
+OP float vleast(vf v) { return _mm512_reduce_min_ps(v); }
 OP unsigned vless_mask(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 OP vf vload_part(const float *p, int n) { return _mm512_maskz_loadu_ps((1u << n) - 1, p); }
 OP vf vload_f16(const uint16_t *p) { return _mm512_cvtph_ps(LOAD(__m256i, p)); }
@@ -85,6 +86,11 @@ OP float vsum(vf v) {
     h += _mm_movehl_ps(h, h);
     return h[0] + h[1];
 }
+OP float vleast(vf v) {
+    __m128 h = _mm_min_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    h = _mm_min_ps(h, _mm_movehl_ps(h, h));
+    return _mm_min_ss(h, _mm_movehdup_ps(h))[0];
+}
 OP unsigned vless_mask(vf a, vf b) { return _mm256_movemask_ps((vf)(a < b)); }
 OP vf vload_part(const float *p, int n) { return _mm256_maskload_ps(p, (vq)(vlane_numbers() < n)); }
 OP vf vload_f16(const uint16_t *p) { return _mm256_cvtph_ps(LOAD(__m128i, p)); }
@@ -99,6 +105,7 @@ OP void vstore_u8(uint8_t *p, vf v) {
 OP vi vdot(vi sums, vi u, vi s) { return (vi)((vw)sums + (vw)_mm256_maddubs_epi16((vq)u, (vq)s)); }
 #else
 OP float vsum(vf v) { return (v[0] + v[2]) + (v[1] + v[3]); }
+OP float vleast(vf v) { v = vmin(v, (vf){v[2], v[3], v[0], v[1]}); return v[0] < v[1] ? v[0] : v[1]; }
 OP unsigned vless_mask(vf a, vf b) { vi m = (a < b) & (vi){1, 2, 4, 8}; return m[0] | m[1] | m[2] | m[3]; }
 OP vf vload_part(const float *p, int n) { return EACH(vf, i < n ? p[i] : 0); }
 OP vf vload_f16(const uint16_t *p) {

@@ -34,6 +34,7 @@ cdef extern from "simd.h" nogil:
     vf vif_less(vf a, vf b, vf yes, vf no)
     unsigned vless_mask(vf a, vf b)
     float vsum(vf v)
+    float vleast(vf v)
     vi vmax_unsigned(vi a, vi b)
     vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes)
     vi vcount_greater(vi counts, vi a, vi b)

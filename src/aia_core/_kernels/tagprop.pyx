@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport *
 from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 

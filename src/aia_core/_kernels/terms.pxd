@@ -57,13 +57,9 @@ cdef inline double exact_distance(int metric, const real* x, const real* y, Py_s
 
 cdef inline bint in_domain(int metric, const float* values, Py_ssize_t n) noexcept nogil:
     """Whether all values are finite and, for χ² and KL, from 0 to 1e18."""
-    cdef float low = 0 if metric == CHI2 or metric == KL else -3.4028234e38
-    cdef float high = 1e18 if metric == CHI2 or metric == KL else 3.4028234e38
-    cdef int valid = 1
-    cdef Py_ssize_t i
-    for i in range(n):
-        valid &= (values[i] >= low) & (values[i] <= high)
-    return valid
+    if metric == CHI2 or metric == KL:
+        return all_within(values, n, 0, 1e18)
+    return all_within(values, n, -3.4028234e38, 3.4028234e38)
 
 
 cdef inline bint any_bad_bin(vi largest_bits) noexcept nogil:

@@ -1,27 +1,15 @@
 # Functions and array helpers built on simd.h.
-from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from aia_core._kernels.simd cimport *
 
 
-cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:
-    return (n + multiple - 1) // multiple * multiple
-
-
-cdef inline void* allocate(Py_ssize_t size) noexcept nogil:
-    """Memory that starts on a cache line, or NULL. Give it back with `release`."""
-    cdef char* raw = <char*>malloc(size + 128)
-    if raw == NULL:
-        return NULL
-    cdef char* start = raw + 128 - <size_t>raw % 64
-    (<char**>start - 1)[0] = raw
-    return start
-
-
-cdef inline void release(void* start) noexcept nogil:
-    if start != NULL:
-        free((<char**>start - 1)[0])
+cdef inline bint all_within(const float* values, Py_ssize_t n, float low, float high) noexcept nogil:
+    cdef int valid = 1
+    cdef Py_ssize_t i
+    for i in range(n):
+        valid &= (values[i] >= low) & (values[i] <= high)
+    return valid
 
 
 cdef inline vf vload_upto(const float* p, Py_ssize_t left) noexcept nogil:
@@ -38,15 +26,6 @@ cdef inline void vstore_upto(float* p, vf v, Py_ssize_t left) noexcept nogil:
 cdef inline vf vfirst(vf v, Py_ssize_t left, vf rest) noexcept nogil:
     """The first `left` lanes of v, then those of `rest`."""
     return vif_less(vfloat(vlane_numbers()), vsplat(left), v, rest)
-
-
-cdef inline float vleast(vf v) noexcept nogil:
-    cdef float[LANES] lanes
-    cdef int i
-    vstore(lanes, v)
-    for i in range(1, LANES):
-        lanes[0] = min(lanes[0], lanes[i])
-    return lanes[0]
 
 
 cdef inline vf vexp(vf x) noexcept nogil:

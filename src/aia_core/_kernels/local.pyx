@@ -1,0 +1,155 @@
+"""Local statistics of float planes."""
+from libc.math cimport sqrtf
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy, memset
+
+from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport *
+from aia_core._kernels.simd cimport *
+from aia_core._kernels.vmath cimport *
+
+
+cdef inline void cell_moments(const float* top, Py_ssize_t width, Py_ssize_t cell, Py_ssize_t columns,
+                              float* scratch, float* out, Py_ssize_t out_stride) noexcept nogil:
+    """The mean and deviation of a row of cells: first of each column of pixels, then across those."""
+    cdef float* means = scratch
+    cdef float* spreads = scratch + width + LANES
+    cdef float* results = spreads + width + LANES
+    cdef Py_ssize_t used = columns * cell, x, y, i
+    cdef vf mean, gap, squares
+    cdef float centre, total
+    for x from 0 <= x < used by LANES:
+        mean, squares = vsplat(0), vsplat(0)
+        for y in range(cell):
+            mean = mean + vload_upto(top + y * width + x, used - x)
+        mean = mean * vsplat(1.0 / cell)
+        for y in range(cell):
+            gap = vload_upto(top + y * width + x, used - x) - mean
+            squares = squares + gap * gap
+        vstore(means + x, mean)
+        vstore(spreads + x, squares)
+    for x in range(columns):
+        centre, total = 0, 0
+        for i in range(cell):
+            centre += means[x * cell + i]
+        centre /= cell
+        for i in range(cell):
+            total += spreads[x * cell + i] + cell * (means[x * cell + i] - centre) * (means[x * cell + i] - centre)
+        results[2 * x], results[2 * x + 1] = centre, sqrtf(total / (cell * cell))
+    for x in range(columns):
+        memcpy(out + x * out_stride, results + 2 * x, 8)
+
+
+cdef inline void copy_cells(const float* ring, Py_ssize_t row, Py_ssize_t columns, Py_ssize_t values,
+                            float* out) noexcept nogil:
+    cdef Py_ssize_t x, y
+    for x in range(columns - 3):
+        for y in range(4):
+            memcpy(out + (4 * x + y) * 4 * values, ring + ((row + y) % 4 * columns + x) * values, 16 * values)
+
+
+cdef int moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t cell,
+                 float* out) noexcept nogil:
+    cdef Py_ssize_t rows = height // cell, columns = width // cell, values = 2 * channels, row, c
+    if rows < 4 or columns < 4:
+        return DONE
+    cdef float* ring = <float*>allocate(4 * (4 * columns * values + 4 * (width + LANES)))
+    if ring == NULL:
+        return NO_MEMORY
+    cdef float* scratch = ring + 4 * columns * values
+    cdef const float* top
+    cdef float* target
+    for row in range(rows):
+        for c in range(channels):
+            top, target = planes + (c * height + row * cell) * width, ring + row % 4 * columns * values + 2 * c
+            if cell == 4:
+                cell_moments(top, width, 4, columns, scratch, target, values)
+            else:
+                cell_moments(top, width, cell, columns, scratch, target, values)
+        if row >= 3:
+            target = out + (row - 3) * (columns - 3) * 16 * values
+            if channels == 3:
+                copy_cells(ring, row - 3, columns, 6, target)
+            else:
+                copy_cells(ring, row - 3, columns, values, target)
+    release(ring)
+    return DONE
+
+
+cdef inline vf binomial(vf a, vf b, vf c, vf d, vf e) noexcept nogil:
+    return (a + e) * vsplat(1.0 / 16) + (b + d) * vsplat(4.0 / 16) + c * vsplat(6.0 / 16)
+
+
+cdef float plane_mean(const float* plane, Py_ssize_t n) noexcept nogil:
+    """Summed as differences from the first value, so that a constant plane has exactly its value."""
+    cdef double total = 0
+    cdef vf first = vsplat(plane[0]), part
+    cdef Py_ssize_t start, i
+    for start in range(0, n, 256):
+        part = vsplat(0)
+        for i from start <= i < min(start + 256, n - n % LANES) by LANES:
+            part = part + (vload(plane + i) - first)
+        total += vsum(part)
+    for i in range(n - n % LANES, n):
+        total += plane[i] - plane[0]
+    return <float>(plane[0] + total / n)
+
+
+cdef int contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
+                  float* out) noexcept nogil:
+    if height == 0 or width == 0:
+        return DONE
+    cdef Py_ssize_t pitch = round_up(width, 16) + 32, y, x, c, t
+    cdef float* squares = <float*>allocate(4 * ((1 + channels) * pitch + channels))
+    if squares == NULL:
+        return NO_MEMORY
+    cdef float* means = squares + (1 + channels) * pitch
+    cdef float* line
+    cdef const float* rows[5]
+    cdef vf[5] taps
+    cdef vf value
+    memset(squares, 0, 4 * (1 + channels) * pitch)
+    for c in range(channels):
+        means[c] = plane_mean(planes + c * height * width, height * width)
+    for y in range(height):
+        for c in range(channels):
+            line, value = squares + (1 + c) * pitch + 16, vsplat(means[c])
+            for t in range(5):
+                rows[t] = planes + (c * height + min(max(y + t - 2, 0), height - 1)) * width
+            for x from 0 <= x < width by LANES:
+                for t in range(5):
+                    taps[t] = vload_upto(rows[t] + x, width - x) - value
+                vstore(line + x, binomial(taps[0], taps[1], taps[2], taps[3], taps[4]))
+            for t in range(1, 3):
+                (line - t)[0], line[width - 1 + t] = line[0], line[width - 1]
+        for x from 0 <= x < width by LANES:
+            taps[0] = vsplat(0)
+            for c in range(channels):
+                line = squares + (1 + c) * pitch + 16 + x
+                value = binomial(vload(line - 2), vload(line - 1), vload(line), vload(line + 1), vload(line + 2))
+                taps[0] = taps[0] + value * value
+            vstore_upto(out + y * width + x, vsqrt(taps[0]), width - x)
+    release(squares)
+    return DONE
+
+
+cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
+    cdef Py_ssize_t row, i
+    cdef unsigned total
+    cdef float scale
+    for row in range(n):
+        total = 0
+        for i in range(length):
+            total += rows[i]
+        scale = <float>1 / max(total, 1u)
+        for i in range(length):
+            out[i] = sqrtf(rows[i] * scale)
+        rows, out = rows + length, out + length
+
+
+cdef bint within(const float* values, Py_ssize_t n, float limit) noexcept nogil:
+    return all_within(values, n, -limit, limit)
+
+
+cdef LocalLoops loops = LocalLoops(moments, contrast, hellinger, within)
+address = <size_t>&loops

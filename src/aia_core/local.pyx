@@ -1,0 +1,145 @@
+"""Local colour descriptors, colour contrast, and RootSIFT."""
+cimport numpy as cnp
+
+from aia_core._kernels.loops cimport LocalLoops
+from aia_core._status cimport invalid
+
+import numpy as np
+
+from aia_core import _checks
+from aia_core._dispatch import loops_address
+
+cnp.import_array()
+
+cdef LocalLoops* loops = <LocalLoops*><size_t>loops_address("local")
+
+
+cdef int local_moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
+                       Py_ssize_t cell, float* out) noexcept nogil:
+    return loops.moments(planes, channels, height, width, cell, out)
+
+
+cdef int local_contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
+                        float* out) noexcept nogil:
+    return loops.contrast(planes, channels, height, width, out)
+
+
+cdef void local_root_sift(const unsigned char* descriptors, Py_ssize_t n, Py_ssize_t length,
+                          float* out) noexcept nogil:
+    loops.hellinger(descriptors, n, length, out)
+
+
+cdef cnp.ndarray as_planes(planes):
+    given = _checks.numbers(planes, "planes", 3, "(channels, height, width)")
+    cdef cnp.ndarray values = _checks.packed(given)
+    cdef Py_ssize_t size = values.size
+    cdef bint valid
+    with nogil:
+        valid = loops.within(<float*>values.data, size, 1e12)
+    if not valid:
+        _checks.in_range(given, "planes", -1e12, 1e12)
+    return values
+
+
+def dense_moments(planes, cell=4, *, out=None):
+    """Describe patches of 4 × 4 cells by each cell's mean and standard deviation in each channel.
+
+    Parameters
+    ----------
+    planes : array_like, shape (channels, height, width)
+        Such as `color_planes` gives.
+    cell : int
+        The side of a cell, and the step between patches, in pixels. A partial last cell is left out.
+    out : ndarray of float32, optional
+        Receives the descriptors.
+
+    Returns
+    -------
+    ndarray of float32, shape (height // cell - 3, width // cell - 3, 32 * channels)
+        The last axis runs over (cell row, cell column, channel, mean or deviation). Patch (i, j) starts at
+        pixel ``(i * cell, j * cell)``. A small image has no patches.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from aia_core import dense_moments
+    >>> stripes = np.tile([0, 2], (1, 16, 10))
+    >>> descriptors = dense_moments(stripes)
+    >>> descriptors.shape, descriptors[0, 0, :2].tolist()
+    ((1, 2, 32), [1.0, 1.0])
+    """
+    cdef cnp.ndarray values = as_planes(planes)
+    cdef Py_ssize_t side = _checks.integer(cell, "cell", 1, 1024)
+    cdef int status
+    shape = max(values.shape[1] // side - 3, 0), max(values.shape[2] // side - 3, 0), 32 * values.shape[0]
+    cdef cnp.ndarray descriptors = _checks.output(out, shape, np.float32, values)
+    with nogil:
+        status = local_moments(<float*>values.data, values.shape[0], values.shape[1], values.shape[2], side,
+                               <float*>descriptors.data)
+    invalid(status)
+    return descriptors
+
+
+def contrast_map(planes, *, out=None):
+    """Measure how far each pixel, slightly blurred, lies from the image's mean colour.
+
+    On L*a*b* planes this is the frequency-tuned saliency of Achanta et al. (CVPR 2009).
+
+    Parameters
+    ----------
+    planes : array_like, shape (channels, height, width)
+    out : ndarray of float32, optional
+        Receives the map.
+
+    Returns
+    -------
+    ndarray of float32, shape (height, width)
+        ``√Σ_c (blur(planes[c]) - mean(planes[c]))²``, with a 5 × 5 binomial blur that repeats the edges.
+
+    Examples
+    --------
+    >>> from aia_core import contrast_map
+    >>> contrast_map([[[0, 0, 0, 8, 8, 8]]]).tolist()
+    [[4.0, 3.5, 1.5, 1.5, 3.5, 4.0]]
+    """
+    cdef cnp.ndarray values = as_planes(planes)
+    cdef cnp.ndarray result = _checks.output(out, (values.shape[1], values.shape[2]), np.float32, values)
+    cdef int status
+    with nogil:
+        status = local_contrast(<float*>values.data, values.shape[0], values.shape[1], values.shape[2],
+                                <float*>result.data)
+    invalid(status)
+    return result
+
+
+def root_sift(descriptors, *, out=None):
+    """Turn descriptors into RootSIFT (Arandjelović and Zisserman, CVPR 2012): ``√(d / Σ d)``.
+
+    Parameters
+    ----------
+    descriptors : array_like of uint8, shape (n, length)
+    out : ndarray of float32, optional
+        Receives the result.
+
+    Returns
+    -------
+    ndarray of float32, shape (n, length)
+        Rows of length 1; a row of zeros stays so.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from aia_core import root_sift
+    >>> root_sift(np.array([[9, 9, 9, 9]], np.uint8)).tolist()
+    [[0.5, 0.5, 0.5, 0.5]]
+    """
+    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
+    cdef Py_ssize_t start
+    if rows.dtype != np.uint8 or rows.shape[1] >= 1 << 24:
+        raise ValueError(f"descriptors must be uint8 and shorter than 2²⁴, got {rows.dtype} {np.shape(rows)}")
+    cdef cnp.ndarray roots = _checks.output(out, (rows.shape[0], rows.shape[1]), np.float32, rows)
+    for start, part in _checks.row_chunks(rows, np.uint8):
+        with nogil:
+            local_root_sift(<unsigned char*>part.data, part.shape[0], part.shape[1],
+                            <float*>roots.data + start * part.shape[1])
+    return roots

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import scipy.ndimage
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aia_core import contrast_map, dense_moments, root_sift
+from arrays import generators, layouts, sizes
+
+
+@given(generators, st.integers(1, 4), sizes(33), sizes(70), st.integers(1, 5), layouts)
+def test_dense_moments(rng, channels, height, width, cell, layout):
+    planes = rng.normal(50, 3, (channels, height, width)).astype(np.float32)
+    found = dense_moments(layout(planes), cell)
+    assert found.shape == (max(height // cell - 3, 0), max(width // cell - 3, 0), 32 * channels)
+    for i, j in np.ndindex(found.shape[:2]):
+        patch = planes[:, i * cell : (i + 4) * cell, j * cell : (j + 4) * cell].astype(float)
+        cells = patch.reshape(channels, 4, cell, 4, cell).transpose(1, 3, 0, 2, 4)
+        expected = np.stack([cells.mean((3, 4)), cells.std((3, 4))], -1)
+        assert abs(found[i, j] - expected.ravel()).max() < 1e-4
+
+
+@given(generators, st.integers(1, 4), sizes(20, 1), sizes(70, 1), layouts)
+def test_contrast_map(rng, channels, height, width, layout):
+    planes = rng.uniform(0, 100, (channels, height, width))
+    taps = np.outer(*[[1, 4, 6, 4, 1]] * 2)[None] / 256
+    blurred = scipy.ndimage.correlate(planes, taps, mode="nearest")
+    expected = np.linalg.norm(blurred - planes.mean((1, 2), keepdims=True), axis=0)
+    np.testing.assert_allclose(contrast_map(layout(planes)), expected, atol=1e-4)
+
+
+def test_a_constant_image_has_no_contrast():
+    assert not contrast_map(np.full((3, 37, 41), 53.2371)).any()
+
+
+@given(generators, sizes(20), sizes(130), layouts)
+def test_root_sift(rng, n, length, layout):
+    rows = rng.integers(0, 256, (n, length), np.uint8)
+    rows[:1] = 0
+    expected = np.sqrt(rows / np.maximum(rows.sum(1, keepdims=True), 1))
+    np.testing.assert_allclose(root_sift(layout(rows)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("function", [dense_moments, contrast_map])
+@pytest.mark.parametrize("planes", [np.full((1, 20, 20), np.nan), np.zeros((20, 20))])
+def test_bad_planes_are_named(function, planes):
+    with pytest.raises(ValueError, match=r"^planes"):
+        function(planes)
