@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.fft
 
+import aia_core
 from aia.resample import resample
 from aia.stages import Array
 
@@ -29,15 +30,6 @@ def spectral_residual(grey: Array) -> Array:
     return resample(residual * residual, *grey.shape, blur=2.5)
 
 
-def frequency_tuned(lab: Array) -> Array:
-    """Achanta et al.'s map: each slightly blurred pixel's distance from the mean colour."""
-    blurred = np.pad(lab - lab.mean((1, 2), keepdims=True), ((0, 0), (2, 2), (2, 2)), "edge")
-    for _ in range(4):
-        blurred = blurred[:, 1:] + blurred[:, :-1]
-        blurred = blurred[:, :, 1:] + blurred[:, :, :-1]
-    return np.sqrt((blurred * blurred).sum(0)) / 256
-
-
 def cut(saliency: Array) -> Array:
     """Above the mean by more than a standard deviation, and by more than rounding noise."""
     values = saliency.ravel()
@@ -47,7 +39,8 @@ def cut(saliency: Array) -> Array:
 
 
 def union(grey: Array, lab: Array) -> Array:
-    return cut(spectral_residual(grey)) | cut(frequency_tuned(lab))
+    """The cuts of the spectral residual and of the frequency-tuned map, together."""
+    return cut(spectral_residual(grey)) | cut(aia_core.contrast_map(lab))
 
 
 def salient_mask(image: "ImageSource") -> Array:

@@ -20,7 +20,8 @@ class TagProp(NeighbourMethod):
 
     Some training images are close to nearly everything, and so vote too often. Each distance to a training
     image is therefore lessened by `hubness` times that image's mean distance to its own nearest neighbours.
-    With 0 this is the published model.
+    `roots` first takes twice the square root of each distance, which makes χ² a metric. With neither, this is
+    the published model.
     """
 
     reach_: Array  # (training images, features)
@@ -28,19 +29,24 @@ class TagProp(NeighbourMethod):
     slope_: Array | None
     offset_: Array | None
 
-    def __init__(self, *, neighbours: int = 200, sigmoids: bool = True, hubness: float = 0.5) -> None:
+    def __init__(
+        self, *, neighbours: int = 200, sigmoids: bool = True, hubness: float = 0.5, roots: bool = True
+    ) -> None:
         super().__init__(neighbours)
         if not 0 <= hubness <= 1:
             raise InputError(f"hubness must be from 0 to 1, got {hubness}")
-        self.sigmoids, self.hubness = sigmoids, hubness
+        self.sigmoids, self.hubness, self.roots = sigmoids, hubness, roots
+
+    def shaped(self, distances: Array) -> Array:
+        return 2 * np.sqrt(distances) if self.roots else distances
 
     def bases(self, found: Neighbours) -> Array:
         """(images, weights, k): what the weights multiply."""
         bases = np.empty(found.distances.shape, np.float32)
         for rows in row_blocks(len(bases), 256):
-            bases[rows] = found.distances[rows] - self.hubness * self.reach_[found.index[rows]].transpose(
-                0, 2, 1
-            )
+            bases[rows] = self.shaped(found.distances[rows]) - self.hubness * self.reach_[
+                found.index[rows]
+            ].transpose(0, 2, 1)
         return bases
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
@@ -52,7 +58,7 @@ class TagProp(NeighbourMethod):
     def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
         from scipy.optimize import minimize
 
-        self.reach_ = found.distances[:, :, :CLOSE].mean(2)
+        self.reach_ = self.shaped(found.distances[:, :, :CLOSE]).mean(2)
         bases = self.bases(found)
         objective = aia_core.TagPropObjective(bases.transpose(0, 2, 1), found.index, labels, eps=EPS)
         self.weights_, self.slope_, self.offset_ = np.full(bases.shape[1], 10 / bases.shape[1]), None, None
@@ -84,5 +90,5 @@ class TagProp(NeighbourMethod):
 class TagPropML(TagProp):
     """ML: the weighted votes as they are."""
 
-    def __init__(self, *, neighbours: int = 200, hubness: float = 0.5) -> None:
-        super().__init__(neighbours=neighbours, sigmoids=False, hubness=hubness)
+    def __init__(self, *, neighbours: int = 200, hubness: float = 0.5, roots: bool = True) -> None:
+        super().__init__(neighbours=neighbours, sigmoids=False, hubness=hubness, roots=roots)
