@@ -1,0 +1,28 @@
+"""The figures at /metrics. Each app has a registry of its own, so that several can be mounted."""
+
+from collections.abc import Callable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from starlette.responses import Response
+
+_BUCKETS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self.requests = Counter("aia_requests", "Requests answered.", ["path", "status"], registry=registry)
+        self.images = Counter("aia_images", "Images, by their own status.", ["status"], registry=registry)
+        self.reloads = Counter("aia_reloads", "Attempts to swap the model.", ["result"], registry=registry)
+        self.seconds = Histogram(
+            "aia_annotate_seconds",
+            "From the headers to the reply, for requests that succeeded.",
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+
+    def watch(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        Gauge(name, meaning, registry=self._registry).set_function(read)
+
+    def response(self) -> Response:
+        return Response(generate_latest(self._registry), media_type="text/plain; version=0.0.4")

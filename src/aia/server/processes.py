@@ -1,0 +1,108 @@
+"""Worker processes, forked once the model is loaded and warm, so that they share it and start at once.
+
+They have their own interpreter locks, and a decoder that crashes or hangs costs one image. A pool of the
+standard library would pass each image through two more threads, and break as a whole when one process dies.
+"""
+
+import asyncio
+import gc
+import json
+import os
+import signal
+import socket
+import struct
+import warnings
+
+from aia.annotator import Annotator
+from aia.server.crew import Crew
+from aia.server.labelling import Options, Outcome, label
+from aia.server.limits import Limits
+
+_SIZES = struct.Struct("=QQ")  # of the options, as JSON, and the image that follow; the answer is a JSON line
+
+
+def _work(channel: socket.socket, model: Annotator, max_pixels: int) -> None:
+    # Terminals and systemd signal every process, but a worker must stay until the server lets go of it.
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    gc.freeze()  # collecting inherited objects would copy their pages, and close their descriptors again
+    os.closerange(3, channel.fileno())
+    os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+    warnings.simplefilter("ignore")  # about clients' files; each new text would be logged and remembered
+    with channel.makefile("rb") as incoming:
+        while sizes := incoming.read(_SIZES.size):
+            options_size, image_size = _SIZES.unpack(sizes)
+            options = Options(*json.loads(incoming.read(options_size)))
+            outcome = label(model, incoming.read(image_size), options, max_pixels)
+            channel.sendall(json.dumps(outcome).encode() + b"\n")
+
+
+class _Worker:
+    def __init__(self, model: Annotator, max_pixels: int) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._pid = os.fork()
+            if not self._pid:
+                try:
+                    _work(theirs, model, max_pixels)
+                finally:
+                    os._exit(0)
+        self._channel.setblocking(False)
+
+    @property
+    def alive(self) -> bool:
+        if self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
+            self._pid = 0
+        return bool(self._pid)
+
+    async def label(self, image: bytes | bytearray, options: Options) -> Outcome:
+        loop, settings = asyncio.get_running_loop(), json.dumps(options).encode()
+        view, first = memoryview(image), 2**16  # one write for a small image, and no copy of a large one
+        await loop.sock_sendall(
+            self._channel, _SIZES.pack(len(settings), len(view)) + settings + view[:first]
+        )
+        if len(view) > first:
+            await loop.sock_sendall(self._channel, view[first:])
+        answer = bytearray()
+        while not answer.endswith(b"\n"):
+            if not (part := await loop.sock_recv(self._channel, 2**16)):
+                raise ConnectionResetError
+            answer += part
+        return Outcome(*json.loads(answer))
+
+    def end(self) -> None:
+        if self.alive:
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
+            self._pid = 0
+        self._channel.close()
+
+
+class Processes(Crew):
+    def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
+        super().__init__(model, size, limits)
+        self._idle = [_Worker(model, limits.pixels) for _ in range(size)]
+
+    async def _label(self, image: bytes | bytearray, options: Options) -> Outcome:
+        worker = self._idle.pop()  # the last one used has the warmest caches
+        try:
+            if not worker.alive:
+                worker.end()
+                worker = _Worker(self.model, self.limits.pixels)
+            try:
+                async with asyncio.timeout(self.limits.image_seconds):
+                    return await worker.label(image, options)
+            except BaseException:
+                worker.end()  # or its late answer would go to the next image
+                raise
+        except TimeoutError:
+            return Outcome.failed(422, f"the image took over {self.limits.image_seconds:g} s")
+        except OSError:
+            return Outcome.failed(503, "the worker ended while it had this image")
+        finally:
+            self._idle.append(worker)
+
+    def end(self) -> None:
+        for worker in self._idle:
+            worker.end()

@@ -1,0 +1,186 @@
+import base64
+import io
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from openapi_schema_validator import OAS31Validator
+from openapi_spec_validator import validate
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+
+import aia
+from aia.server import Limits, create_app
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"top": 3}, {"top": 10**30}, {"min_confidence": 0.05}, {"top": 2, "min_confidence": 0.9}]
+)
+def test_body_gives_the_keywords_of_the_library(server, model, photo, expected, options):
+    response = server.post("/annotate", content=photo, params=options)
+    assert response.json() == {"image": "body", "keywords": expected(photo, **options)}
+    assert response.headers["aia-model"] == model.fingerprint
+
+
+def test_large_and_chunked_body(server, scenes, encode, expected):
+    image = encode(scenes[0][0].resize((1500, 1000)), "BMP")
+    chunks = (image[start : start + 100_000] for start in range(0, len(image), 100_000))
+    assert server.post("/annotate?top=4", content=chunks).json()["keywords"] == expected(image, top=4)
+
+
+def test_form_keeps_order_and_survives_a_bad_file(server, photos, expected):
+    files = [("files", (f"é {index}.jpg", photo)) for index, photo in enumerate(photos)]
+    files.insert(2, ("other", ("notes.txt", b"words")))
+    response = server.post("/annotate", files=files, data={"top": "2", "min_confidence": ""})
+    results = response.json()
+    assert response.status_code == 200
+    assert results.pop(2).keys() == {"image", "error"}
+    assert results == [
+        {"image": f"é {index}.jpg", "keywords": expected(photo, top=2)} for index, photo in enumerate(photos)
+    ]
+
+
+def test_form_with_no_readable_file_fails(server):
+    response = server.post("/annotate", files={"file": ("a.jpg", b"")})
+    assert (response.status_code, response.json()[0]["image"]) == (422, "a.jpg")
+
+
+def test_concurrent_clients_get_their_own_answers(server, photos, expected):
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda photo: server.post("/annotate?top=5", content=photo).json(), photos * 5)
+    assert [reply["keywords"] for reply in found] == [expected(photo, top=5) for photo in photos] * 5
+
+
+def test_region_is_the_salient_mask(server, scenes, encode):
+    image = encode(scenes[0][0].resize((192, 128)))
+    kind, _, text = server.post("/annotate?region=true", content=image).json()["region"].partition(",")
+    mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(text))))
+    assert kind == "data:image/png;base64" and mask.any()
+    np.testing.assert_array_equal(mask, aia.salient_mask(image))
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["top=0", "top=1.5", "top=%ff", "top=1&top=2", "min_confidence=nan", "min-confidence=1", "region=2"],
+)
+def test_bad_option_is_named(server, photo, query):
+    response = server.post(f"/annotate?{query}", content=photo)
+    assert response.status_code == 400 and query.partition("=")[0] in response.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "status"),
+    [
+        ("image/jpeg", b"", 400),
+        ("image/jpeg", b"\xff\xd8\xff\xe0 no more", 422),
+        ("multipart/form-data", b"x", 400),
+        ("multipart/form-data; boundary=b", b"not a form", 400),
+        ("multipart/form-data; boundary=b", b"--b--\r\n", 400),
+        ("multipart/form-data; boundary=b", b"--b\r\n\r\nx\r\n--b--\r\n", 400),
+        ("multipart/form-data; boundary=" + "b" * 5000, b"x", 400),
+    ],
+    ids=range(7),
+)
+def test_bad_body(server, kind, body, status):
+    response = server.post("/annotate", content=body, headers={"content-type": kind})
+    assert response.status_code == status and response.json()["error"]
+
+
+def test_form_that_is_cut_short_is_refused(server, photo):
+    part = b'--b\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\n' + photo + b"\r\n"
+    headers = {"content-type": "multipart/form-data; boundary=b"}
+    assert server.post("/annotate", content=part + b"--b--\r\n", headers=headers).status_code == 200
+    assert server.post("/annotate", content=part + part[:30], headers=headers).status_code == 400
+
+
+@given(st.integers(0, 400), st.binary(max_size=12), st.integers(0, 12))
+def test_damaged_form_is_never_the_servers_fault(server, photo, position, inserted, removed):
+    kind = b"multipart/form-data; boundary=b; charset=utf-8\0"
+    form = b'--b\r\nContent-Disposition: form-data; name="top"\r\n\r\n3\r\n--b\r\n'
+    form += b"Content-Disposition: form-data; name=f; filename*=utf-8''a; filename=\"a\"\r\n\r\n" + photo
+    whole = kind + form + b"\r\n--b--\r\n"
+    kind, _, form = (whole[:position] + inserted + whole[position + removed :]).partition(b"\0")
+    status, _ = server.answer(server.begin(len(form), form, b"Content-Type: " + kind.strip() + b"\r\n"))
+    assert status in (200, 400, 413, 422)
+
+
+def test_paths_and_urls_are_never_opened(server, photo, tmp_path):
+    (path := tmp_path / "photo.jpg").write_bytes(photo)
+    with socket.create_server(("127.0.0.1", 0)) as bait:
+        for name in (str(path), path.as_uri(), f"http://127.0.0.1:{bait.getsockname()[1]}/a.jpg"):
+            assert server.post("/annotate", content=name).status_code == 422
+            assert server.post("/annotate", json={"image": name}).status_code == 422
+            assert server.post("/annotate", params={"url": name}).status_code == 400
+            assert server.post("/annotate", files={"image": (None, name)}).status_code == 400
+            assert server.post("/annotate", files={"image": (name, b"")}).status_code == 422
+        bait.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            bait.accept()
+
+
+def test_other_routes(server, model):
+    assert server.get("/health").json() == {"status": "ok", "model": model.fingerprint}
+    assert server.get("/vocabulary").json() == {"vocabulary": model.vocabulary}
+    missing, wrong = server.get("/nothing"), server.get("/annotate")
+    assert (missing.status_code, wrong.status_code, wrong.headers["allow"]) == (404, 405, "POST")
+    assert "not found" in missing.json()["error"]
+
+
+def test_metrics_count_for_all_workers(start, photo):
+    server = start("--workers", 2)
+    server.post("/annotate", files=[("f", ("a", photo))] * 5 + [("f", ("b", b"x"))])
+    server.post("/annotate")
+    server.get("/some/path")
+    families = text_string_to_metric_families(server.get("/metrics").text)
+    found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert found.items() >= {
+        (("aia_images_total", "200"), 5),
+        (("aia_images_total", "422"), 1),
+        (("aia_requests_total", "/annotate", "200"), 1),
+        (("aia_requests_total", "/annotate", "400"), 1),
+        (("aia_requests_total", "other", "404"), 1),
+        (("aia_annotate_seconds_count",), 1),
+        (("aia_queue_requests",), 0),
+        (("aia_upload_bytes",), 0),
+    }
+
+
+def test_openapi_is_valid_and_describes_the_replies(server, photo):
+    description = server.get("/openapi.json").json()
+    validate(description)
+    for response in (
+        server.post("/annotate?region=1&top=2", content=photo),
+        server.post("/annotate", files=[("f", ("a", photo)), ("f", ("b", b"x"))]),
+        server.post("/annotate", files={"f": ("b", b"x")}),
+        server.post("/annotate"),
+        server.get("/health"),
+        server.get("/vocabulary"),
+    ):
+        operation = description["paths"][response.url.path][response.request.method.lower()]
+        schema = operation["responses"][str(response.status_code)]["content"]["application/json"]["schema"]
+        OAS31Validator(schema | {"components": description["components"]}).validate(response.json())
+
+
+def test_apps_can_be_mounted(model, model_file, photo, expected):
+    mounts = [Mount("/a", create_app(model)), Mount("/b", create_app(model_file, token="secret"))]
+    with TestClient(Starlette(routes=mounts)) as client:
+        assert client.post("/a/annotate?top=3", content=photo).json()["keywords"] == expected(photo, top=3)
+        assert client.get("/a/openapi.json").json()["servers"] == [{"url": "/a"}]
+        assert client.post("/b/annotate", content=photo).status_code == 401
+
+
+def test_unusable_settings_are_refused(model):
+    with pytest.raises(aia.InputError, match="not trained"):
+        create_app(aia.Annotator())
+    with pytest.raises(aia.InputError, match="token"):
+        create_app(model, token="")
+    with pytest.raises(aia.InputError, match="workers"):
+        create_app(model, workers=0)
+    with pytest.raises(aia.InputError, match="queue"):
+        Limits(queue=0)
