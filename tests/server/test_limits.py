@@ -67,7 +67,9 @@ def test_bad_or_stalled_request(strict, data, status):
     assert connection.recv(1) == b""
 
 
-@pytest.mark.parametrize("beginning", [b"GET /", CHUNKED + b"ffff\r\n"], ids=["headers", "body"])
+@pytest.mark.parametrize(
+    "beginning", [b"GET /", CHUNKED + b"fffff\r\n" + bytes(150_000)], ids=["headers", "body"]
+)
 def test_trickle_does_not_keep_a_connection(strict, beginning):
     connection = strict.send(beginning)
     for _ in range(100):

@@ -16,7 +16,7 @@ class Limits:
     queue: int = 128  # requests that have arrived whole and are not answered yet
     held_bytes: int = 512 * 2**20  # of all bodies together; one body always fits
     client_seconds: float = 10  # for the headers, for a pause in the body, and to take the reply
-    upload_rate: int = 16 * 2**10  # bytes a second, on average, once `client_seconds` have passed
+    upload_rate: int = 16 * 2**10  # bytes a second; a body may fall `client_seconds` behind this
     wait_seconds: float = 30  # for a free worker
 
     # The rest need the connections and processes, so they hold only under `aia serve`.

@@ -1,7 +1,6 @@
 """Reads the images and options of a request, within the limits on size, memory and time."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any, NamedTuple
@@ -117,11 +116,11 @@ class Upload:
         return Content(images, options, multipart=True)
 
     async def _chunks(self) -> AsyncGenerator[bytes, None]:
-        limits, start, stream = self._limits, time.monotonic(), self._request.stream()
+        limits, stream, now = self._limits, self._request.stream(), asyncio.get_running_loop().time
+        deadline = now() + limits.client_seconds
         while True:
-            behind = max(time.monotonic() - start - self.size / limits.upload_rate, 0)
             try:
-                async with asyncio.timeout(limits.client_seconds - behind):
+                async with asyncio.timeout_at(deadline):
                     chunk = await anext(stream, None)
             except TimeoutError:
                 raise Refusal(
@@ -133,6 +132,8 @@ class Upload:
                 raise Refusal(400, "the client left before the body ended") from None
             if chunk is None:
                 return
+            # Bytes buy time, but it cannot be saved up: a quick start does not pay for a long trickle.
+            deadline = min(deadline + len(chunk) / limits.upload_rate, now() + limits.client_seconds)
             self.size += len(chunk)
             self._uploads.held += len(chunk)
             self._check_size(self.size)
