@@ -9,10 +9,21 @@ class Entry(NamedTuple):
 
 
 PAPER_FEATURES = "aia.features.paper:PaperFeatures"
+SEGMENTS = "aia.features.segments:Segments"
+TILES = "aia.features.segments:Tiles"
 
 METHODS = {
     "tagprop": Entry("aia.propagation.tagprop:TagProp"),
     "tagprop-ml": Entry("aia.propagation.tagprop:TagPropML"),
+    "tagprop-sd": Entry("aia.propagation.tagprop_fixed:TagPropSD"),
+    "tagprop-rk": Entry("aia.propagation.tagprop_fixed:TagPropRK"),
     "ridge": Entry("aia.propagation.ridge:Ridge"),
     "jec": Entry("aia.propagation.jec:Jec"),
+    "lasso": Entry("aia.propagation.lasso:Lasso"),
+    "blobs": Entry("aia.regions.tables:Blobs", SEGMENTS),
+    "translation": Entry("aia.regions.tables:Translation", SEGMENTS),
+    "cmrm": Entry("aia.regions.relevance:Cmrm", SEGMENTS),
+    "crm": Entry("aia.regions.relevance:Crm", SEGMENTS),
+    "mbrm": Entry("aia.regions.relevance:Mbrm", TILES),
+    "mlboost": Entry("aia.regions.mlboost:MlBoost", SEGMENTS),
 }
