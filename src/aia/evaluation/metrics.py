@@ -129,7 +129,7 @@ def keyword_figures(scores: Array, present: Array, vocabulary: Sequence[str]) ->
     return [
         {"keyword": vocabulary[column], "images": int(images[column])}
         | {name: 100 * float(values[place]) for name, values in shares.items()}
-        for place, column in enumerate(np.flatnonzero(images))
+        for place, column in enumerate(np.flatnonzero(images).tolist())
     ]
 
 
