@@ -1,6 +1,8 @@
 """The ``aia`` command. Exit status: 0 done, 1 done but some files failed, 2 bad usage or input."""
 
 import importlib
+import sys
+import warnings
 from pkgutil import iter_modules
 from typing import Any
 
@@ -21,8 +23,13 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from aia.cli._common import say
+        from PIL import Image
 
+        from aia.cli._common import say
+        from aia.io.formats import MAX_PIXELS
+
+        Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # global, so only a program may raise it
+        warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file; real failures are reported
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -31,6 +38,10 @@ class _Commands(click.Group):
             raise  # click ends quietly
         except OSError as error:
             say(f"aia: {error.filename or 'output'}: {error.strerror or error}")
+            try:
+                sys.stdout.flush()
+            except OSError:
+                sys.stdout = None  # or Python would try again as it exits, and complain
         except MemoryError:
             say("aia: out of memory")
         except KeyboardInterrupt:

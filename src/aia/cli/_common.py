@@ -19,8 +19,9 @@ jobs_option = click.option(
 
 def printable(text: object) -> str:
     """One line that a terminal shows and does not obey: control characters and stray bytes are escaped."""
+    line = str(text)
     pattern = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-    return re.sub(pattern, lambda match: ascii(match[0])[1:-1], str(text))
+    return line if line.isprintable() else re.sub(pattern, lambda match: ascii(match[0])[1:-1], line)
 
 
 def say(message: object) -> None:

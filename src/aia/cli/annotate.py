@@ -1,38 +1,113 @@
 """``aia annotate``."""
 
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from aia.cli._common import PATH, Failures, jobs_option, printable
-from aia.errors import ImageError
+from aia.cli._cluster import scheduler_option
+from aia.cli._common import PATH, Failures, jobs_option, say
+from aia.cli._library import Tally, dry_run_option, html_option, library, no_cache_option, tracked
+from aia.cli._output import Output, format_option
+from aia.errors import ImageError, InputError
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=PATH)
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
+@click.argument(
+    "paths", metavar="IMAGE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(readable=False)
+)
 @click.option("--top", type=click.IntRange(1), help="Give exactly this many keywords.")
 @click.option(
     "--min-confidence", type=click.FloatRange(0, 1), help="Give keywords at or above this confidence."
 )
+@format_option
+@html_option
+@click.option("--write-xmp", is_flag=True, help="Add the keywords to XMP sidecars. Images are never changed.")
+@dry_run_option
+@click.option("--only-untagged", is_flag=True, help="Pass over photos that have keywords of your own.")
+@click.option(
+    "--sidecar-name",
+    type=click.Choice(["auto", "stem", "full"], case_sensitive=False),
+    default="auto",
+    help="A new sidecar is photo.xmp (stem) or photo.jpg.xmp (full).  [default: stem for RAW, else full]",
+)
+@no_cache_option
 @jobs_option
+@scheduler_option
 def annotate(
-    model_file: Path,
-    images: tuple[Path, ...],
+    paths: tuple[str, ...],
     top: int | None,
     min_confidence: float | None,
-    jobs: int | None,
+    style: str,
+    html: Path | None,
+    write_xmp: bool,
+    dry_run: bool,
+    only_untagged: bool,
+    sidecar_name: str,
+    **source: Any,
 ) -> None:
-    """Suggest keywords for images."""
-    from aia.annotator import load
+    """Suggest keywords for images, and for all images under folders.
 
-    model = load(model_file, jobs=jobs, progress=True)
-    with Failures() as failures:
-        for image, scores in zip(images, model.stream(images), strict=True):
+    Scores are cached, so a run that was stopped resumes, and a second one does only what has changed.
+    """
+    from aia.io.folders import Walk
+
+    if write_xmp or dry_run or only_untagged:
+        from aia.io.sidecars import plan_tagging, users_keywords
+    if html:
+        from aia.report import MAX_PHOTOS, write_page
+
+    with Failures() as failures, library(**source) as (model, _, score):
+        output, walk = Output(style), Walk(paths, failures)
+        tally, done, tagged = Tally(output.remark if dry_run else None), 0, 0
+        page_images, page_scores = [], []
+        results: Any = score(walk)
+        if not output.to_terminal:  # there the results are their own progress
+            results = tracked(
+                results, lambda: sum(len(folder.images) for folder in Walk(paths, lambda _: None))
+            )
+        for path, scores, fresh in results:
             if isinstance(scores, ImageError):
+                output.failure(scores)
                 failures(scores)
-            else:
-                found = ", ".join(
-                    f"{word} {p:.2f}" for word, p in model.keywords(scores, top, min_confidence)
-                )
-                click.echo(printable(f"{image}  {found}"))
+                continue
+            keywords = model.keywords(scores, top, min_confidence)
+            try:
+                if only_untagged and users_keywords(path):
+                    tagged += 1
+                    continue
+                output.result(path, keywords)
+                if write_xmp or dry_run:
+                    tally(plan_tagging(path, [word for word, _ in keywords], sidecar_name))
+            except InputError as error:
+                failures(error)
+            done += 1
+            if html and done <= MAX_PHOTOS:
+                page_images.append(path)
+                page_scores.append(scores)
+            if fresh:
+                sys.stdout.flush()
+        sys.stdout.flush()
+        for note in walk.notes():
+            say(note)
+        if not (done or tagged or failures.count):
+            raise InputError(f"{', '.join(paths)}: holds no images")
+        if only_untagged:
+            say(f"Passed over {tagged} tagged {'photo' if tagged == 1 else 'photos'}.")
+        if write_xmp or dry_run:
+            say(tally)
+        if html:
+            model.workers.progress = True
+            write_page(
+                html,
+                title=f"Keywords by {source['model_file'].name}",
+                images=page_images,
+                vocabulary=model.vocabulary,
+                scores=page_scores,
+                top=top,
+                min_confidence=min_confidence,
+                workers=model.workers,
+            )
+            say(f"Wrote {html}" + (f", with the first {MAX_PHOTOS} photos." if done > MAX_PHOTOS else "."))

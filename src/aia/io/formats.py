@@ -14,6 +14,7 @@ from PIL import Image
 from aia.errors import InputError
 from aia.extras import require
 
+MAX_PIXELS = 300_000_000
 ORIENTATION = 0x112
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",

@@ -12,12 +12,11 @@ import numpy as np
 from PIL import Image
 
 from aia.errors import ImageError, InputError
-from aia.io.formats import ORIENTATION, check_size, open_image
+from aia.io.formats import MAX_PIXELS, ORIENTATION, check_size, open_image
 from aia.stages import Array
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
 
-MAX_PIXELS = 300_000_000
 _LARGE = (
     50_000_000  # pixels; such images are decoded one at a time, so that threads do not multiply their memory
 )

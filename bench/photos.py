@@ -1,0 +1,150 @@
+"""Times the work on photo collections: python -m bench.photos [decode] [annotate] [search] [--photos N]."""
+
+import argparse
+import io
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import aia
+from aia.io.folders import Walk
+from aia.io.images import read_image
+from aia.io.labels import read_labels
+from aia.io.score_cache import ScoreCache
+from aia.io.scoring import score_folders
+from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
+
+LARGE = DATA / "formats/large/book-beside-flowers.jpg"
+PER_FOLDER = 200
+
+
+def command(*arguments: object) -> str:
+    return subprocess.run(
+        [sys.executable, "-m", "aia", *map(str, arguments)], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def decode(model: Path, work: Path, count: int) -> None:
+    def pillow(content: bytes) -> np.ndarray:
+        image = Image.open(io.BytesIO(content))
+        image.draft(None, (192, 128))
+        return np.asarray(image)
+
+    small = min((DATA / "corel5k/images").iterdir())
+    assert np.array_equal(pillow(small.read_bytes()), read_image(small, 192))
+    rows = []
+    for name, path in {"192 × 128 JPEG": small, "12 MP JPEG": LARGE}.items():
+        content = path.read_bytes()
+        times = interleaved(partial(read_image, content, 192), partial(pillow, content), seconds=2)
+        rows.append([name, *map(duration, times)])
+    print_table(["Image", "read_image", "Pillow's draft decode"], rows)
+
+
+def annotate(model: Path, work: Path, count: int) -> None:
+    def first_and_second(name: str, folder: Path) -> list[str]:
+        outputs: list[str] = []
+        times = [seconds_of(lambda: outputs.append(command("annotate", model, folder))) for _ in range(4)]
+        assert len(set(outputs)) == 1
+        return [
+            f"{name}, first run",
+            duration(times[0]),
+            "second run",
+            duration(statistics.median(times[1:])),
+        ]
+
+    small, large = work / "small", work / "large"
+    shutil.copytree(DATA / "corel5k/images", small)
+    large.mkdir()
+    for number in range(200):
+        (large / f"{number}.jpg").symlink_to(LARGE)
+    photo = min(small.iterdir())
+    imports = partial(
+        subprocess.run, [sys.executable, "-c", "import numpy, scipy.fft, PIL.Image"], check=True
+    )
+
+    def one_new_photo() -> None:
+        photo.touch()
+        command("annotate", model, photo)
+
+    one, baseline = map(duration, interleaved(one_new_photo, imports, seconds=6))
+    rows = [
+        ["One small photo", one, "importing NumPy, SciPy's FFT and Pillow", baseline],
+        first_and_second("4,999 small photos", small),
+        first_and_second("200 photos of 12 MP", large),
+    ]
+    for option, *values in ("--html", work / "page.html"), ("--write-xmp",):
+        seconds = seconds_of(partial(command, "annotate", model, small, option, *values))
+        rows.append([f"4,999 cached photos, `{option}`", duration(seconds), "", ""])
+    print_table(["aia annotate", "Time", "Beside", "Time"], rows)
+    print(f"\nThe page has {(work / 'page.html').stat().st_size / 1e6:.0f} MB.")
+
+
+def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, float]:
+    """Empty files with drawn scores, cached as a run would. Returns the best for the first two words."""
+    for number in range(count):
+        folder = library / str(number // PER_FOLDER // 50) / str(number // PER_FOLDER)
+        if number % PER_FOLDER == 0:
+            folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"IMG_{number:07}.jpg").touch()
+    time.sleep(2.1)  # younger folders are not trusted
+    rng = np.random.default_rng(0)
+
+    def stream(paths: object) -> object:
+        return (rng.random(len(model.vocabulary)) ** 16 for _ in paths)
+
+    with closing(ScoreCache(model.fingerprint, sys.exit)) as cache:
+        scored = score_folders(Walk([library], sys.exit), stream, cache)
+        return max(((path, row[0] * row[1]) for path, row, _ in scored), key=lambda hit: hit[1])
+
+
+def search(model: Path, work: Path, count: int) -> None:
+    loaded, library, answer = aia.load(model), work / "library", work / "answer.json"
+    if not answer.exists():
+        answer.write_text(json.dumps(fill_cache(loaded, library, count)))
+    words = partial(command, "search", model, library, *loaded.vocabulary[:2])
+    assert words().split()[1] == json.loads(answer.read_text())[0]
+    like = partial(command, "search", model, library, "--like", min((DATA / "corel5k/images").iterdir()))
+
+    def after_a_new_photo() -> None:
+        shutil.copy(min((DATA / "corel5k/images").iterdir()), library / "0/0" / f"{time.time_ns()}.jpg")
+        words()
+
+    times = [*interleaved(words, like, after_a_new_photo, seconds=8), seconds_of(partial(words, "--rescan"))]
+    names = ["Two words", "`--like`", "Two words, after a photo was added", "Two words, `--rescan`"]
+    print_table([f"aia search, {count:,} photos", "Time"], zip(names, map(duration, times), strict=True))
+    print(f"\nThe cache has {sum(path.stat().st_size for path in work.glob('cache/*/*')) / 1e6:.0f} MB.")
+
+
+def main() -> None:
+    parts = {"decode": decode, "annotate": annotate, "search": search}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--photos", type=int, default=1_000_000, help="in the library that is searched")
+    parser.add_argument(
+        "--work", type=Path, help="a folder that keeps the model and the library between runs"
+    )
+    arguments = parser.parse_args()
+    print(machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        work = arguments.work or Path(scratch)
+        os.environ["AIA_CACHE"], model = str(work / "cache"), work / "corel.aia"
+        if not model.exists():
+            labels = read_labels(DATA / "corel5k/train.csv")
+            aia.Annotator().fit(labels.images, labels.keywords).save(model)
+        for name in arguments.parts:
+            parts[name](model, work if name == "search" else Path(scratch), arguments.photos)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Prints images' keywords as a table, CSV or JSON Lines."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Sequence
+
+import click
+
+from aia.cli._common import printable, say
+from aia.errors import ImageError
+
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "jsonl"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="How to print the results.",
+)
+
+
+class Output:
+    def __init__(self, style: str, ranked: bool = False) -> None:
+        """`ranked` results have a relevance as well."""
+        self.style, self.ranked, self.out = style, ranked, sys.stdout
+        self.to_terminal, self.rows = self.out.isatty(), csv.writer(self.out)
+        self.header = ["image", *["score"] * ranked, "keyword", "confidence"]
+        if isinstance(self.out, io.TextIOWrapper):
+            if style == "csv":  # a file name keeps its bytes
+                self.out.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
+            else:
+                self.out.reconfigure(errors="backslashreplace")
+
+    def result(self, image: str, keywords: Sequence[tuple[str, float]], relevance: float = 0) -> None:
+        if self.style == "jsonl":
+            found = [{"keyword": word, "confidence": round(p, 6)} for word, p in keywords]
+            score = {"score": round(relevance, 6)} if self.ranked else {}
+            self.out.write(json.dumps({"image": image, **score, "keywords": found}) + "\n")
+        elif self.style == "csv":
+            start = [self._cell(image), *[f"{relevance:.6f}"] * self.ranked]
+            rows = [[*start, self._cell(word), f"{p:.6f}"] for word, p in keywords] or [[*start, "", ""]]
+            self.rows.writerows([self.header, *rows] if self.header else rows)
+            self.header = []
+        else:
+            words = ", ".join([f"{word} {p:.2f}" for word, p in keywords]) or "(no keywords)"
+            self.out.write(printable(f"{relevance:.3f}  " * self.ranked + f"{image}  {words}") + "\n")
+
+    def failure(self, error: ImageError) -> None:
+        """JSON Lines has a line for every image; the message itself goes to standard error."""
+        if self.style == "jsonl":
+            self.out.write(json.dumps({"image": error.image, "error": error.cause}) + "\n")
+
+    def remark(self, text: str) -> None:
+        """A line that belongs to the last result, where the format has room for one."""
+        if self.style == "table":
+            self.out.write(f"  {printable(text)}\n")
+        else:
+            say(text)
+
+    def _cell(self, text: str) -> str:
+        """Text that neither a spreadsheet nor a terminal obeys."""
+        text = printable(text) if self.to_terminal else text
+        return "'" + text if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text

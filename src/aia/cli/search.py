@@ -1,0 +1,82 @@
+"""``aia search``."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aia.cli._cluster import scheduler_option
+from aia.cli._common import PATH, Failures, jobs_option, say
+from aia.cli._library import html_option, library, no_cache_option, tracked
+from aia.cli._output import Output, format_option
+from aia.errors import ImageError, InputError
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False))
+@click.argument("words", metavar="[WORD]...", nargs=-1)
+@click.option("--like", type=PATH, metavar="IMAGE", help="Find photos whose keywords resemble this one's.")
+@click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many photos to give.")
+@format_option
+@html_option
+@click.option("--rescan", is_flag=True, help="Check every file for changes, however large the library.")
+@no_cache_option
+@jobs_option
+@scheduler_option
+def search(
+    folder: str,
+    words: tuple[str, ...],
+    like: Path | None,
+    top: int,
+    style: str,
+    html: Path | None,
+    rescan: bool,
+    **source: Any,
+) -> None:
+    """Rank the photos under FOLDER by the chance that they show every WORD.
+
+    The first search scores each photo; later ones use the cache.
+    """
+    from aia.annotator import Keyword
+    from aia.io.folders import Folder
+    from aia.io.scoring import Scored
+    from aia.io.search import Query, Search
+
+    if not words and like is None:
+        raise click.UsageError("give a WORD to search for, or --like IMAGE")
+    with Failures() as failures, library(**source) as (model, cache, score):
+        example = None if like is None else model.score_batch([like])[0]
+        if isinstance(example, ImageError):
+            raise example
+        query = Query(model.vocabulary, words, example)
+
+        def score_tracked(folders: list[Folder]) -> Iterable[Scored]:
+            return tracked(score(folders), lambda: sum(len(folder.images) for folder in folders))
+
+        photos = Search(folder, cache, score_tracked, failures, rescan)
+        hits, output = photos.best(query, top), Output(style, ranked=True)
+        if not hits and not failures.count:
+            raise InputError(f"{folder}: holds no images")
+        for path, relevance, scores in hits:
+            asked = [max(term, key=scores.__getitem__) for term in query.terms]
+            keywords = [Keyword(model.vocabulary[column], float(scores[column])) for column in asked]
+            output.result(path, keywords or model.keywords(scores), relevance)
+        output.out.flush()
+        if photos.trusts_folders:
+            say(f"Searched {photos.count} photos. If some were edited in place, --rescan finds them all.")
+        if html:
+            from aia.report import write_page
+
+            model.workers.progress = True
+            write_page(
+                html,
+                title=f"Search: {', '.join([*words, *([f'like {like.name}'] if like else [])])}",
+                images=[hit.path for hit in hits],
+                vocabulary=model.vocabulary,
+                scores=[hit.scores for hit in hits],
+                relevance=[hit.relevance for hit in hits],
+                workers=model.workers,
+            )
+            say(f"Wrote {html}.")
