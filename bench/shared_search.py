@@ -1,0 +1,58 @@
+"""Neighbours under many subsets of the features, from one pass over the distances."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aia import training
+from aia.calibration import RankKeepingCalibration
+from aia.propagation.neighbours import NeighbourMethod, Neighbours, NeighbourSearch
+from aia.stages import Array, Features, TrainingSet
+from aia.workers import Workers, one_blas_thread
+
+KEPT = 200
+
+
+class SubsetSearch(NeighbourSearch):
+    """Some features of a fitted search. `share_distances` finds its neighbours ahead of any method."""
+
+    def __init__(self, every: NeighbourSearch, names: Sequence[str]) -> None:
+        self.galleries_ = {name: every.galleries_[name] for name in names}
+        self.scales_ = every.scales_[[list(every.galleries_).index(name) for name in names]]
+        self.weights_ = np.full(len(names), 1 / len(names), np.float32)
+        self.found: dict[str, Neighbours] = {}
+
+    def fit(self, features: Features, workers: Workers, seed: int) -> None:
+        """It is fitted already."""
+
+    def unscaled(self, features: Features) -> Array:
+        """Here `features` holds each feature's distances to the training images."""
+        return np.array([features.arrays[name] for name in self.galleries_])
+
+    def first(self, split: str, k: int) -> Neighbours:
+        assert k <= KEPT
+        return Neighbours(*(array[..., :k] for array in self.found[split]))
+
+    def of_training_images(self, features: Features, k: int, workers: Workers) -> Neighbours:
+        return self.first("train", k)
+
+
+def share_distances(
+    every: NeighbourSearch, subsets: Sequence[SubsetSearch], split: str, features: Features, workers: Workers
+) -> None:
+    def search(rows: slice) -> list[Neighbours]:
+        distances = Features(dict(zip(every.galleries_, every.unscaled(features[rows]), strict=True)))
+        return [each.nearest(distances, KEPT, rows.start if split == "train" else None) for each in subsets]
+
+    parts: Iterator[list[Neighbours]] = workers.map(search, every.blocks(len(features)))
+    for subset, found in zip(subsets, zip(*parts, strict=True), strict=True):
+        subset.found[split] = Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet) -> Array:
+    """What `Annotator` gives for the test images, after training on the subset's features."""
+    method.search, calibration = subset, RankKeepingCalibration()
+    with one_blas_thread():
+        rows, scores = training.fit_method(method, data, Workers(1), 0)
+        calibration.fit(scores, data.labels[rows].toarray() > 0, data.labels.mean(0), 0)
+    return calibration(method.transfer(subset.first("test", method.neighbours)))

@@ -1,0 +1,36 @@
+"""The benchmark's short cuts give what users get."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aia
+
+
+@pytest.fixture
+def tables(tmp_path, scenes, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    for name, numbers in ("train", range(16)), ("test", range(16, 26)):
+        for number in numbers:
+            scenes[0][number].save(tmp_path / f"{number}.png")
+        rows = "".join(f"{number}.png,{';'.join(scenes[1][number])}\n" for number in numbers)
+        (tmp_path / f"{name}.csv").write_text(f"image,keywords\n{rows}")
+    return tmp_path / "train.csv", tmp_path / "test.csv"
+
+
+def test_shared_distances_change_no_score(tables, capsys):
+    from bench import reproduce
+
+    collection = reproduce.Collection(*tables)
+    scores = reproduce.neighbour_systems(collection, *reproduce.paper_features(collection))
+    for key, options in {
+        ("default", "grid"): {"method": "tagprop", "roi": "grid"},
+        ("JEC", "Lasso"): {"method": "lasso"},
+        ("JEC", "Haar"): {"method": "jec", "regions": ["whole"], "features": ["haar"]},
+    }.items():
+        model = aia.Annotator("paper", **options).fit(collection.train.images, collection.train.keywords)
+        np.testing.assert_allclose(scores[key], model.scores(collection.test.images), atol=1e-4)
+
+    reproduce.Tables(collection, is_corel=True).sarin(scores)
+    assert "| JEC-15 | (28) | (33) | (30.3) | (140) |" in capsys.readouterr().out
