@@ -51,7 +51,7 @@ Rows = Mapping[str, Mapping[str, Any]]
 
 
 def paper_features(collection: Collection) -> list[Features]:
-    """Of the training and the test images: the 43 features, and as ``grid:NAME`` those that the grid changes."""
+    """Of the training and the test images: the 43 features, and as ``grid:NAME`` the grid's roi and bg."""
     salient = collection.fit(PaperFeatures())
     grid = copy.copy(salient)  # with the same codebooks
     vars(grid).update(vars(PaperFeatures(("roi", "bg"), "grid")))
@@ -106,7 +106,7 @@ class Tables:
     def show(
         self, title: str, columns: Sequence[str], rows: Rows, printed: Mapping[str, str] | None = None
     ) -> None:
-        """`printed` has the published figures in the order of `columns`. Its rows that `rows` lacks are quoted."""
+        """`printed` has the published figures in the order of `columns`. Its other rows are quoted."""
         theirs: dict[str, dict[str, str]] = {}
         for name, text in printed.items() if printed and self.is_corel else ():
             row = theirs[name] = dict(zip(columns, text.split(), strict=False))

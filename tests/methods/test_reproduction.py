@@ -25,7 +25,8 @@ def test_shared_distances_change_no_score(tables, capsys):
     collection = reproduce.Collection(*tables)
     scores = reproduce.neighbour_systems(collection, *reproduce.paper_features(collection))
     for key, options in {
-        ("default", "grid"): {"method": "tagprop", "roi": "grid"},
+        ("default", "roi+bg"): {"method": "tagprop", "regions": ["roi", "bg"]},
+        ("JEC", "grid"): {"method": "jec", "roi": "grid"},
         ("JEC", "Lasso"): {"method": "lasso"},
         ("JEC", "Haar"): {"method": "jec", "regions": ["whole"], "features": ["haar"]},
     }.items():
