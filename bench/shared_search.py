@@ -31,7 +31,7 @@ class SubsetSearch(NeighbourSearch):
 
     def first(self, split: str, k: int) -> Neighbours:
         assert k <= KEPT
-        return Neighbours(*(array[..., :k] for array in self.found[split]))
+        return Neighbours(*(np.ascontiguousarray(array[..., :k]) for array in self.found[split]))
 
     def of_training_images(self, features: Features, k: int, workers: Workers) -> Neighbours:
         return self.first("train", k)

@@ -45,6 +45,15 @@ def test_evaluate(run, folder):
     assert text.splitlines()[-1].split()[0] == figures["per_keyword"][-1]["keyword"]
 
 
+def test_evaluation_page(run, folder, tmp_path):
+    result = run(
+        "evaluate", folder / "a.aia", folder / "holes.csv", "--html", tmp_path / "page.html", "--json"
+    )
+    page = (tmp_path / "page.html").read_text()
+    assert (result.exit_code, json.loads(result.stdout)["images"]) == (1, 20)
+    assert "a.aia on holes.csv" in page and "19.png" in page and "gone.png" not in page
+
+
 def test_many_queries_must_be_asked_for(run, folder, monkeypatch):
     monkeypatch.setattr(_figures, "QUICK_RANKS", 100)
     command = "evaluate", folder / "a.aia", folder / "test.csv"
@@ -90,6 +99,10 @@ def test_feature_files_in_every_command(run, folder, tmp_path):
         np.savez(tmp_path / name, **arrays)
         refusal = run("evaluate", tmp_path / "jec", tmp_path / f"{name}.npz")
         assert refusal.exit_code == 2 and f"{name}.npz: " in refusal.stderr and cause in refusal.stderr
+    assert (
+        "--html needs images"
+        in run("evaluate", tmp_path / "jec", tmp_path / "f.npz", "--html", tmp_path / "p.html").stderr
+    )
     assert "trained on features" in run("evaluate", tmp_path / "jec", folder / "test.csv").stderr
     assert "trained on images" in run("locate", tmp_path / "crm", folder / "0.png").stderr
     assert (

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
-from aia.cli._common import PATH, Failures, jobs_option
+from aia.cli._common import PATH, Failures, jobs_option, say
 from aia.cli._figures import json_option, print_figures, print_table, queries_option, wants_queries
 from aia.cli._labelled import labels_argument, read_labelled, score_labelled
+from aia.cli._library import html_option
+from aia.errors import InputError
 
 
 @click.command()
@@ -15,10 +17,17 @@ from aia.cli._labelled import labels_argument, read_labelled, score_labelled
 @labels_argument
 @json_option
 @click.option("--per-keyword", is_flag=True, help="Add each keyword's figures.")
+@html_option
 @queries_option
 @jobs_option
 def evaluate(
-    model_file: Path, labels: Path, as_json: bool, per_keyword: bool, queries: bool | None, jobs: int | None
+    model_file: Path,
+    labels: Path,
+    as_json: bool,
+    per_keyword: bool,
+    html: Path | None,
+    queries: bool | None,
+    jobs: int | None,
 ) -> None:
     """Measure a model on tagged images that it has not seen.
 
@@ -31,11 +40,29 @@ def evaluate(
 
     model = load(model_file, jobs=jobs, progress=True)
     with Failures() as failures:
-        _, scores, present, _ = score_labelled(model, read_labelled(labels, failures), failures)
+        labelled = read_labelled(labels, failures)
+        if html and not isinstance(labelled.inputs, list):
+            raise InputError(f"{labels}: --html needs images to show, but this holds features")
+        names, scores, present, _ = score_labelled(model, labelled, failures)
         figures = measure(scores, present) | output_figures(scores, present, DEFAULT_CONFIDENCE)
         if wants_queries(queries, present):
             figures |= query_figures(query_results(scores, present))
-        keywords = keyword_figures(scores, present, model.vocabulary) if per_keyword else []
+        keywords = keyword_figures(scores, present, model.vocabulary) if per_keyword or html else []
+        if html:
+            from aia.report import write_evaluation_page
+
+            write_evaluation_page(
+                html,
+                title=f"{model_file.name} on {labels.name}",
+                images=names,
+                vocabulary=model.vocabulary,
+                scores=scores,
+                present=present,
+                figures=figures,
+                per_keyword=keywords,
+                workers=model.workers,
+            )
+            say(f"Wrote {html}.")
         if as_json:
             click.echo(json.dumps(figures | ({"per_keyword": keywords} if per_keyword else {})))
             return

@@ -93,8 +93,8 @@ def draw(image: ImageSource, located: Located, font: str | None = None) -> Image
     word_of = np.array([words.index(segment.keyword) for segment in located.segments], np.uint8)
     tints = 255 * np.array([colorsys.hsv_to_rgb(0.382 * place % 1, 0.9, 1) for place in range(len(words))])
     large = word_of[located.label_map(canvas.height, canvas.width)]
-    canvas = Image.blend(canvas, Image.fromarray(tints.astype(np.uint8)[large]), 0.25)
-    canvas.paste("white", mask=Image.fromarray(ndimage.morphological_gradient(large, 2) > 0))
+    canvas = Image.blend(canvas, Image.fromarray(tints.astype(np.uint8)[large]), 0.18)
+    canvas.paste("white", mask=Image.fromarray(ndimage.morphological_gradient(large, 3) > 0))
 
     size = max(canvas.size) // 36
     try:
