@@ -167,6 +167,13 @@ def test_raw_and_jpeg_can_share_a_sidecar(exiftool, tmp_path, photo):
     assert not (tmp_path / "a.xmp").exists()
 
 
+def test_a_shared_sidecar_hides_neither_photos_keywords(exiftool, tmp_path, photo):
+    exiftool.edit(photo, "-Subject=mine")
+    tag(new_photo(tmp_path / "a.nef"), "sky")
+    tag(photo, "sky", naming="stem")
+    assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["sky", "mine"]
+
+
 def test_untagging_a_jpeg_leaves_the_raw_files_keywords(exiftool, tmp_path, photo):
     tag(new_photo(tmp_path / "a.nef"), "raw")
     untag(photo)

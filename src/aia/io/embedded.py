@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -40,7 +41,8 @@ def _metadata(file: IO[bytes]) -> tuple[bytes, list[bytes]]:
         # Pillow does not look for XMP in a GIF, nor after a PNG's pixels.
         packet = image.info.get("xmp") or (_scan(file) if kind in ("PNG", "GIF") else b"")
         if kind == "TIFF" or "photoshop" in image.info:
-            iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS)  # type: ignore[arg-type]
+            with suppress(SyntaxError, OSError):  # damaged IPTC does not spoil the XMP
+                iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS)  # type: ignore[arg-type]
     packet = packet.encode() if isinstance(packet, str) else bytes(packet)
     return packet, [word for word in (iptc if isinstance(iptc, list) else [iptc]) if word]
 

@@ -3,7 +3,8 @@
 # Paths are plain strings here: pathlib would cost more than the work for each file.
 # ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118, PTH120
 import os
-from collections.abc import Callable, Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -29,25 +30,35 @@ class Folder:
     subfolders: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # to folders
     passed_over: int = 0
-    stamp: str = ""  # see `stamp_of`; taken before the listing
+    changed: int = 0  # see `changed_at`; taken before the listing
     whole: bool = True  # false if `images` were picked, not listed
 
     def paths(self) -> Iterator[str]:
         prefix = os.path.join(self.path, "")
         return (prefix + name for name in self.images)
 
+    def stamps(self) -> Sequence[int]:
+        prefix = os.path.join(self.real, "")
+        return array("q", (stamp_of(prefix + name) for name in self.images))
 
-def stamp_of(path: str) -> str:
-    """Changes when the file does, even if a program puts its modification time back. Empty if it is gone."""
+
+def stamp_of(path: str) -> int:
+    """Changes when the file does, even if a program puts its modification time back. 0 if it is gone."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
-        return ""
-    return f"{status.st_ctime_ns} {status.st_mtime_ns} {status.st_size}"
+        return 0
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
+
+
+def changed_at(folder: str) -> int:
+    """When a folder last gained, lost or renamed an entry, in nanoseconds."""
+    status = os.stat(folder)
+    return max(status.st_ctime_ns, status.st_mtime_ns)
 
 
 def list_folder(path: str, real: str) -> Folder:
-    folder = Folder(path, real, stamp=stamp_of(real))
+    folder = Folder(path, real, changed=changed_at(real))
     with os.scandir(real) as entries:
         for entry in entries:
             name, link = entry.name, entry.is_symlink()

@@ -13,6 +13,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,31 +33,34 @@ PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, folder BLOB, name BLOB, stamp TEXT, scores BLOB,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, folder BLOB, name BLOB, stamp INTEGER, scores BLOB,
     UNIQUE (folder, name)
 );
 CREATE TABLE IF NOT EXISTS columns (chunk INTEGER, word INTEGER, scores BLOB, PRIMARY KEY (chunk, word));
-CREATE TABLE IF NOT EXISTS folders (folder BLOB PRIMARY KEY, stamp TEXT, digest BLOB, listing TEXT, ids BLOB);
+CREATE TABLE IF NOT EXISTS folders (
+    folder BLOB PRIMARY KEY, changed INTEGER, digest BLOB, listing TEXT, ids BLOB
+);
 """
 
 
 class Known(NamedTuple):
     """A folder as it was when all its images were last tried."""
 
-    stamp: str
+    changed: int
     digest: bytes
     listing: str  # JSON: the images that failed, subfolders, links, and the count of other files
     ids: bytes  # int64: the rows of the other images, by name
 
 
-def digest_of(folder: Folder, stamps: Sequence[str]) -> bytes:
-    names = "\0".join([*folder.images, *stamps, "/", *folder.subfolders, "/", *folder.links])
-    return hashlib.sha256(os.fsencode(names)).digest()
+def digest_of(folder: Folder, stamps: Sequence[int]) -> bytes:
+    names = "\0".join([*folder.images, "/", *folder.subfolders, "/", *folder.links])
+    return hashlib.sha256(os.fsencode(names) + np.array(stamps, np.int64).tobytes()).digest()
 
 
 def with_length(scores: Array) -> Array:
     """(images, words) scores and the column `LENGTH`, as search uses them."""
-    return np.column_stack([scores, np.linalg.norm(scores, axis=1)]).astype(np.float32)
+    scores = scores.astype(np.float32, copy=False)
+    return np.column_stack([scores, np.sqrt(np.einsum("ij,ij->i", scores, scores))])
 
 
 class ScoreCache:
@@ -69,8 +73,8 @@ class ScoreCache:
         self.db = sqlite3.connect(":memory:")
         self.db.executescript(_SCHEMA)
         self._empty = self.db
-        self._files: list[tuple[bytes, bytes, str, bytes]] = []
-        self._folders: list[tuple[Folder, Sequence[str]]] = []
+        self._files: list[tuple[bytes, bytes, int, bytes]] = []
+        self._folders: list[tuple[Folder, Sequence[int]]] = []
         self._saved = self._opened = time.time_ns()
         if self.usable:
             with self.guarded():
@@ -110,7 +114,7 @@ class ScoreCache:
         self.db.close()
         self._empty.close()
 
-    def get(self, folder: bytes, name: str, stamp: str) -> Array | None:
+    def get(self, folder: bytes, name: str, stamp: int) -> Array | None:
         query = "SELECT scores FROM files WHERE folder = ? AND name = ? AND stamp = ?"
         try:
             found = self.db.execute(query, (folder, os.fsencode(name), stamp)).fetchone()
@@ -119,19 +123,19 @@ class ScoreCache:
             return None
         return found and np.frombuffer(found[0])
 
-    def put(self, folder: Folder, name: str, stamp: str, scores: Array) -> None:
+    def put(self, folder: Folder, name: str, stamp: int, scores: Array) -> None:
         self._files.append(
             (os.fsencode(folder.real), os.fsencode(name), stamp, scores.astype(float).tobytes())
         )
         self._save_if_due()
 
-    def put_folder(self, folder: Folder, stamps: Sequence[str]) -> None:
+    def put_folder(self, folder: Folder, stamps: Sequence[int]) -> None:
         """Record that each image of a whole folder has been tried, at these stamps."""
         self._folders.append((folder, stamps))
         self._save_if_due()
 
     def _save_if_due(self) -> None:
-        if len(self._files) >= CHUNK or time.time_ns() - self._saved > 500_000_000:
+        if len(self._files) >= 512 or time.time_ns() - self._saved > 500_000_000:
             self.save()
 
     def save(self) -> None:
@@ -142,8 +146,9 @@ class ScoreCache:
                 first = self._last_id() // CHUNK
                 self.db.executemany("REPLACE INTO files VALUES (NULL, ?, ?, ?, ?)", files)
                 for chunk in range(first, self._last_id() // CHUNK):
-                    columns = enumerate(np.roll(self._chunk(chunk), 1, 1).T, LENGTH)
-                    rows = ((chunk, word, column.tobytes()) for word, column in columns)
+                    scores = self._chunk(chunk)
+                    words = range(LENGTH, scores.shape[1] - 1)
+                    rows = ((chunk, word, scores[:, word].tobytes()) for word in words)
                     self.db.executemany("REPLACE INTO columns VALUES (?, ?, ?)", rows)
                 for folder, stamps in folders:
                     self._save_folder(folder, stamps)
@@ -155,33 +160,33 @@ class ScoreCache:
     def _chunk(self, chunk: int) -> Array:
         """(CHUNK, words + 1) from the files' rows. Places without a file hold zeros."""
         query = "SELECT id, scores FROM files WHERE id >= ? AND id < ?"
-        found = self.db.execute(query, (chunk * CHUNK, (chunk + 1) * CHUNK)).fetchall()
-        if not found:
-            return np.zeros((CHUNK, 0), np.float32)
-        ids, blobs = zip(*found, strict=True)
-        scores = np.zeros((CHUNK, len(blobs[0]) // 8))
-        scores[np.array(ids) % CHUNK] = np.frombuffer(b"".join(blobs)).reshape(len(ids), -1)
+        scores = np.zeros((CHUNK, 0), np.float32)
+        for row, blob in self.db.execute(query, (chunk * CHUNK, (chunk + 1) * CHUNK)):
+            if not scores.size:
+                scores = np.zeros((CHUNK, len(blob) // 8), np.float32)
+            scores[row % CHUNK] = np.frombuffer(blob)
         return with_length(scores)
 
-    def _save_folder(self, folder: Folder, stamps: Sequence[str]) -> None:
+    def _save_folder(self, folder: Folder, stamps: Sequence[int]) -> None:
         key, digest = os.fsencode(folder.real), digest_of(folder, stamps)
-        # A change in the same tick of the clock as the last would not alter the stamp.
-        settled = folder.stamp and int(folder.stamp.split()[0]) < self._opened - _SETTLED_NS
-        stamp = folder.stamp if settled else "unsettled"
+        # A change in the same tick of the clock as the last would go unseen.
+        changed = folder.changed if folder.changed < self._opened - _SETTLED_NS else 0
         known = self.db.execute(
             "SELECT digest, listing, ids FROM folders WHERE folder = ?", (key,)
         ).fetchone()
         if known and known[0] == digest and not json.loads(known[1])[0]:
             failed, ids = [], known[2]
         else:
-            query = "SELECT name, stamp, id FROM files WHERE folder = ?"
-            rows = {(os.fsdecode(name), stamp): row for name, stamp, row in self.db.execute(query, (key,))}
-            found = [rows.pop(file, 0) for file in zip(folder.images, stamps, strict=True)]
-            self.db.executemany("DELETE FROM files WHERE id = ?", ((row,) for row in rows.values()))
-            failed = [name for name, row in zip(folder.images, found, strict=True) if not row]
-            ids = np.array([row for row in found if row], np.int64).tobytes()
+            query = "SELECT coalesce(max(id), 0) FROM files WHERE folder = ? AND name = ? AND stamp = ?"
+            files = zip(repeat(key), map(os.fsencode, folder.images), stamps, strict=False)
+            found = np.fromiter((self.db.execute(query, file).fetchone()[0] for file in files), np.int64)
+            kept = self.db.execute("SELECT id FROM files WHERE folder = ?", (key,))
+            gone = np.setdiff1d(np.fromiter((row for (row,) in kept), np.int64), found)
+            self.db.executemany("DELETE FROM files WHERE id = ?", zip(gone.tolist()))
+            failed = [folder.images[place] for place in np.flatnonzero(found == 0)]
+            ids = found[found > 0].tobytes()
         listing = json.dumps([failed, folder.subfolders, folder.links, folder.passed_over])
-        self.db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, stamp, digest, listing, ids))
+        self.db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, changed, digest, listing, ids))
 
     # The rest serves search, which calls it inside `guarded`.
 
@@ -198,9 +203,9 @@ class ScoreCache:
         if all(found):
             return np.frombuffer(b"".join(row[0] for row in found), np.float32).reshape(len(words), CHUNK)
         scores = self._chunk(chunk)
-        return scores.T[list(words)] if scores.size else np.zeros((len(words), CHUNK), np.float32)
+        return scores.T[list(words)] if scores.shape[1] > 1 else np.zeros((len(words), CHUNK), np.float32)
 
-    def file(self, row: int) -> tuple[str, str, Array] | None:
+    def file(self, row: int) -> tuple[str, int, Array] | None:
         """A row's name, stamp and scores, unless another run has replaced it."""
         found = self.db.execute("SELECT name, stamp, scores FROM files WHERE id = ?", (row,)).fetchone()
         return found and (os.fsdecode(found[0]), found[1], np.frombuffer(found[2]))

@@ -4,18 +4,18 @@
 # ruff: noqa: PTH118
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
 from aia.errors import ImageError
-from aia.io.folders import Folder, stamp_of
+from aia.io.folders import Folder
 from aia.io.score_cache import ScoreCache
 from aia.stages import Array
 
 Stream = Callable[[Iterable[str]], Iterator[Array | ImageError]]  # as `Annotator.stream`
 
-_AHEAD = 4096  # files that may wait for an earlier one
+_AHEAD = 1024  # files that may wait for an earlier one
 _FEW = 256
 
 
@@ -28,22 +28,17 @@ class Scored(NamedTuple):
 class _Wanted(NamedTuple):
     folder: Folder
     name: str
-    stamp: str
+    stamp: int
 
 
 class _Finished(NamedTuple):
     folder: Folder
-    stamps: list[str]
-
-
-def stamps_of(folder: Folder) -> list[str]:
-    prefix = os.path.join(folder.real, "")
-    return [stamp_of(prefix + name) for name in folder.images]
+    stamps: Sequence[int]
 
 
 def _looked_up(folders: Iterable[Folder], cache: ScoreCache) -> Iterator[Scored | _Wanted | _Finished]:
     for folder in folders:
-        key, stamps = os.fsencode(folder.real), stamps_of(folder)
+        key, stamps = os.fsencode(folder.real), folder.stamps()
         for path, name, stamp in zip(folder.paths(), folder.images, stamps, strict=True):
             scores = cache.get(key, name, stamp)
             yield _Wanted(folder, name, stamp) if scores is None else Scored(path, scores)
@@ -57,10 +52,12 @@ def score_folders(folders: Iterable[Folder], stream: Stream, cache: ScoreCache) 
 
     def wanted() -> Iterator[str]:
         """Ends where the cache has a long run of answers, which would otherwise pile up."""
-        while len(waiting) < _AHEAD and (step := next(steps, None)):
+        for step in steps:
             waiting.append(step)
             if isinstance(step, _Wanted):
                 yield os.path.join(step.folder.real, step.name)
+            elif len(waiting) >= _AHEAD:
+                return
 
     while True:
         paths = wanted()

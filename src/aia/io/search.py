@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aia.errors import ImageError
-from aia.io.folders import Folder, Walk, list_folder, stamp_of
+from aia.io.folders import Folder, Walk, changed_at, list_folder, stamp_of
 from aia.io.score_cache import CHUNK, LENGTH, Known, ScoreCache, digest_of, with_length
-from aia.io.scoring import Scored, stamps_of
+from aia.io.scoring import Scored
 from aia.stages import Array
 from aia.words import column_of, fold
 from aia.workers import batches
@@ -106,11 +106,11 @@ class Search:
             with self.cache.guarded():
                 self.known |= self.cache.folders_under(real)
         known = self.known.get(real)
-        if not (known and self.trusts_folders and known.stamp == stamp_of(real)):
+        if not (known and self.trusts_folders and known.changed == changed_at(real)):
             folder = list_folder(path, real)
-            if not known or known.digest != digest_of(folder, stamps := stamps_of(folder)):
+            if not known or known.digest != digest_of(folder, stamps := folder.stamps()):
                 return folder
-            if known.stamp != folder.stamp:
+            if known.changed != folder.changed:
                 self.cache.put_folder(folder, stamps)
             return replace(folder, images=json.loads(known.listing)[0], whole=False)
         failed, subfolders, links, passed_over = json.loads(known.listing)

@@ -65,14 +65,16 @@ def plan_tagging(photo: str, words: Iterable[str], naming: str = "auto") -> list
         new = Tags(Xmp())
         new.xmp.set(CREATED, [_FILE])
         sidecars[(os.path.splitext(photo)[0] if by_stem else photo) + ".xmp"] = new
-    changes = []
+    changes, owner = [], extension(photo)
     for path, tags in sidecars.items():
         content, before = bytes(tags.xmp), tags.machines()
-        carried = not (tags.keywords() or before or tags.rejected())
-        if carried:  # programs show a sidecar's keywords instead of the photo's
+        hides = not (tags.keywords() or before or tags.rejected())
+        # Programs show a sidecar's keywords instead of the photo's. One that aia made may be another photo's.
+        joins = before and owner not in tags.owners() and _FILE in tags.xmp.get(CREATED)
+        if hides or (joins and words):
             tags.add(embedded.values())
-        change = _replace(path, tags, extension(photo), words, refused, embedded)
-        if change.content != content and (change.added or not carried):
+        change = _replace(path, tags, owner, words, refused, embedded)
+        if change.content != content and (change.added or not hides):
             changes.append(change)
     return changes
 
@@ -88,16 +90,12 @@ def plan_untagging(photo: str) -> list[Change]:
                 embedded = embedded_tags(photo).users()
             except ImageError:
                 embedded = {}  # the sidecar then stays, with whatever it took from the photo
-            owner = extension(photo) if len(_sharing(photo, path, tags)) > 1 else None
+            others = tags.owners() - {extension(photo)}
+            is_shared = any(_exists_as(os.path.splitext(path)[0], other) for other in others)
+            owner = extension(photo) if is_shared else None
             change = _replace(path, tags, owner, [], [], embedded)
             changes += [change] * (change.content != content)
     return changes
-
-
-def _sharing(photo: str, sidecar: str, tags: Tags) -> list[str]:
-    """The extensions of the photos that have keywords in a sidecar and still exist, and this photo's."""
-    stem = os.path.splitext(sidecar)[0]
-    return [owner for owner in tags.owners() | {extension(photo)} if _exists_as(stem, owner)]
 
 
 def _replace(

@@ -89,7 +89,10 @@ function showMistakes(word) {
 }
 
 function showEvaluation() {
-  const labels = { f1: "F1", map: "MAP", bep: "BEP", imap: "iMAP", ibep: "iBEP", n_plus: "N+" };
+  const labels = {
+    f1: "F1", e: "E", map: "MAP", bep: "BEP", rp: "RP", rp_plus: "RP+", imap: "iMAP", ibep: "iBEP", n_plus: "N+",
+    default_keywords_per_image: "words per image",
+  };
   const counts = ["images", "words", "n_plus"];
   const number = (name, value) => value?.toFixed(counts.includes(name) ? 0 : 1) ?? "–";
   byId("evaluation").hidden = byId("legend").hidden = false;
