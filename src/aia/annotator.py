@@ -131,13 +131,11 @@ class Annotator:
             new.vocabulary = _vocabulary(keywords)
             new.shapes = {name: list(array.shape[1:]) for name, array in features.arrays.items()}
             labels = words.word_matrix(keywords, new.vocabulary)
-            data = TrainingSet(features, labels, duplicate_groups(features, workers))
+            data = TrainingSet(features, labels, duplicate_groups(features, labels, workers))
             rows, scores = training.fit_method(new.learner, data, workers, self.seed)
             present, counts = labels[rows].toarray() > 0, labels.sum(0)
-            new.calibration.fit(scores, present, counts / len(data), self.seed)
-            new.quality = left_out_quality(
-                new.calibration(scores), present, new.vocabulary, counts, data.groups
-            )
+            confidences = new.calibration.fit(scores, present, counts / len(data), self.seed)
+            new.quality = left_out_quality(confidences, present, new.vocabulary, counts, data.groups)
         vars(self).update(vars(new))
         return self
 

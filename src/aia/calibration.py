@@ -2,22 +2,12 @@
 
 import numpy as np
 
+import aia_core
 from aia.logistic import fit_logistic, sigmoid
 from aia.stages import Array, Stage
 
 DEFAULT_CONFIDENCE = 0.35  # keywords below this are not given unless asked for
 EXAMPLES = 100_000  # of absent words; the rest are stood for by weights
-
-
-def _fit(inputs: list[Array], scores: Array, present: Array, seed: int) -> Array:
-    """Logistic regression on all present words, the absent ones that score highest, and a sample of the rest."""
-    flat, targets = scores.ravel(), present.ravel()
-    share = min(EXAMPLES / 2 / len(flat), 1)
-    chance = np.where(targets | (flat >= np.quantile(flat, 1 - share)), 1, share)
-    kept = np.flatnonzero(np.random.default_rng(seed).random(len(flat)) < chance)
-    rows, columns = np.unravel_index(kept, scores.shape)
-    design = np.column_stack([np.broadcast_to(values, scores.shape)[rows, columns] for values in inputs])
-    return fit_logistic(design, targets[kept], 1 / chance[kept])
 
 
 class RankKeepingCalibration(Stage):
@@ -29,43 +19,90 @@ class RankKeepingCalibration(Stage):
     knots_: Array
     confidences_: Array
 
-    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> None:
+    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> Array:
+        """Learn from left-out scores, and return their confidences."""
         from scipy.optimize import isotonic_regression
 
         order = np.argsort(scores, axis=None)[::-1]
         # Bins grow with depth: the highest scores are the ones that users see.
-        starts = np.unique((max(present.sum() / 200, 5) * (1.1 ** np.arange(200) - 1) * 10).astype(int))
+        starts = np.unique((max(present.sum() / 100, 8) * (1.15 ** np.arange(150) - 1) / 0.15).astype(int))
         starts = starts[starts < len(order)]
         counts = np.diff(starts, append=len(order))
         means = np.add.reduceat(scores.ravel()[order].astype(float), starts) / counts
-        knots, bins = np.unique(means.round(14), return_inverse=True)
+        knots, bins = np.unique(means.round(14).clip(1e-15, 1 - 1e-15), return_inverse=True)
         hits = np.bincount(bins, np.add.reduceat(present.ravel()[order], starts, dtype=float))
         counts = np.bincount(bins, counts)
-        steps = isotonic_regression((hits + present.mean()) / (counts + 1), weights=counts)
-        self.knots_ = np.add.reduceat(knots * counts, steps.blocks[:-1]) / steps.weights
-        self.confidences_ = steps.x[steps.blocks[:-1]]
+        # Each bin starts from two examples that agree with its scores.
+        steps = isotonic_regression((hits + 2 * knots) / (counts + 2), weights=counts)
+        knots = np.add.reduceat(knots * counts, steps.blocks[:-1]) / steps.weights
+        heights = steps.x[steps.blocks[:-1]]
+        self.knots_ = np.r_[0, knots, 1]
+        self.confidences_ = np.r_[heights[0] * (1 - knots[0]), heights, 1 - (1 - heights[-1]) * knots[-1]]
+        return self(scores)
 
     def __call__(self, scores: Array) -> Array:
-        # The small share of the raw score keeps the map strictly increasing beyond its knots.
+        # The small share of the raw score keeps apart what rounding would join on the flat stretches.
         return 0.999 * np.interp(scores, self.knots_, self.confidences_) + 0.001 * np.clip(scores, 0, 1)
 
 
 class PerWordCalibration(Stage):
-    """One logistic regression for all words, which also sees each word's spread and frequency."""
+    """One logistic regression for all words, then one increasing map.
+
+    Beside the score it sees the word's spread and frequency, how strong the image's scores are overall, and
+    how often the word goes with the image's other likely words.
+    """
 
     spread_: Array
     log_frequency_: Array
+    counts_: Array
+    together_: aia_core.Gallery  # (words, words): images that have both
     coefficients_: Array
 
-    def inputs(self, scores: Array) -> list[Array]:
-        root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
-        return [scores, scores / self.spread_, root, root / np.sqrt(self.spread_), self.log_frequency_]
+    def __init__(self) -> None:
+        self.finish = RankKeepingCalibration()
 
-    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> None:
-        self.spread_ = scores.std(0, dtype=float) + 1e-3
-        self.log_frequency_ = np.log(frequency)
-        self.coefficients_ = _fit(self.inputs(scores), scores, present, seed)
+    def inputs(self, scores: Array, own: Array | None = None) -> list[Array]:
+        """`own` holds the true words of training images, which must not count as evidence for themselves."""
+        root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
+        positive = np.maximum(root, 0)
+        votes = positive * positive * positive / (self.counts_ + 2 if own is None else self.counts_ + 2 - own)
+        company = self.together_.pairwise(votes)
+        if own is not None:
+            company = np.maximum(company - own * ((votes * own).sum(1, keepdims=True) - votes), 0)
+        strength = np.sqrt(np.sqrt(np.einsum("ij,ij->i", scores, scores)))[:, None]
+        spread, rarity = self.spread_, self.log_frequency_
+        return [
+            *(scores, scores / spread, root, root / np.sqrt(spread), positive * rarity),
+            *(rarity, np.log(spread), strength, company, np.log(company + 1e-3)),
+        ]
+
+    def chances(self, inputs: list[Array]) -> Array:
+        total = np.full(inputs[0].shape, self.coefficients_[-1])
+        for weight, values in zip(self.coefficients_.tolist(), inputs, strict=False):
+            total += weight * values
+        return sigmoid(total)
+
+    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> Array:
+        from scipy.sparse import csr_array
+
+        labels = csr_array(present).astype(np.float32)
+        together = (labels.T @ labels).toarray()
+        np.fill_diagonal(together, 0)
+        self.together_, self.counts_ = aia_core.Gallery(together, "dot", dtype=np.float16), labels.sum(0)
+        self.spread_ = (scores.std(0, dtype=float) + 1e-3).astype(np.float32)
+        self.log_frequency_ = np.log(frequency).astype(np.float32)
+        inputs = self.inputs(scores, present)
+
+        # All present words, the absent ones that score highest, and a sample of the rest.
+        share = min(EXAMPLES / 2 / scores.size, 1)
+        chance = np.where(present | (scores >= np.quantile(scores, 1 - share)), 1, share)
+        kept = np.nonzero(np.random.default_rng(seed).random(scores.shape) < chance)
+        design = np.column_stack([np.broadcast_to(values, scores.shape)[kept] for values in inputs])
+        # With few images the fit stays near a plain reading of the score, which is right for ridge at large.
+        prior = np.zeros(len(inputs) + 1)
+        prior[[0, -1]] = 8, -4
+        self.coefficients_ = fit_logistic(design, present[kept], 1 / chance[kept], prior, 300 / present.sum())
+        return self.finish.fit(self.chances(inputs), present, frequency, seed)
 
     def __call__(self, scores: Array) -> Array:
-        terms = zip(self.coefficients_, self.inputs(scores.astype(float)), strict=False)
-        return sigmoid(sum(weight * values for weight, values in terms) + self.coefficients_[-1])
+        return self.finish(self.chances(self.inputs(scores)))

@@ -36,19 +36,23 @@ def fit_sigmoids(x: Array, present: Array, penalty: float = 2e-4) -> tuple[Array
     return slope.astype(float), offset.astype(float)
 
 
-def fit_logistic(inputs: Array, targets: Array, weights: Array, penalty: float = 1e-2) -> Array:
-    """Coefficients for (examples, inputs), with the intercept last."""
+def fit_logistic(
+    inputs: Array, targets: Array, weights: Array, prior: Array | float = 0, penalty: float = 1e-2
+) -> Array:
+    """Coefficients for (examples, inputs), with the intercept last, drawn towards `prior`."""
     design = np.column_stack([inputs, np.ones(len(inputs))])
 
     def loss(coefficients: Array) -> float:
         z = design @ coefficients
-        return weights @ (np.logaddexp(0, z) - targets * z) + penalty / 2 * coefficients @ coefficients
+        return (
+            weights @ (np.logaddexp(0, z) - targets * z) + penalty / 2 * ((coefficients - prior) ** 2).sum()
+        )
 
-    coefficients = np.zeros(design.shape[1])
+    coefficients = np.zeros(design.shape[1]) + prior
     best = loss(coefficients)
     for _ in range(50):
         p = sigmoid(design @ coefficients)
-        gradient = (weights * (p - targets)) @ design + penalty * coefficients
+        gradient = (weights * (p - targets)) @ design + penalty * (coefficients - prior)
         hessian = (design.T * (weights * p * (1 - p))) @ design + penalty * np.eye(len(coefficients))
         step = np.linalg.solve(hessian, gradient)
         if step @ gradient < 1e-9 * best:

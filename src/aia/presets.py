@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 # name: (extractor, default method)
 PRESETS = {
+    "fast": ("aia.features.fast:FastFeatures", "ridge"),
     "paper": (PAPER_FEATURES, "tagprop"),
 }
-DEFAULT_PRESET = "paper"
+DEFAULT_PRESET = "fast"
 
 
 def _look_up(table: Mapping[str, Any], name: str, what: str) -> Any:

@@ -64,7 +64,7 @@ class Stage:
     """Constructors only store settings; `fit` adds attributes that end in ``_``.
 
     Every attribute that does not start with ``_`` is saved with the model. It may be a plain value, an array,
-    a CSR array, an `aia_core` gallery or quantizer, a list or dict of those, or a stage that the
+    a CSR array, a prepared `aia_core` object, a list or dict of those, or a stage that the
     constructor makes.
     """
 

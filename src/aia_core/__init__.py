@@ -7,7 +7,7 @@ from aia_core.color import color_planes
 from aia_core.distance import Gallery, nearest, pairwise
 from aia_core.fisher import FisherEncoder
 from aia_core.histogram import histogram, joint_histogram
-from aia_core.local import contrast_map, dense_moments, root_sift
+from aia_core.local import cell_moments, contrast_map, root_sift
 from aia_core.quantize import Quantizer, centroid_sums, quantize
 from aia_core.sift import dense_sift
 from aia_core.tagprop import TagPropObjective
@@ -17,11 +17,11 @@ __all__ = [
     "Gallery",
     "Quantizer",
     "TagPropObjective",
+    "cell_moments",
     "centroid_sums",
     "color_planes",
     "contrast_map",
     "cpu_level",
-    "dense_moments",
     "dense_sift",
     "get_include",
     "histogram",

@@ -95,7 +95,7 @@ cdef class FisherEncoder:
     """
 
     cdef Mixture* mixture
-    cdef tuple parameters
+    cdef readonly tuple parameters
 
     def __cinit__(self, means, variances, weights, least_posterior=1e-6):
         given = [_checks.numbers(means, "means", 2, "(size, length)"),

@@ -1,8 +1,8 @@
-# Local statistics on plain pointers; see aia_core.dense_moments, aia_core.contrast_map and aia_core.root_sift.
+# Local statistics on plain pointers; see aia_core.cell_moments, aia_core.contrast_map and aia_core.root_sift.
 # `planes` is (channels, height, width), and is not checked. Functions that return int give 0, or -1 if memory
 # ran out.
 
-# Writes `out`, (height // cell - 3, width // cell - 3, 32 * channels), or nothing if that is empty.
+# Writes `out`, (2 * channels, height // cell, width // cell).
 cdef int local_moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
                        Py_ssize_t cell, float* out) noexcept nogil
 

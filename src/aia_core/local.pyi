@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-def dense_moments(
+def cell_moments(
     planes: ArrayLike, cell: int = 4, *, out: NDArray[np.float32] | None = None
 ) -> NDArray[np.float32]: ...
 def contrast_map(planes: ArrayLike, *, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]: ...

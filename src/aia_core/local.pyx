@@ -1,4 +1,4 @@
-"""Local colour descriptors, colour contrast, and RootSIFT."""
+"""Local colour statistics, colour contrast, and RootSIFT."""
 cimport numpy as cnp
 
 from aia_core._kernels.loops cimport LocalLoops
@@ -41,43 +41,39 @@ cdef cnp.ndarray as_planes(planes):
     return values
 
 
-def dense_moments(planes, cell=4, *, out=None):
-    """Describe patches of 4 × 4 cells by each cell's mean and standard deviation in each channel.
+def cell_moments(planes, cell=4, *, out=None):
+    """Compute the mean and standard deviation of each channel in a grid of square cells.
 
     Parameters
     ----------
     planes : array_like, shape (channels, height, width)
         Such as `color_planes` gives.
     cell : int
-        The side of a cell, and the step between patches, in pixels. A partial last cell is left out.
+        The side of a cell in pixels. A partial last cell is left out.
     out : ndarray of float32, optional
-        Receives the descriptors.
+        Receives the moments.
 
     Returns
     -------
-    ndarray of float32, shape (height // cell - 3, width // cell - 3, 32 * channels)
-        The last axis runs over (cell row, cell column, channel, mean or deviation). Patch (i, j) starts at
-        pixel ``(i * cell, j * cell)``. A small image has no patches.
+    ndarray of float32, shape (2 * channels, height // cell, width // cell)
+        The means m of all channels, then their deviations ``√mean((x - m)²)``.
 
     Examples
     --------
-    >>> import numpy as np
-    >>> from aia_core import dense_moments
-    >>> stripes = np.tile([0, 2], (1, 16, 10))
-    >>> descriptors = dense_moments(stripes)
-    >>> descriptors.shape, descriptors[0, 0, :2].tolist()
-    ((1, 2, 32), [1.0, 1.0])
+    >>> from aia_core import cell_moments
+    >>> cell_moments([[[0, 2, 5, 5], [0, 2, 5, 5]]], cell=2).tolist()
+    [[[1.0, 5.0]], [[1.0, 0.0]]]
     """
     cdef cnp.ndarray values = as_planes(planes)
     cdef Py_ssize_t side = _checks.integer(cell, "cell", 1, 1024)
     cdef int status
-    shape = max(values.shape[1] // side - 3, 0), max(values.shape[2] // side - 3, 0), 32 * values.shape[0]
-    cdef cnp.ndarray descriptors = _checks.output(out, shape, np.float32, values)
+    shape = 2 * values.shape[0], values.shape[1] // side, values.shape[2] // side
+    cdef cnp.ndarray moments = _checks.output(out, shape, np.float32, values)
     with nogil:
         status = local_moments(<float*>values.data, values.shape[0], values.shape[1], values.shape[2], side,
-                               <float*>descriptors.data)
+                               <float*>moments.data)
     invalid(status)
-    return descriptors
+    return moments
 
 
 def contrast_map(planes, *, out=None):

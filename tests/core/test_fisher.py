@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 import scipy.special
+from arrays import generators, layouts, sizes
 from hypothesis import given
 
 from aia_core import FisherEncoder
-from arrays import generators, layouts, sizes
 
 
 def reference_sums(x, means, variances, weights):

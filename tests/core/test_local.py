@@ -1,23 +1,20 @@
 import numpy as np
 import pytest
 import scipy.ndimage
+from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aia_core import contrast_map, dense_moments, root_sift
-from arrays import generators, layouts, sizes
+from aia_core import cell_moments, contrast_map, root_sift
 
 
 @given(generators, st.integers(1, 4), sizes(33), sizes(70), st.integers(1, 5), layouts)
-def test_dense_moments(rng, channels, height, width, cell, layout):
+def test_cell_moments(rng, channels, height, width, cell, layout):
     planes = rng.normal(50, 3, (channels, height, width)).astype(np.float32)
-    found = dense_moments(layout(planes), cell)
-    assert found.shape == (max(height // cell - 3, 0), max(width // cell - 3, 0), 32 * channels)
-    for i, j in np.ndindex(found.shape[:2]):
-        patch = planes[:, i * cell : (i + 4) * cell, j * cell : (j + 4) * cell].astype(float)
-        cells = patch.reshape(channels, 4, cell, 4, cell).transpose(1, 3, 0, 2, 4)
-        expected = np.stack([cells.mean((3, 4)), cells.std((3, 4))], -1)
-        assert abs(found[i, j] - expected.ravel()).max() < 1e-4
+    rows, columns = height // cell, width // cell
+    cells = planes[:, : rows * cell, : columns * cell].reshape(channels, rows, cell, columns, cell).astype(float)
+    expected = np.concatenate([cells.mean((2, 4)), cells.std((2, 4))])
+    np.testing.assert_allclose(cell_moments(layout(planes), cell), expected, atol=1e-4)
 
 
 @given(generators, st.integers(1, 4), sizes(20, 1), sizes(70, 1), layouts)
@@ -41,7 +38,7 @@ def test_root_sift(rng, n, length, layout):
     np.testing.assert_allclose(root_sift(layout(rows)), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("function", [dense_moments, contrast_map])
+@pytest.mark.parametrize("function", [cell_moments, contrast_map])
 @pytest.mark.parametrize("planes", [np.full((1, 20, 20), np.nan), np.zeros((20, 20))])
 def test_bad_planes_are_named(function, planes):
     with pytest.raises(ValueError, match=r"^planes"):

@@ -31,6 +31,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"gallery": _encode(value.state(), arrays)}
     if isinstance(value, aia_core.Quantizer):
         return {"quantizer": _encode(value.centroids, arrays)}
+    if isinstance(value, aia_core.FisherEncoder):
+        return {"fisher": _encode(value.parameters, arrays)}
     if sparse and isinstance(value, sparse.csr_array):
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     if isinstance(value, Mapping):
@@ -47,6 +49,8 @@ def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
     if kind == "array":
         entry = layout[value[0]]
         return data[slice(*entry["data_offsets"])].view(value[1]).reshape(entry["shape"])
+    if kind == "fisher":
+        return aia_core.FisherEncoder(*value)
     if kind == "csr":
         from scipy.sparse import csr_array
 

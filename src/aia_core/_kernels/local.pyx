@@ -1,7 +1,7 @@
 """Local statistics of float planes."""
 from libc.math cimport sqrtf
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.memory cimport *
@@ -9,13 +9,12 @@ from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 
 
-cdef inline void cell_moments(const float* top, Py_ssize_t width, Py_ssize_t cell, Py_ssize_t columns,
-                              float* scratch, float* out, Py_ssize_t out_stride) noexcept nogil:
+cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cell, float* scratch,
+                              float* centres, float* deviations) noexcept nogil:
     """The mean and deviation of a row of cells: first of each column of pixels, then across those."""
     cdef float* means = scratch
     cdef float* spreads = scratch + width + LANES
-    cdef float* results = spreads + width + LANES
-    cdef Py_ssize_t used = columns * cell, x, y, i
+    cdef Py_ssize_t columns = width // cell, used = columns * cell, x, y, i
     cdef vf mean, gap, squares
     cdef float centre, total
     for x from 0 <= x < used by LANES:
@@ -35,44 +34,23 @@ cdef inline void cell_moments(const float* top, Py_ssize_t width, Py_ssize_t cel
         centre /= cell
         for i in range(cell):
             total += spreads[x * cell + i] + cell * (means[x * cell + i] - centre) * (means[x * cell + i] - centre)
-        results[2 * x], results[2 * x + 1] = centre, sqrtf(total / (cell * cell))
-    for x in range(columns):
-        memcpy(out + x * out_stride, results + 2 * x, 8)
-
-
-cdef inline void copy_cells(const float* ring, Py_ssize_t row, Py_ssize_t columns, Py_ssize_t values,
-                            float* out) noexcept nogil:
-    cdef Py_ssize_t x, y
-    for x in range(columns - 3):
-        for y in range(4):
-            memcpy(out + (4 * x + y) * 4 * values, ring + ((row + y) % 4 * columns + x) * values, 16 * values)
+        centres[x], deviations[x] = centre, sqrtf(total / (cell * cell))
 
 
 cdef int moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t cell,
                  float* out) noexcept nogil:
-    cdef Py_ssize_t rows = height // cell, columns = width // cell, values = 2 * channels, row, c
-    if rows < 4 or columns < 4:
-        return DONE
-    cdef float* ring = <float*>allocate(4 * (4 * columns * values + 4 * (width + LANES)))
-    if ring == NULL:
+    cdef Py_ssize_t rows = height // cell, columns = width // cell, apart = channels * rows * columns, row, c
+    cdef float* scratch = <float*>allocate(8 * (width + LANES))
+    if scratch == NULL:
         return NO_MEMORY
-    cdef float* scratch = ring + 4 * columns * values
-    cdef const float* top
-    cdef float* target
-    for row in range(rows):
-        for c in range(channels):
-            top, target = planes + (c * height + row * cell) * width, ring + row % 4 * columns * values + 2 * c
+    for c in range(channels):
+        for row in range(rows):
             if cell == 4:
-                cell_moments(top, width, 4, columns, scratch, target, values)
+                row_of_cells(planes + (c * height + row * 4) * width, width, 4, scratch, out, out + apart)
             else:
-                cell_moments(top, width, cell, columns, scratch, target, values)
-        if row >= 3:
-            target = out + (row - 3) * (columns - 3) * 16 * values
-            if channels == 3:
-                copy_cells(ring, row - 3, columns, 6, target)
-            else:
-                copy_cells(ring, row - 3, columns, values, target)
-    release(ring)
+                row_of_cells(planes + (c * height + row * cell) * width, width, cell, scratch, out, out + apart)
+            out += columns
+    release(scratch)
     return DONE
 
 

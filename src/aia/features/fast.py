@@ -1,0 +1,134 @@
+"""Fisher vectors of shape and colour, and a colour histogram, per region, reduced to one short vector."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+import aia_core
+from aia.features.pooling import RegionExtractor, at_points, sum_to_one
+from aia.mixture import fit_mixture
+from aia.picture import Picture
+from aia.projection import fit_projection, project, unit_length
+from aia.stages import Array
+from aia.workers import Workers
+
+GAUSSIANS = 32
+REDUCED = 32  # values of a descriptor; the last is its height in the picture
+DESCRIPTORS = 40_000  # that each mixture is fitted on
+HSV_BINS = (16, 4, 4)
+REGION_WEIGHT = 0.4  # of roi and bg beside whole
+
+
+@lru_cache(64)
+def _patch_centres(rows: int, columns: int) -> Array:
+    return (np.indices((rows, columns), np.float32).reshape(2, -1).T + 2) * 4
+
+
+def shape_descriptors(picture: Picture) -> tuple[Array, Array]:
+    points, descriptors = aia_core.dense_sift(picture.planes("grey")[0], 4)
+    return points, aia_core.root_sift(descriptors)
+
+
+def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
+    """Cell means and deviations of L*a*b*, compressed so that vivid or busy cells do not drown the rest."""
+    cells = aia_core.cell_moments(picture.planes("lab"), 4)
+    chroma = cells[1:3]
+    chroma[:] = np.copysign(np.sqrt(abs(chroma) + 4) - 2, chroma) * 12
+    cells[3:] = np.log(cells[3:] + 0.3) * 12
+    cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
+    rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
+    down, across, value = cells.strides
+    patches = np.ndarray((rows, columns, 4, 24), np.float32, cells, 0, (down, across, down, value))
+    return _patch_centres(rows, columns), patches.reshape(-1, 96)
+
+
+def chroma_descriptors(picture: Picture) -> tuple[Array, Array]:
+    """SIFT of the two chromaticities, on a sparser grid."""
+    (points, red), (_, green) = (aia_core.dense_sift(plane, 8) for plane in picture.planes("rg")[:2])
+    return points, aia_core.root_sift(np.concatenate([red, green], 1))
+
+
+class Block(NamedTuple):
+    describe: Callable[[Picture], tuple[Array, Array]] | None  # None for the histogram
+    size: int  # after PCA, for the whole picture; a region gets a third
+    weight: float
+
+
+BLOCKS = {
+    "shape": Block(shape_descriptors, 192, 1),
+    "colour": Block(colour_descriptors, 192, 1),
+    "chroma": Block(chroma_descriptors, 96, 0.6),
+    "hsv": Block(None, 96, 0.5),
+}
+
+
+class FastFeatures(RegionExtractor):
+    sample_size = 2500
+    vocabularies_: dict[str, dict]  # for each kind of descriptor: its PCA, height scale and mixture
+    projections_: dict[str, list[dict]]  # for each block, one per region
+
+    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
+        kinds = {name: block.describe for name, block in BLOCKS.items() if block.describe}
+        few = sample[:600]
+
+        def draw(number: int) -> dict[str, tuple[Array, Array]]:
+            picture, rng, drawn = few[number].fresh(), np.random.default_rng([seed, number]), {}
+            for name, describe in kinds.items():
+                points, rows = describe(picture)
+                chosen = rng.permutation(len(rows))[: DESCRIPTORS // len(few)]
+                drawn[name] = points[chosen, 0] / picture.shape[0], rows[chosen]
+            return drawn
+
+        def learn(name: str) -> dict:
+            heights, rows = (np.concatenate(part) for part in zip(*(d[name] for d in drawn), strict=True))
+            vocabulary = fit_projection(rows, REDUCED, seed)
+            reduced = project(vocabulary, rows)
+            vocabulary["height"] = 3 * float(reduced[:, 3].std()) + 1e-3
+            reduced[:, -1] = heights * vocabulary["height"]
+            mixture = fit_mixture(np.random.default_rng(seed).permutation(reduced), GAUSSIANS, seed)
+            return vocabulary | {"encoder": aia_core.FisherEncoder(*mixture, 1e-3)}
+
+        def reduce(key: tuple[str, int]) -> dict:
+            name, region = key
+            size = BLOCKS[name].size // (
+                1 if self.regions[region] == "whole" or "whole" not in self.regions else 3
+            )
+            rows = np.array([blocks[name][region] for blocks in described])
+            # With as many axes as pictures, whitening would make all of them equally far apart.
+            return fit_projection(rows, min(size, max(len(rows) // 3, 3)), seed, 0.5, np.float16)
+
+        drawn = list(workers.map(draw, range(len(few)), "Sampling descriptors"))
+        self.vocabularies_ = dict(zip(kinds, workers.map(learn, kinds), strict=True))
+        described = list(
+            workers.map(lambda picture: self.blocks(picture.fresh()), sample, "Describing a sample")
+        )
+        keys = [(name, region) for name in BLOCKS for region in range(len(self.regions))]
+        reductions = iter(list(workers.map(reduce, keys)))
+        self.projections_ = {name: [next(reductions) for _ in self.regions] for name in BLOCKS}
+
+    def blocks(self, picture: Picture) -> dict[str, Array]:
+        """(regions, values) for each block, before PCA."""
+        mask, blocks = self.mask(picture), {}
+        for name, block in BLOCKS.items():
+            if block.describe is None:
+                counts = aia_core.joint_histogram(picture.levels("hsv"), HSV_BINS, labels=mask, regions=2)
+                blocks[name] = np.sqrt(sum_to_one(self.by_region(counts)))
+                continue
+            points, rows = block.describe(picture)
+            vocabulary = self.vocabularies_[name]
+            reduced = project(vocabulary, rows)
+            reduced[:, -1] = points[:, 0] * (vocabulary["height"] / picture.shape[0])
+            sums, _ = vocabulary["encoder"].sums(reduced, labels=at_points(mask, points), regions=2)
+            blocks[name] = vocabulary["encoder"].normalize(self.by_region(sums))
+        return blocks
+
+    def extract(self, picture: Picture) -> dict[str, Array]:
+        parts = [
+            unit_length(project(projection, row[None])[0])
+            * (BLOCKS[name].weight * (1 if region == "whole" else REGION_WEIGHT))
+            for name, rows in self.blocks(picture).items()
+            for region, projection, row in zip(self.regions, self.projections_[name], rows, strict=True)
+        ]
+        return {"fast": np.concatenate(parts)}

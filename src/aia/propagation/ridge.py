@@ -1,0 +1,186 @@
+"""Kernel ridge regression onto the word matrix, with exact leave-out scores."""
+
+import numpy as np
+
+import aia_core
+from aia.errors import InputError
+from aia.stages import Array, Features, LeftOut, Method, TrainingSet
+from aia.workers import Workers, row_blocks
+
+EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
+LEFT_OUT_ROWS = 5000
+BLOCK = 2048
+
+
+def _members(groups: Array) -> list[Array]:
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
+class Ridge(Method):
+    """The kernel is exp(-sharpness · d² / mean d²), with d the Euclidean distance.
+
+    Features with the metric χ² or KL enter by their square roots, and several features weigh the same.
+    """
+
+    calibrate_per_word = True
+    centres_: dict[str, Array]
+    scales_: dict[str, float]
+    rooted_: list[str]
+    landmarks_: aia_core.Gallery
+    landmark_squares_: Array
+    landmark_rows_: Array
+    weights_: aia_core.Gallery  # (words, landmarks), over `weight_scale_`
+    weight_scale_: float
+    base_rates_: Array
+    owners_: Array  # (2, pairs): the landmarks, and the words that they have
+
+    def __init__(self, *, penalty: float = 0.03, sharpness: float = 1.5, landmarks: int = 4096) -> None:
+        if not (1e-4 <= penalty <= 1e6 and 1e-3 <= sharpness <= 1e3 and 1 <= landmarks <= 16384):
+            raise InputError(
+                "penalty must be from 1e-4 to 1e6, sharpness from 1e-3 to 1e3, landmarks up to 16384"
+            )
+        self.penalty, self.sharpness, self.landmarks = penalty, sharpness, landmarks
+
+    def values(self, features: Features, name: str) -> Array:
+        rows = np.asarray(features.arrays[name], np.float32).reshape(len(features), -1)
+        return np.sqrt(np.maximum(rows, 0)) if name in self.rooted_ else rows
+
+    def embed(self, features: Features) -> Array:
+        """Rows between which the kernel is exp(-d²)."""
+        parts = [
+            (self.values(features, name) - self.centres_[name]) * scale
+            for name, scale in self.scales_.items()
+        ]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def kernel(self, rows: Array, products: Array) -> Array:
+        """From the products of rows with the landmarks, in place."""
+        products += products
+        products -= self.landmark_squares_
+        products -= np.einsum("ij,ij->i", rows, rows)[:, None]
+        return np.exp(np.clip(products, -30, 0, out=products), out=products)
+
+    def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
+        exact = len(data) <= max(EXACT_UP_TO, self.landmarks)
+        rng = np.random.default_rng(seed)
+        self.landmark_rows_ = np.sort(rng.permutation(len(data))[: None if exact else self.landmarks])
+        landmarks = self.place_landmarks(data.features[self.landmark_rows_])
+        self.owners_ = np.array(data.labels[self.landmark_rows_].nonzero(), np.int32)
+        self.base_rates_ = (data.labels.sum(0) / len(data)).astype(np.float32)
+        solve = self.solve_exactly if exact else self.solve_on_landmarks
+        weights, left_out = solve(data, landmarks, workers, rng)
+        self.weight_scale_ = float(abs(weights).max()) / 1000 or 1.0
+        # Rounding is harmless unless large weights cancel, as they do for features of few dimensions.
+        narrow = np.sqrt(np.einsum("ij,ij->j", weights, weights).max()) < 100
+        self.weights_ = aia_core.Gallery(
+            weights.T / self.weight_scale_, "dot", dtype=np.float16 if narrow else np.float32
+        )
+        return left_out
+
+    def place_landmarks(self, features: Features) -> Array:
+        self.rooted_ = [name for name in features.arrays if features.metrics.get(name) in ("chi2", "kl")]
+        self.centres_, self.scales_ = {}, {}
+        for name in features.arrays:
+            rows = self.values(features, name)
+            mean_square = 2 * rows.var(0, dtype=float).sum() * len(features.arrays)
+            self.centres_[name] = rows.mean(0, dtype=float).astype(np.float32)
+            self.scales_[name] = float(np.sqrt(self.sharpness / mean_square)) if mean_square > 1e-30 else 0.0
+        landmarks = self.embed(features).astype(np.float16).astype(np.float32)
+        self.landmarks_ = aia_core.Gallery(landmarks, "dot", dtype=np.float16)
+        self.landmark_squares_ = np.einsum("ij,ij->i", landmarks, landmarks)
+        return landmarks
+
+    def landmark_kernel(self, landmarks: Array, workers: Workers) -> Array:
+        kernel = np.empty((len(landmarks), len(landmarks)), np.float32)
+
+        def fill(rows: slice) -> None:
+            self.kernel(landmarks[rows], np.matmul(landmarks[rows], landmarks.T, out=kernel[rows]))
+
+        list(workers.map(fill, row_blocks(len(landmarks), 512)))
+        return kernel
+
+    def solve_exactly(
+        self, data: TrainingSet, landmarks: Array, workers: Workers, rng: np.random.Generator
+    ) -> tuple[Array, LeftOut]:
+        """With A the inverse of K + λI and α = A y, leaving out group g gives y[g] - A[g, g]⁻¹ α[g]."""
+        kernel = self.landmark_kernel(landmarks, workers)
+        # The second term outweighs float32's rounding, so the matrix is surely positive definite.
+        root = _inverse_root(kernel, self.penalty + 1e-6 * kernel.sum(1).max())
+        targets = data.labels.toarray()
+        weights = root.T @ (root @ (targets - self.base_rates_))
+        scores = targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
+        for group in _members(data.groups):
+            if len(group) > 1:
+                columns = root[:, group].astype(float)
+                scores[group] = targets[group] - np.linalg.solve(columns.T @ columns, weights[group])
+        return weights, LeftOut(np.arange(len(data)), scores)
+
+    def solve_on_landmarks(
+        self, data: TrainingSet, landmarks: Array, workers: Workers, rng: np.random.Generator
+    ) -> tuple[Array, LeftOut]:
+        """Nyström: one pass sums the normal equations, so time is linear in the images and memory is flat."""
+        among = self.landmark_kernel(landmarks, workers)
+        typical = among.mean(0)
+
+        def kernel_of(rows: slice | Array) -> Array:
+            embedded = self.embed(data.features[rows])
+            return self.kernel(embedded, embedded @ landmarks.T)
+
+        def summarise(rows: slice) -> tuple[Array, Array, Array]:
+            kernel = kernel_of(rows)
+            kernel -= typical  # float32 then keeps the small differences that matter
+            return kernel.T @ kernel, data.labels[rows].T @ kernel, kernel.sum(0)
+
+        size, words = len(landmarks), len(self.base_rates_)
+        normal, moments, total = self.penalty * among.astype(float), np.zeros((words, size)), np.zeros(size)
+        for parts in workers.map(summarise, row_blocks(len(data), 2 * BLOCK), "Regressing"):
+            for whole, part in zip((normal, moments, total), parts, strict=True):
+                whole += part
+        jitter = 1e-7 * np.trace(normal) / size * size**0.5 + 1e-5 * self.penalty
+        normal -= np.outer(total, total / len(data))
+        root = _inverse_root(normal, jitter)
+        weights = root.T @ (root @ (moments - np.outer(self.base_rates_, total)).T)
+        mean_kernel = typical + total / len(data)
+        self.base_rates_ = (self.base_rates_ - mean_kernel @ weights).astype(np.float32)
+
+        order = rng.permutation(data.groups.max() + 1)[data.groups]
+        rows = np.flatnonzero(
+            order <= np.partition(order, min(LEFT_OUT_ROWS, len(data) - 1))[min(LEFT_OUT_ROWS, len(data) - 1)]
+        )
+        kernel, targets = kernel_of(rows), data.labels[rows].toarray()
+        errors = targets - (kernel @ weights + self.base_rates_)
+        whitened = (kernel - mean_kernel) @ root.T
+        for group in _members(data.groups[rows]):
+            leverage = whitened[group] @ whitened[group].T + 1 / len(data)
+            errors[group] = np.linalg.solve((1 + 1e-6) * np.eye(len(group)) - leverage, errors[group])
+        return weights, LeftOut(rows, (targets - errors).astype(np.float32))
+
+    def similarities(self, features: Features) -> Array:
+        rows = self.embed(features)
+        return self.kernel(rows, self.landmarks_.pairwise(rows))
+
+    def scores(self, features: Features) -> Array:
+        return self.weights_.pairwise(self.similarities(features)) * self.weight_scale_ + self.base_rates_
+
+    def influence(self, features: Features, word: int) -> Array:
+        """The terms of the word's score that belong to its examples, less what they add to any image's."""
+        similarities = self.similarities(features)[0]
+        owners = self.owners_[0, self.owners_[1] == word]
+        terms = np.zeros(self.landmark_rows_[-1] + 1)
+        for rows in row_blocks(len(owners), 256):
+            alone = np.zeros((len(owners[rows]), len(similarities)), np.float32)
+            alone[np.arange(len(alone)), owners[rows]] = np.maximum(
+                similarities[owners[rows]] - np.median(similarities), 1e-6
+            )
+            terms[self.landmark_rows_[owners[rows]]] = self.weights_.pairwise(alone)[:, word]
+        return terms
+
+
+def _inverse_root(matrix: Array, added_to_diagonal: float) -> Array:
+    """R such that RᵀR is the inverse of the symmetric `matrix`, which is overwritten."""
+    from scipy.linalg import cholesky, get_lapack_funcs
+
+    matrix.flat[:: len(matrix) + 1] += added_to_diagonal
+    lower = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    return get_lapack_funcs("trtri", [lower])(lower, lower=True, overwrite_c=True)[0]
