@@ -238,6 +238,15 @@ def test_training_takes_only_photos_that_people_tagged(tmp_path, photo):
     assert [error.cause for error in labels.errors] == ["the file is empty"]
 
 
+def test_copies_inside_the_photo_never_pass_for_the_users(exiftool, photo):
+    tag(photo, "sky", "sea")
+    exiftool.edit(photo, "-Subject=sky", "-Subject=sea", "-Subject=mine")
+    assert tag(photo, "sky")[0].removed == ["sea"]
+    assert users_keywords(photo) == ["mine"]
+    untag(photo)
+    assert users_keywords(photo) == ["mine"]
+
+
 def test_the_guides_command_embeds_keywords_for_lightroom(exiftool, tmp_path, photo):
     command = re.search(r"^exiftool .*?[^\\]$", (ROOT / "docs/photo-library.md").read_text(), re.M | re.S)[0]
     arguments = shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(tmp_path)))

@@ -60,6 +60,7 @@ def plan_tagging(photo: str, words: Iterable[str], naming: str = "auto") -> list
     embedded = _embedded_by_user(inside, sidecars.values())
     refused = [word for tags in (inside, *sidecars.values()) for word in tags.rejected().values()]
     words = [word for word in words if fold(word) not in embedded]
+    refused += _copied_in(inside, embedded, words)
     if not sidecars:
         by_stem = naming == "stem" or (naming == "auto" and extension(photo) in RAW_EXTENSIONS)
         new = Tags(Xmp())
@@ -87,13 +88,14 @@ def plan_untagging(photo: str) -> list[Change]:
         if tags.machines():
             content = bytes(tags.xmp)
             try:
-                embedded = embedded_tags(photo).users()
+                inside = embedded_tags(photo)
             except ImageError:
-                embedded = {}  # the sidecar then stays, with whatever it took from the photo
+                inside = Tags(Xmp())  # the sidecar then stays, if it took keywords from the photo
+            embedded = _embedded_by_user(inside, [tags])
             others = tags.owners() - {extension(photo)}
             is_shared = any(_exists_as(os.path.splitext(path)[0], other) for other in others)
             owner = extension(photo) if is_shared else None
-            change = _replace(path, tags, owner, [], [], embedded)
+            change = _replace(path, tags, owner, [], _copied_in(inside, embedded, []), embedded)
             changes += [change] * (change.content != content)
     return changes
 
@@ -115,8 +117,14 @@ def _replace(
 
 def _embedded_by_user(inside: Tags, sidecars: Iterable[Tags]) -> dict[str, str]:
     """Another program may have copied the machine's keywords into the photo, without the record."""
-    machines = {key for tags in sidecars for key in tags.machines()}
+    machines = {key for tags in sidecars for key in tags.machines() | tags.rejected()}
     return {key: word for key, word in inside.users().items() if key not in machines}
+
+
+def _copied_in(inside: Tags, by_user: dict[str, str], staying: list[str]) -> list[str]:
+    """Such copies outlive the sidecar's keyword. Recorded as rejected, they never pass for the user's."""
+    known = {*by_user, *map(fold, staying)}
+    return [word for key, word in inside.users().items() if key not in known]
 
 
 def _exists_as(stem: str, ending: str) -> str | None:
