@@ -21,7 +21,7 @@ class TagPropSD(TagProp):
 class TagPropRK(TagPropSD):
     """RK: a weight for each rank, which never rises with the rank.
 
-    The first six are free. Later ones are interpolated between ranks a quarter apart, since neighbours 150
+    The first seven are free. Later ones are interpolated between ranks a quarter apart, since neighbours 150
     and 151 differ only by chance.
     """
 
