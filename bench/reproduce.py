@@ -68,17 +68,22 @@ def neighbour_systems(
     """The test images' scores, by method and features."""
     workers, every, lasso = collection.workers, NeighbourSearch(), Lasso()
     salient = [name for name in train.arrays if not name.startswith("grid:")]
-    usual = Features({name: train.arrays[name] for name in salient}, train.metrics)
-    data = TrainingSet(usual, collection.labels, duplicate_groups(usual, workers))
     names = {area: [name for name in salient if name.split("/")[1] in area.split("+")] for area in AREAS}
     names["grid"] = [name if name in names["whole"] else f"grid:{name}" for name in salient]
     names |= {"Lasso": salient} | {title: [name] for title, name in BASELINES.items()}
 
+    data = {}
+    for title, some in names.items():
+        subset = Features({name: train.arrays[name] for name in some}, train.metrics)
+        data[title] = TrainingSet(
+            subset, collection.labels, duplicate_groups(subset, collection.labels, workers)
+        )
+
     every.fit(train, workers, 0)
     subsets = {title: SubsetSearch(every, some) for title, some in names.items()}
     with one_blas_thread():
-        lasso.prepare(data, workers, 0)
-        lasso.weigh_features(data, workers, 0)
+        lasso.prepare(data["Lasso"], workers, 0)
+        lasso.weigh_features(data["Lasso"], workers, 0)
     subsets["Lasso"].weights_ = lasso.search.weights_
     for split, features in ("train", train), ("test", test):
         share_distances(every, list(subsets.values()), split, features, workers)
@@ -94,7 +99,7 @@ def neighbour_systems(
     }
     with one_blas_thread():
         scores = list(
-            workers.map(lambda key: confidences(methods[key], subsets[key[1]], data), list(methods))
+            workers.map(lambda key: confidences(methods[key], subsets[key[1]], data[key[1]]), list(methods))
         )
     return dict(zip(methods, scores, strict=True))
 
