@@ -22,6 +22,13 @@ def test_announced_size_is_refused_before_the_body(strict):
     assert strict.post("/annotate", content=bytes(200_000)).status_code == 422
 
 
+def test_client_that_asks_first_is_told_to_go_on(server, photo):
+    connection = server.begin(len(photo), headers=b"Expect: 100-continue\r\n")
+    assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    connection.sendall(photo)
+    assert server.answer(connection)[0] == 200
+
+
 def test_client_that_sends_everything_first_still_hears_why(server):
     size = Limits().body_bytes + 1
     assert server.answer(server.begin(size, bytes(size), b"Connection: close\r\n"))[0] == 413
@@ -165,10 +172,10 @@ def test_image_that_hangs_its_worker(model, photo, monkeypatch):
     crew = Processes(model, 1, Limits(image_seconds=2, wait_seconds=0.1))
 
     async def scenario():
-        both = await asyncio.gather(crew.label(b"hang", Options()), crew.label(photo, Options()))
-        return [*both, await crew.label(photo, Options())]
+        try:
+            both = await asyncio.gather(crew.label(b"hang", Options()), crew.label(photo, Options()))
+            return [*both, await crew.label(photo, Options())]
+        finally:
+            crew.end()
 
-    try:
-        assert [outcome.status for outcome in asyncio.run(scenario())] == [422, 503, 200]
-    finally:
-        crew.end()
+    assert [outcome.status for outcome in asyncio.run(scenario())] == [422, 503, 200]

@@ -21,6 +21,7 @@ def is_loopback(address: str) -> bool:
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
 
 
+@lru_cache(64)
 def _name(authority: str) -> str:
     """The host of an origin or a Host header, without scheme or port."""
     return re.sub(r"^https?://|\.?(:\d*)?/?$", "", authority.lower())

@@ -10,6 +10,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from aia.annotator import Annotator, load
 from aia.errors import InputError
@@ -61,8 +62,9 @@ class Service:
         self.uploads, self.queued, self.metrics = Uploads(self.limits), 0, Metrics()
         self.metrics.watch("aia_queue_requests", "Requests waiting or being worked on.", lambda: self.queued)
         self.metrics.watch("aia_upload_bytes", "Bytes of bodies in memory.", lambda: self.uploads.held)
+        self._annotation = self._route("/annotate", self._annotate, method="POST")
         routes = [
-            self._route("/annotate", self._annotate, method="POST"),
+            self._annotation,
             self._route("/health", self._health, public=True),
             self._route("/vocabulary", self._vocabulary),
             self._route("/metrics", self._metrics),
@@ -71,6 +73,14 @@ class Service:
         ]
         self.app = Starlette(routes=routes, exception_handlers={404: self._no_route, 405: self._no_route})
         self.app.router.redirect_slashes = False  # a redirect would repeat the client's Host header
+
+    async def shortcut(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """As `app` where it is not mounted, but images skip Starlette's routing and middleware."""
+        if scope["method"] == "POST" and scope["path"] == self._annotation.path:
+            response = await self._annotation.endpoint(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await self.app(scope, receive, send)
 
     async def check_model(self, crew: Crew | None = None) -> None:
         """Raise a `Refusal` if the model of this crew, or else of the current one, cannot be trusted."""
@@ -89,13 +99,13 @@ class Service:
                 response = await answer(request)
             except Refusal as refusal:
                 response = refused(refusal)
-            self.metrics.requests.labels(path, response.status_code).inc()
+            self.metrics.requests(path, response.status_code).inc()
             return response
 
         return Route(path, endpoint, methods=[method], name=answer.__name__.lstrip("_"))
 
     async def _no_route(self, request: Request, error: Any) -> Response:
-        self.metrics.requests.labels("other", error.status_code).inc()
+        self.metrics.requests("other", error.status_code).inc()
         reason = f"{error.detail.lower()}; post images to /annotate, and see /openapi.json for the rest"
         return refused(Refusal(error.status_code, reason), error.headers)
 
@@ -118,7 +128,7 @@ class Service:
         await self.check_model(crew)
         results = []
         for (name, _), outcome in zip(content.images, outcomes, strict=True):
-            self.metrics.images.labels(outcome.status).inc()
+            self.metrics.images(outcome.status).inc()
             results.append({"image": name, **outcome.fields})
         status = min(outcome.status for outcome in outcomes)
         if status == 200:

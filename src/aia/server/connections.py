@@ -23,12 +23,13 @@ class Connection(HttpToolsProtocol):
         self._unanswered: deque[RequestResponseCycle] = deque()
         self._in_headers = self._in_body = self._hung_up = False
         self._overhead = 0  # bytes since the last that were of use: headers, chunk sizes or trailers
+        self._reply: list[bytes] = []
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._for_replies = SimpleNamespace(
-            write=transport.write, is_closing=transport.is_closing, close=self._hang_up
+            write=self._write, is_closing=transport.is_closing, close=self._hang_up
         )
         self._start("read", self._limits.client_seconds, self._time_out)
         if len(self.connections) > self._limits.connections:
@@ -103,6 +104,7 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         if self._hung_up:
             return
+        self._flush()
         self._unanswered.popleft()
         super().on_response_complete()
         if not self._unanswered:
@@ -124,6 +126,17 @@ class Connection(HttpToolsProtocol):
         else:
             super().shutdown()
 
+    def _write(self, data: bytes) -> None:
+        """No reply is streamed, so its headers can wait for its body and go in one packet."""
+        self._reply.append(data)
+        if not self._unanswered[0].response_started:  # "100 Continue"
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._reply and not self.transport.is_closing():
+            self.transport.write(b"".join(self._reply))
+        self._reply.clear()
+
     def _check_header_size(self, size: int) -> None:
         if size > self._limits.header_bytes:
             raise Refusal(431, f"the headers are over the limit of {self._limits.header_bytes} bytes")
@@ -135,7 +148,7 @@ class Connection(HttpToolsProtocol):
             self._hang_up()
 
     def _refuse(self, refusal: Refusal) -> None:
-        self._metrics.requests.labels("other", refusal.status).inc()
+        self._metrics.requests("other", refusal.status).inc()
         response = refused(refusal, {"connection": "close"})
         lines = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
         self.transport.write(STATUS_LINE[refusal.status] + lines + b"\r\n" + response.body)
@@ -144,6 +157,7 @@ class Connection(HttpToolsProtocol):
 
     def _hang_up(self) -> None:
         """Closing on a client that is still sending resets the connection, and it would never see why."""
+        self._flush()
         self._hung_up = True
         self._abandon_requests()
         if self._in_body and not self.transport.is_closing():

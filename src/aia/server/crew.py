@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from aia.annotator import Annotator
 from aia.server.labelling import Options, Outcome, label
@@ -18,7 +19,7 @@ class Crew(ABC):
     async def label(self, image: bytes | bytearray, options: Options) -> Outcome:
         """Images get a worker in the order of their arrival."""
         try:
-            async with asyncio.timeout(self.limits.wait_seconds if self._free.locked() else None):
+            async with asyncio.timeout(self.limits.wait_seconds) if self._free.locked() else nullcontext():
                 await self._free.acquire()
         except TimeoutError:
             return Outcome.failed(503, f"no worker was free within {self.limits.wait_seconds:g} s")

@@ -1,6 +1,7 @@
 """The figures at /metrics. Each app has a registry of its own, so that several can be mounted."""
 
 from collections.abc import Callable
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from starlette.responses import Response
@@ -11,8 +12,9 @@ _BUCKETS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.
 class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
-        self.requests = Counter("aia_requests", "Requests answered.", ["path", "status"], registry=registry)
-        self.images = Counter("aia_images", "Images, by their own status.", ["status"], registry=registry)
+        requests = Counter("aia_requests", "Requests answered.", ["path", "status"], registry=registry)
+        images = Counter("aia_images", "Images, by their own status.", ["status"], registry=registry)
+        self.requests, self.images = cache(requests.labels), cache(images.labels)
         self.reloads = Counter("aia_reloads", "Attempts to swap the model.", ["result"], registry=registry)
         self.seconds = Histogram(
             "aia_annotate_seconds",

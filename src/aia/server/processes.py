@@ -38,7 +38,7 @@ def _work(channel: socket.socket, model: Annotator, max_pixels: int) -> None:
             channel.sendall(json.dumps(outcome).encode() + b"\n")
 
 
-class _Worker:
+class _Worker(asyncio.Protocol):
     def __init__(self, model: Annotator, max_pixels: int) -> None:
         self._channel, theirs = socket.socketpair()
         with theirs:
@@ -48,35 +48,50 @@ class _Worker:
                     _work(theirs, model, max_pixels)
                 finally:
                     os._exit(0)
-        self._channel.setblocking(False)
+        self._transport: asyncio.Transport | None = None
+        self._outcome: asyncio.Future[Outcome] | None = None
+        self._answer = b""
 
     @property
     def alive(self) -> bool:
-        if self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
+        if self._transport is None and self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
             self._pid = 0
-        return bool(self._pid)
+        return bool(self._pid) and not (self._transport and self._transport.is_closing())
 
-    async def label(self, image: bytes | bytearray, options: Options) -> Outcome:
+    async def label(self, image: bytes | bytearray, options: Options, seconds: float) -> Outcome:
         loop, settings = asyncio.get_running_loop(), json.dumps(options).encode()
-        view, first = memoryview(image), 2**16  # one write for a small image, and no copy of a large one
-        await loop.sock_sendall(
-            self._channel, _SIZES.pack(len(settings), len(view)) + settings + view[:first]
-        )
-        if len(view) > first:
-            await loop.sock_sendall(self._channel, view[first:])
-        answer = bytearray()
-        while not answer.endswith(b"\n"):
-            if not (part := await loop.sock_recv(self._channel, 2**16)):
-                raise ConnectionResetError
-            answer += part
-        return Outcome(*json.loads(answer))
+        if self._transport is None:
+            self._transport, _ = await loop.connect_accepted_socket(lambda: self, self._channel)
+        self._outcome = loop.create_future()
+        self._transport.writelines([_SIZES.pack(len(settings), len(image)) + settings, image])
+        timer = loop.call_later(seconds, self._fail, TimeoutError)
+        try:
+            return await self._outcome
+        finally:
+            timer.cancel()
+
+    def data_received(self, data: bytes) -> None:
+        self._answer += data
+        if data.endswith(b"\n") and self._outcome and not self._outcome.done():
+            self._outcome.set_result(Outcome(*json.loads(self._answer)))
+            self._answer = b""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._fail(ConnectionResetError)
+
+    def _fail(self, error: type[OSError]) -> None:
+        if self._outcome and not self._outcome.done():
+            self._outcome.set_exception(error)
 
     def end(self) -> None:
-        if self.alive:
+        if self._pid:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
             self._pid = 0
-        self._channel.close()
+        if self._transport:
+            self._transport.abort()
+        else:
+            self._channel.close()
 
 
 class Processes(Crew):
@@ -91,8 +106,7 @@ class Processes(Crew):
                 worker.end()
                 worker = _Worker(self.model, self.limits.pixels)
             try:
-                async with asyncio.timeout(self.limits.image_seconds):
-                    return await worker.label(image, options)
+                return await worker.label(image, options, self.limits.image_seconds)
             except BaseException:
                 worker.end()  # or its late answer would go to the next image
                 raise

@@ -80,7 +80,8 @@ class Standalone(Service):
     def run(self, listener: socket.socket) -> None:
         """Serve until SIGTERM or SIGINT, and finish the requests under way."""
         config = uvicorn.Config(
-            self.app,
+            self.shortcut,
+            interface="asgi3",
             http=partial(Connection, self.limits, self.metrics),  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
@@ -101,13 +102,13 @@ class Standalone(Service):
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._on_hangup)
             host, port = listener.getsockname()[:2]
             self._say(f"serving {self._path} at http://{f'[{host}]' if ':' in host else host}:{port}")
-            await server.serve([listener])
+            try:
+                await server.serve([listener])
+            finally:
+                self.crew.end()
 
         gc.freeze()  # a full collection of the libraries' objects would stall a request
-        try:
-            uvloop.run(serve())
-        finally:
-            self.crew.end()
+        uvloop.run(serve())
 
     async def check_model(self, crew: Crew | None = None) -> None:
         if not self._sources[crew or self.crew].overwritten:

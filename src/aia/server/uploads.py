@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
 from aia.server.labelling import Options
 from aia.server.limits import Limits, Refusal
@@ -79,7 +79,8 @@ class Upload:
         self._request, self._uploads, self._limits = request, uploads, uploads.limits
 
     async def read(self) -> Content:
-        headers, query = self._request.headers, self._request.query_params.multi_items()
+        headers = self._request.headers
+        query = self._request.query_params.multi_items() if self._request.scope["query_string"] else []
         options = _options(query)
         if (length := headers.get("content-length", "")).isdecimal():
             self._check_size(float(length))
@@ -116,22 +117,21 @@ class Upload:
         return Content(images, options, multipart=True)
 
     async def _chunks(self) -> AsyncGenerator[bytes, None]:
-        limits, stream, now = self._limits, self._request.stream(), asyncio.get_running_loop().time
+        limits, more, now = self._limits, True, asyncio.get_running_loop().time
         deadline = now() + limits.client_seconds
-        while True:
+        while more:
             try:
                 async with asyncio.timeout_at(deadline):
-                    chunk = await anext(stream, None)
+                    message = await self._request.receive()
             except TimeoutError:
                 raise Refusal(
                     408,
                     f"the body paused for {limits.client_seconds:g} s, "
                     f"or came at under {limits.upload_rate} bytes a second",
                 ) from None
-            except ClientDisconnect:
-                raise Refusal(400, "the client left before the body ended") from None
-            if chunk is None:
-                return
+            if message["type"] == "http.disconnect":
+                raise Refusal(400, "the client left before the body ended")
+            chunk, more = message.get("body", b""), message.get("more_body", False)
             # Bytes buy time, but it cannot be saved up: a quick start does not pay for a long trickle.
             deadline = min(deadline + len(chunk) / limits.upload_rate, now() + limits.client_seconds)
             self.size += len(chunk)
