@@ -7,6 +7,7 @@ from aia.logistic import fit_logistic, sigmoid
 from aia.stages import Array, Stage
 
 DEFAULT_CONFIDENCE = 0.35  # keywords below this are not given unless asked for
+UNLIKELY, RARE = 0.3, 0.02  # a confidence, and a share of the training images
 EXAMPLES = 100_000  # of absent words; the rest are stood for by weights
 
 
@@ -70,11 +71,8 @@ class PerWordCalibration(Stage):
         if own is not None:
             company = np.maximum(company - own * ((votes * own).sum(1, keepdims=True) - votes), 0)
         strength = np.sqrt(np.sqrt(np.einsum("ij,ij->i", scores, scores)))[:, None]
-        spread, rarity = self.spread_, self.log_frequency_
-        return [
-            *(scores, scores / spread, root, root / np.sqrt(spread), positive * rarity),
-            *(rarity, np.log(spread), strength, company, np.log(company + 1e-3)),
-        ]
+        relative = [scores / self.spread_, root / np.sqrt(self.spread_)]
+        return [scores, root, *relative, self.log_frequency_, strength, positive * np.log(company + 1e-3)]
 
     def chances(self, inputs: list[Array]) -> Array:
         total = np.full(inputs[0].shape, self.coefficients_[-1])
@@ -102,7 +100,12 @@ class PerWordCalibration(Stage):
         prior = np.zeros(len(inputs) + 1)
         prior[[0, -1]] = 8, -4
         self.coefficients_ = fit_logistic(design, present[kept], 1 / chance[kept], prior, 300 / present.sum())
-        return self.finish.fit(self.chances(inputs), present, frequency, seed)
+        return self.favour_rare(self.finish.fit(self.chances(inputs), present, frequency, seed))
 
     def __call__(self, scores: Array) -> Array:
-        return self.finish(self.chances(self.inputs(scores)))
+        return self.favour_rare(self.finish(self.chances(self.inputs(scores))))
+
+    def favour_rare(self, confidences: Array) -> Array:
+        """Among unlikely words put the rare ones earlier, or a long list is filled with the commonest."""
+        power = np.exp(0.25 * np.minimum(self.log_frequency_ - np.log(RARE), 0))
+        return np.where(confidences < UNLIKELY, UNLIKELY * (confidences / UNLIKELY) ** power, confidences)

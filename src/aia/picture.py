@@ -12,6 +12,10 @@ LEAST_SIDE = 32  # thinner images are stretched, so that descriptors fit
 REGIONS = ("whole", "roi", "bg")
 ROI_KINDS = ("salient", "grid")
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one, it would
+# return each picture's arrays to the system, and page faults would take a quarter of the time.
+np.empty(24 << 20, np.uint8)
+
 
 def resized(image: Array, height: int, width: int) -> Array:
     if image.shape[:2] == (height, width):

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.fft
 
 import aia_core
 from aia.resample import resample
@@ -15,10 +14,11 @@ if TYPE_CHECKING:
 
 def spectral_residual(grey: Array) -> Array:
     """Hou and Zhang's map: what is left of the image once its smooth log spectrum is taken away."""
-    small = resample(grey, *(max(round(64 * side / max(grey.shape)), 1) for side in grey.shape))
+    # Sides in multiples of 8 suit the FFT.
+    small = resample(grey, *(8 * max(round(8 * side / max(grey.shape)), 1) for side in grey.shape))
     if small.max() - small.min() < 1e-2:
         return np.zeros_like(grey)
-    spectrum = scipy.fft.fft2(small)
+    spectrum = np.fft.fft(np.fft.fft(small), axis=0)
     # The floor keeps the empty frequencies of drawings from deciding the result.
     logs = np.log(abs(spectrum) + np.float32(1))
     logs = np.concatenate([logs[-1:], logs, logs[:1]])
@@ -26,7 +26,7 @@ def spectral_residual(grey: Array) -> Array:
     logs = np.concatenate([logs[:, -1:], logs, logs[:, :1]], 1)
     half = small.shape[1] // 2 + 1
     local = logs[:, :half] + logs[:, 1 : half + 1] + logs[:, 2 : half + 2]
-    residual = scipy.fft.irfft2(spectrum[:, :half] * np.exp(local * np.float32(-1 / 9)), small.shape)
+    residual = np.fft.irfft(np.fft.ifft(spectrum[:, :half] * np.exp(local * np.float32(-1 / 9)), axis=0))
     return resample(residual * residual, *grey.shape, blur=2.5)
 
 

@@ -1,7 +1,7 @@
 """Argument checks shared by the public functions."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,15 +42,13 @@ def packed(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
         return np.array(array, dtype, order="C")
 
 
-def row_chunks(array: NDArray[Any], dtype: DTypeLike = np.float32) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield (first row, packed rows): the whole array if it needs no conversion, else a few MB at a time."""
-    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
-        yield 0, array
-        return
+def row_chunks(array: NDArray[Any], dtype: DTypeLike = np.float32) -> Iterable[tuple[int, NDArray[Any]]]:
+    """(first row, packed rows): the whole array if it needs no conversion, else a few MB at a time."""
+    if array.size <= CHUNK_VALUES or (array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned):
+        return ((0, packed(array, dtype)),)
     step = max(1, CHUNK_VALUES * len(array) // max(array.size, 1))
     step -= step % 64 if step > 64 else 0
-    for start in range(0, len(array), step):
-        yield start, packed(array[start : start + step], dtype)
+    return ((start, packed(array[start : start + step], dtype)) for start in range(0, len(array), step))
 
 
 def output(out: NDArray[Any] | None, shape: tuple[int, ...], dtype: DTypeLike, *inputs: Any) -> NDArray[Any]:
@@ -101,5 +99,7 @@ def indices(
     array = numbers(value, name, len(shape), str(shape))
     if array.shape != shape or (array.size and array.dtype.kind == "f"):
         raise ValueError(f"{name} must be integers of shape {shape}, got {array.dtype} {array.shape}")
+    if array.dtype == bool and limit >= 2:
+        return (array.view(np.uint8) != 0).astype(dtype, order="C")
     in_range(array, name, 0, limit - 1)
     return np.array(array, dtype, order="C")

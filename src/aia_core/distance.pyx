@@ -86,20 +86,30 @@ cdef int scan_part(cnp.ndarray x, Rows rows, Py_ssize_t first, Py_ssize_t k, cnp
         return loops.pairwise(<const float*>x.data, x.shape[0], &rows, <float*>out.data + first, out.shape[1])
 
 
+cdef inline bint is_packed(cnp.ndarray array):
+    return cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32 and cnp.PyArray_ISCARRAY_RO(array)
+
+
+cdef chunks(cnp.ndarray array):
+    return ((0, array),) if array is None or is_packed(array) else _checks.row_chunks(array)
+
+
 cdef scan(cnp.ndarray x, cnp.ndarray y, Rows rows, Py_ssize_t k, cnp.ndarray out):
     """Fill `out` with distances, or with the k least keys if k > 0. Without y, `rows` is a prepared gallery."""
     cdef cnp.ndarray part
-    for start, queries in _checks.row_chunks(x):
-        for first, part in ((0, None),) if y is None else _checks.row_chunks(y):
+    for start, queries in chunks(x):
+        for first, part in chunks(y):
             if part is not None:
                 rows.data, rows.count = part.data, part.shape[0]
             if invalid(scan_part(queries, rows, first, k, out[start:] if start else out)):
                 refuse(rows.metric, {"x": x, "y": y})
 
 
-cdef bint redo_close_pairs(x, y, int metric, cnp.ndarray index, cnp.ndarray distances) except -1:
+cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray index, cnp.ndarray distances) except -1:
     """Recompute the distances so small that rounding wide inputs to float32 may have changed them."""
-    if y is None or metric == KL or metric == DOT or np.result_type(x, y, np.float32) == np.float32:
+    if y is None or metric == KL or metric == DOT or (is_packed(x) and is_packed(y)):
+        return False
+    if np.result_type(x, y, np.float32) == np.float32:
         return False
     cdef cnp.ndarray query, row
     cdef bint changed = False

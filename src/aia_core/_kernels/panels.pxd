@@ -2,6 +2,7 @@
 from libc.stdint cimport uint16_t
 
 from aia_core._kernels.loops cimport *
+from aia_core._kernels.memory cimport round_up
 from aia_core._kernels.simd cimport *
 from aia_core._kernels.terms cimport *
 from aia_core._kernels.vmath cimport *
@@ -161,6 +162,10 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
     cdef unsigned wanted, trusted
     cdef Py_ssize_t column, row
     cdef int valid = 1
+    if metric == DOT:
+        for column from 0 <= column < rows by LANES:
+            vstore_upto(out + column, vload(totals + column), rows - column)
+        return all_within(totals, round_up(rows, LANES), -3e38, 3e38)
     for column from 0 <= column < rows by LANES:
         wanted = (1u << min(rows - column, LANES)) - 1
         total = vload(totals + column)
@@ -177,7 +182,7 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
         while wanted:
             row = column + lowest_bit(wanted)
             wanted &= wanted - 1
-            if metric != KL and metric != DOT:
+            if metric != KL:
                 out[row] = exact_in_panel(metric, narrow, query.values, bins, panel, row, scratch)
             valid &= abs(out[row]) <= <float>3.4028234e38
     return valid
@@ -189,7 +194,8 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
     """Write the distances from `count` consecutive queries to the first `rows` rows of a panel."""
     cdef float* totals = scratch
     cdef int height = 2 if LANES <= 8 and (metric == L1 or metric == L2) else 3
-    cdef Py_ssize_t start, depth, q, i
+    cdef Py_ssize_t per_tile = DEPTH * height // count + 1 if rows == PANEL else 0  # bins fetched ahead
+    cdef Py_ssize_t start, depth, fetched, q, i
     cdef const int* starts
     cdef const char* block
     cdef int valid = 1
@@ -198,7 +204,7 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
     for start from 0 <= start < bins by DEPTH:
         block = <const char*>panel + start * PANEL * (2 if narrow else 4)
         depth = min(bins - start, DEPTH)
-        q = 0
+        q = fetched = 0
         while q < count:
             if metric == CHI2:
                 starts = queries[q].starts + start // DEPTH
@@ -207,11 +213,16 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
                               totals + q * PANEL)
                 q += 1
             elif q + height <= count:
-                for i in range(q * DEPTH // count, (q + height) * DEPTH // count):
+                for i in range(fetched, min(fetched + per_tile, DEPTH)):
                     fetch_bin(narrow, block, (DEPTH + i) * PANEL)
+                fetched += per_tile
                 add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
                 q += height
+            elif rows <= 4 * LANES:
+                add_tile(metric, narrow, 1, 4, queries[q].values + start, bins, block, depth, rows,
+                         totals + q * PANEL)
+                q += 1
             else:
                 add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)

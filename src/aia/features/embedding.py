@@ -1,0 +1,81 @@
+"""The fast features, joined by the embedding of a pretrained image model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from aia.errors import InputError
+from aia.extras import require
+from aia.features.fast import FastFeatures
+from aia.io.backbone import DEFAULT_BACKBONE, find_backbone, read_backbone
+from aia.picture import REGIONS, Picture, resized
+from aia.projection import fit_projection, project, unit_length
+from aia.stages import Array
+from aia.workers import Workers
+
+MEAN, DEVIATION = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])  # ImageNet's
+SIDE = 224  # for a model that takes any size
+
+
+class Backbone:
+    """An ONNX model with one float image as input. It runs on the calling thread."""
+
+    def __init__(self, path: str, pinned: str | None = None) -> None:
+        runtime = require("onnxruntime", "accurate")
+        content, self.digest = read_backbone(path, pinned)
+        self.path = path
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self.session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            (entry,) = self.session.get_inputs()
+            self.input, self.channels_last = entry.name, entry.shape[3] == 3
+            sides = entry.shape[1:3] if self.channels_last else entry.shape[2:]
+            self.size = [side if isinstance(side, int) else SIDE for side in sides]
+            self(np.zeros((8, 8, 3), np.uint8))
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise InputError(
+                f"{path}: not a self-contained ONNX model with one float32 image as input: {error}"
+            ) from None
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Backbone, (self.path, self.digest)
+
+    def __call__(self, rgb: Array) -> list[Array]:
+        """Unit vectors from the first output: of tokens, the first and the others' mean; of a map, its mean."""
+        pixels = (resized(rgb, *self.size) - MEAN) / DEVIATION
+        batch = np.ascontiguousarray(pixels if self.channels_last else pixels.transpose(2, 0, 1))[None]
+        output = np.nan_to_num(self.session.run(None, {self.input: batch})[0][0].astype(np.float32))
+        if output.ndim == 2 and len(output) > 1:
+            parts = [output[0], output[1:].mean(0)]
+        else:
+            parts = [output.mean((0, 1) if self.channels_last else (1, 2)) if output.ndim == 3 else output.ravel()]
+        return [unit_length(part) for part in parts]
+
+
+class AccurateFeatures(FastFeatures):
+    image_side = 336
+    backbone_file_: str
+    backbone_digest_: str
+
+    def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient", backbone: Any = None) -> None:
+        super().__init__(regions, roi)
+        self.backbone = DEFAULT_BACKBONE if backbone is None else os.fspath(backbone)
+
+    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
+        require("onnxruntime", "accurate")
+        self._backbone = Backbone(str(find_backbone(self.backbone)))
+        self.backbone_file_, self.backbone_digest_ = self._backbone.path, self._backbone.digest
+        super().fit(sample, workers, seed)
+
+    def restore(self, state: Mapping[str, Any]) -> Self:
+        super().restore(state)
+        if "backbone_file_" in state:  # not in a model that was trained on the user's own features
+            self._backbone = Backbone(self.backbone_file_, self.backbone_digest_)
+        return self
+
+    def extract(self, picture: Picture) -> dict[str, Array]:
+        return {"accurate": np.concatenate([*self._backbone(picture.source), 0.5 * super().extract(picture)["fast"]])}
