@@ -17,7 +17,9 @@ from aia.io.model_file import read_model, write_model
 from aia.own_features import are_features, as_features
 from aia.picture import REGIONS, Picture
 from aia.stages import Array, Features, TrainingSet
-from aia.workers import Workers, batches, one_blas_thread, row_blocks
+from aia.workers import Workers, one_blas_thread, row_blocks
+
+MOST_WORDS = 20_000
 
 
 class Keyword(NamedTuple):
@@ -136,6 +138,7 @@ class Annotator:
             present, counts = labels[rows].toarray() > 0, labels.sum(0)
             confidences = new.calibration.fit(scores, present, counts / len(data), self.seed)
             new.quality = left_out_quality(confidences, present, new.vocabulary, counts, data.groups)
+            new.quality |= new.learner.report()
         vars(self).update(vars(new))
         return self
 
@@ -170,9 +173,9 @@ class Annotator:
         self._require_images()
         workers = Workers(self.workers.jobs, self.workers.progress, executor)
         total = len(images) if isinstance(images, Sized) else None
-        size = training.BATCH if total is None else max(min(total // workers.count, training.BATCH), 1)
-        work = batches(_many(images), size)
-        parts = workers.spread(partial(Annotator.score_batch, self), list(work) if total == 1 else work)
+        parts = workers.spread(
+            partial(Annotator.score_batch, self), training.image_batches(_many(images), workers)
+        )
         return workers.track((row for part in parts for row in part), "Scoring images", total)
 
     def score_batch(self, images: Sequence[ImageSource]) -> list[Array | ImageError]:
@@ -191,8 +194,8 @@ class Annotator:
     ) -> list[Keyword]:
         """The keywords of one image, best first.
 
-        With no options, those with a confidence of at least 0.35, which may be none. `top` alone gives exactly
-        that many (or the whole vocabulary); with `min_confidence`, both limits hold.
+        With no options, those with a confidence of at least 0.35, which may be none. `top` alone gives
+        exactly that many (or the whole vocabulary); with `min_confidence`, both limits hold.
         """
         return self.keywords(self.confidences(self._describe(image))[0], top, min_confidence)
 
@@ -274,6 +277,8 @@ def _vocabulary(keywords: list[list[str]]) -> list[str]:
     vocabulary = words.vocabulary_of(keywords)
     if not vocabulary:
         raise InputError("no training image has a keyword")
+    if len(vocabulary) > MOST_WORDS:
+        raise InputError(f"there are {len(vocabulary):,} different keywords; the limit is {MOST_WORDS:,}")
     return vocabulary
 
 

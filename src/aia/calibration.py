@@ -8,6 +8,7 @@ from aia.stages import Array, Stage
 
 DEFAULT_CONFIDENCE = 0.35  # keywords below this are not given unless asked for
 UNLIKELY, RARE = 0.3, 0.02  # a confidence, and a share of the training images
+COMPANIONS = 512  # the commonest words, whose company is counted
 EXAMPLES = 100_000  # of absent words; the rest are stood for by weights
 
 
@@ -56,7 +57,8 @@ class PerWordCalibration(Stage):
     spread_: Array
     log_frequency_: Array
     counts_: Array
-    together_: aia_core.Gallery  # (words, words): images that have both
+    common_: Array
+    together_: aia_core.Gallery  # (words, common words): images that have both
     coefficients_: Array
 
     def __init__(self) -> None:
@@ -67,9 +69,10 @@ class PerWordCalibration(Stage):
         root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
         positive = np.maximum(root, 0)
         votes = positive * positive * positive / (self.counts_ + 2 if own is None else self.counts_ + 2 - own)
-        company = self.together_.pairwise(votes)
+        company = self.together_.pairwise(votes[:, self.common_])
         if own is not None:
-            company = np.maximum(company - own * ((votes * own).sum(1, keepdims=True) - votes), 0)
+            votes *= own & np.isin(np.arange(own.shape[1]), self.common_)
+            company = np.maximum(company - own * (votes.sum(1, keepdims=True) - votes), 0)
         strength = np.sqrt(np.sqrt(np.einsum("ij,ij->i", scores, scores)))[:, None]
         relative = [scores / self.spread_, root / np.sqrt(self.spread_)]
         return [scores, root, *relative, self.log_frequency_, strength, positive * np.log(company + 1e-3)]
@@ -84,8 +87,9 @@ class PerWordCalibration(Stage):
         from scipy.sparse import csr_array
 
         labels = csr_array(present).astype(np.float32)
-        together = (labels.T @ labels).toarray()
-        np.fill_diagonal(together, 0)
+        self.common_ = np.sort(np.argsort(-frequency, kind="stable")[:COMPANIONS])
+        together = (labels.T @ labels[:, self.common_]).toarray()
+        together[self.common_, np.arange(len(self.common_))] = 0
         self.together_, self.counts_ = aia_core.Gallery(together, "dot", dtype=np.float16), labels.sum(0)
         self.spread_ = (scores.std(0, dtype=float) + 1e-3).astype(np.float32)
         self.log_frequency_ = np.log(frequency).astype(np.float32)

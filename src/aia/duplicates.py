@@ -5,52 +5,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import aia_core
+from aia.sketch import Sketch
 from aia.stages import Array, Features
 from aia.workers import Workers, row_blocks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-SKETCH = 256  # values that stand for an image's features
 ALIKE = 0.25  # of the mean squared distance
 LISTED_WITHIN, AMONG_NEAREST = 2, 3  # neighbours in the list are joined if they are also among the nearest
 LARGEST = 32
 WHOLE_SEARCH, WINDOW = 6000, 1024  # beyond the first, images are compared in windows of two orders
 
 
-class _Sketch:
-    """Short vectors whose squared distances have mean 1 and follow those of the features."""
-
-    def __init__(self, features: Features) -> None:
-        self.features = features
-        sample = self.parts(np.unique(np.linspace(0, len(features) - 1, 500).astype(int)))
-        self.centres = [part.mean(0) for part in sample]
-        spreads = np.array([part.var(0, dtype=float).sum() for part in sample])
-        self.scales = 1 / np.sqrt(
-            2 * max((spreads > 1e-30).sum(), 1) * np.where(spreads > 1e-30, spreads, np.inf)
-        )
-        self.signs = np.random.default_rng(0).choice(np.float32([-1, 1]), sum(map(len, self.centres)))
-
-    def parts(self, rows: Array) -> list[Array]:
-        parts = []
-        for name, array in self.features.arrays.items():
-            part = array[rows].reshape(len(rows), -1).astype(np.float32)
-            parts.append(np.sqrt(abs(part)) if self.features.metrics.get(name) in ("chi2", "kl") else part)
-        return parts
-
-    def __call__(self, rows: Array) -> Array:
-        folded = np.zeros((len(rows), min(SKETCH, len(self.signs))), np.float32)
-        for block in row_blocks(len(rows), 512):
-            parts = zip(self.parts(rows[block]), self.centres, self.scales.tolist(), strict=True)
-            signed = np.hstack([(part - centre) * scale for part, centre, scale in parts]) * self.signs
-            for columns in row_blocks(signed.shape[1], SKETCH):
-                folded[block, : columns.stop - columns.start] += signed[:, columns]
-        return folded
-
-
 def _links(features: Features, workers: Workers) -> Array:
     """(links, 2): pairs of near-duplicates, the closest first."""
-    sketch, images = _Sketch(features), len(features)
+    sketch, images = Sketch(features), len(features)
     size = WINDOW if images > WHOLE_SEARCH else WHOLE_SEARCH
 
     def search(rows: Array) -> tuple[Array, Array, Array]:

@@ -9,9 +9,8 @@ def sigmoid(z: Array) -> Array:
     return 1 / (1 + np.exp(-np.maximum(z, -80)))
 
 
-def fit_sigmoids(x: Array, present: Array, penalty: float = 2e-4) -> tuple[Array, Array]:
-    """A slope and an offset for each column of x, with present and absent words weighing the same in all."""
-    share = max(present.mean(), 1e-9)
+def fit_sigmoids(x: Array, present: Array, share: float, penalty: float = 2e-4) -> tuple[Array, Array]:
+    """A slope and offset for each column of x. Present words, a `share` of all, weigh as much as absent."""
     cost = np.where(present, 1, share / max(1 - share, 1e-9)).astype(np.float32)
     slope, offset = np.zeros(x.shape[1], np.float32), np.zeros(x.shape[1], np.float32)
     for _ in range(25):

@@ -17,7 +17,7 @@ def are_features(images: Any) -> bool:
 
 
 def as_features(given: Any, shapes: Mapping[str, list[int]] | None = None) -> Features:
-    """Checked features from an array, a mapping of arrays or `Features`; `shapes` are those of a model's rows."""
+    """Check an array, a mapping of arrays or `Features`, against the `shapes` of a model's rows."""
     if not isinstance(given, Features):
         given = Features(given if isinstance(given, Mapping) else {"features": given})
     arrays = {name: np.asarray(array) for name, array in given.arrays.items()}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # name: (extractor, default method)
 PRESETS = {
     "fast": ("aia.features.fast:FastFeatures", "ridge"),
+    "accurate": ("aia.features.embedding:AccurateFeatures", "ridge"),
     "paper": (PAPER_FEATURES, "tagprop"),
 }
 DEFAULT_PRESET = "fast"

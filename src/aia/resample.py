@@ -22,7 +22,7 @@ def _weights(source: int, target: int, blur: float) -> aia_core.Gallery:
 
 
 def resample(plane: Array, height: int, width: int, blur: float = 0) -> Array:
-    """Blur by a Gaussian of `blur` source pixels, then resize with a triangular filter, as Pillow's bilinear."""
+    """Blur by a Gaussian of `blur` source pixels, then resize with a triangular filter."""
     rows, columns = _weights(plane.shape[0], height, blur), _weights(plane.shape[1], width, blur)
     if height * width > plane.size:
         return columns.pairwise(rows.pairwise(plane.T).T)

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFilter
 WIDTH, HEIGHT = 384, 256
 SKIES = {"day": ((70, 130, 220), (190, 215, 240)), "sunset": ((90, 60, 130), (250, 150, 70)),
          "night": ((5, 8, 30), (35, 45, 85))}  # fmt: skip
-GROUNDS = {"grass": ((70, 135, 55), (2, 5)), "sea": ((35, 90, 150), (22, 2)), "sand": ((210, 180, 125), (2, 2)),
-           "snow": ((230, 235, 245), (30, 14))}  # fmt: skip
+GROUNDS = {"grass": ((70, 135, 55), (2, 5)), "sea": ((35, 90, 150), (22, 2)),
+           "sand": ((210, 180, 125), (2, 2)), "snow": ((230, 235, 245), (30, 14))}  # fmt: skip
 
 
 class _Brush:

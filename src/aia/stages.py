@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from aia.workers import Workers
 
 Array = NDArray[Any]
+LEFT_OUT_MOST = 5000  # training images whose left-out scores calibrate a model
 
 
 @dataclass
@@ -51,6 +52,11 @@ class TrainingSet:
 
     def __getitem__(self, rows: Array) -> "TrainingSet":
         return TrainingSet(self.features[rows], self.labels[rows], self.groups[rows])
+
+    def some_groups(self, images: int, rng: np.random.Generator) -> Array:
+        """The rows of whole groups, drawn until they hold about that many images."""
+        order = rng.permutation(self.groups.max() + 1)[self.groups]
+        return np.flatnonzero(order <= np.sort(order)[min(images, len(self) - 1)])
 
 
 class LeftOut(NamedTuple):
@@ -118,6 +124,10 @@ class Method(Stage, ABC):
     @abstractmethod
     def scores(self, features: Features) -> Array:
         """(images, words), higher for likelier words, and from 0 to 1 unless calibrated per word."""
+
+    def report(self) -> dict[str, float]:
+        """Figures about the fit that the user should see."""
+        return {}
 
     def influence(self, features: Features, word: int) -> Array:
         """How much each training image adds to the score of `word` for the one image in `features`."""

@@ -1,8 +1,9 @@
 """The steps of training that are the same for every extractor and method."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from aia.workers import Workers, batches
 
 BATCH = 16
 LEFT_OUT_ROWS = 1000  # enough to calibrate a method that must be fitted again without them
+
+
+def image_batches(images: Iterable[ImageSource], workers: Workers) -> Iterable[list[ImageSource]]:
+    """Tasks for `workers`. An executor's are larger, to repay their journey, and its paths are absolute."""
+    total = len(images) if isinstance(images, Sized) else None
+    size = BATCH if workers.executor is None else 4 * BATCH
+    if workers.executor is not None:
+        images = (Path(image).absolute() if isinstance(image, str | Path) else image for image in images)
+    if total == 1:
+        return [list(images)]
+    return batches(images, size if total is None else max(min(total // workers.count, size), 1))
 
 
 def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError:
@@ -51,7 +63,7 @@ def extract_all(
     kept = []
 
     def readable() -> Iterator[dict[str, Array]]:
-        parts = workers.spread(partial(extract_batch, extractor), batches(images, BATCH))
+        parts = workers.spread(partial(extract_batch, extractor), image_batches(images, workers))
         results = (result for part in parts for result in part)
         for row, result in enumerate(workers.track(results, "Describing images", len(images))):
             if isinstance(result, ImageError):
@@ -68,11 +80,9 @@ def fit_method(method: Method, data: TrainingSet, workers: Workers, seed: int) -
     left_out = method.fit(data, workers, seed)
     if left_out is not None:
         return left_out
-    groups = np.random.default_rng(seed).permutation(data.groups.max() + 1)[data.groups]
-    held = groups <= np.sort(groups)[min(len(data) // 5, LEFT_OUT_ROWS)]
-    if held.all():  # one group: nothing can be said about unseen images
-        return LeftOut(np.arange(len(data)), np.zeros(data.labels.shape))
-    unfitted.fit(data[np.flatnonzero(~held)], workers, seed)
-    rows = np.flatnonzero(held)
+    rows = data.some_groups(min(len(data) // 5, LEFT_OUT_ROWS), np.random.default_rng(seed))
+    if len(rows) == len(data):  # one group: nothing can be said about unseen images
+        return LeftOut(rows, np.zeros(data.labels.shape))
+    unfitted.fit(data[np.setdiff1d(np.arange(len(data)), rows)], workers, seed)
     parts = workers.map(lambda part: unfitted.scores(data.features[np.array(part)]), batches(rows, 64))
     return LeftOut(rows, np.vstack(list(parts)))

@@ -57,7 +57,12 @@ class Workers:
 
     def spread(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Run tasks that can be pickled, on the executor if there is one."""
-        return self._run(task, items, self.executor, len(items) if isinstance(items, Sized) else None)
+        executor = self.executor
+        if type(executor).__module__.startswith("distributed."):  # from a Dask client's get_executor
+            from aia.cluster import ClusterExecutor
+
+            executor = ClusterExecutor(executor._client)  # type: ignore[union-attr]
+        return self._run(task, items, executor, len(items) if isinstance(items, Sized) else None)
 
     def track(self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
         if not (self.progress and title):
@@ -80,9 +85,10 @@ class Workers:
         with ExitStack() as stack:
             pool = executor or stack.enter_context(ThreadPoolExecutor(self.count))
             stack.callback(lambda: [future.cancel() for future in pending])
+            in_flight = 2 * getattr(pool, "_max_workers", self.count)
             for item in items:
                 pending.append(pool.submit(task, item))
-                if len(pending) > 2 * self.count:
+                if len(pending) > in_flight:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -44,7 +44,9 @@ def packed(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
 
 def row_chunks(array: NDArray[Any], dtype: DTypeLike = np.float32) -> Iterable[tuple[int, NDArray[Any]]]:
     """(first row, packed rows): the whole array if it needs no conversion, else a few MB at a time."""
-    if array.size <= CHUNK_VALUES or (array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned):
+    if array.size <= CHUNK_VALUES or (
+        array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    ):
         return ((0, packed(array, dtype)),)
     step = max(1, CHUNK_VALUES * len(array) // max(array.size, 1))
     step -= step % 64 if step > 64 else 0

@@ -319,6 +319,11 @@ cdef class Gallery:
         """The `k` nearest rows to each row of `x`, as `aia_core.nearest` gives them."""
         return least_distances(x, None, self.rows, k, out)
 
+    def take(self, rows):
+        """The stored rows with these numbers, as float32. For "kl" they are ``ln(y + eps)``."""
+        index = _checks.indices(rows, "rows", np.shape(rows), self.rows.count)
+        return self.panels[index // <int>PANEL, :, index % <int>PANEL].astype(np.float32)
+
     def state(self):
         """Arrays and plain values for `from_state`, the same at every CPU level."""
         return {"panels": self.panels, "sums": self.sums, "rows": self.rows.count, "metric": self.metric,

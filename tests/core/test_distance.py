@@ -177,3 +177,8 @@ def test_overflow_is_refused():
 def test_a_state_that_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="do not hold 65 rows"):
         Gallery.from_state({**Gallery(np.ones((3, 2))).state(), "rows": 65})
+
+
+def test_take_gives_the_rows_back():
+    y = histograms(np.random.default_rng(0), 70, 9)
+    np.testing.assert_array_equal(Gallery(y).take([69, 0, 64]), y[[69, 0, 64]])

@@ -17,7 +17,11 @@ def reference_sums(x, means, variances, weights):
 
 @given(generators, sizes(70), sizes(70, 1), sizes(40, 1), layouts)
 def test_matches_the_formula(rng, n, size, length, layout):
-    mixture = rng.normal(0, 0.5, (size, length)), rng.uniform(0.5, 2, (size, length)), rng.uniform(0.1, 1, size)
+    mixture = (
+        rng.normal(0, 0.5, (size, length)),
+        rng.uniform(0.5, 2, (size, length)),
+        rng.uniform(0.1, 1, size),
+    )
     x, labels = rng.normal(size=(n, length)).astype(np.float32), rng.integers(0, 3, n)
     encoder = pickle.loads(pickle.dumps(FisherEncoder(*map(np.asfortranarray, mixture), 1e-9)))
     by_region = encoder.sums(layout(x), labels=labels, regions=3)
@@ -44,7 +48,9 @@ def test_bad_descriptors_are_named(value, size):
         FisherEncoder(np.zeros((size, 2)), np.ones((size, 2)), np.ones(size))([[0, 0], [0, value]])
 
 
-@pytest.mark.parametrize("options", [{"means": [[np.nan]]}, {"variances": [[0]]}, {"weights": [-1]}, {"means": [[0, 0]]}])
+@pytest.mark.parametrize(
+    "options", [{"means": [[np.nan]]}, {"variances": [[0]]}, {"weights": [-1]}, {"means": [[0, 0]]}]
+)
 def test_bad_mixtures_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         FisherEncoder(**{"means": [[0]], "variances": [[1]], "weights": [1], **options})

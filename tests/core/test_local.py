@@ -12,7 +12,9 @@ from aia_core import cell_moments, contrast_map, root_sift
 def test_cell_moments(rng, channels, height, width, cell, layout):
     planes = rng.normal(50, 3, (channels, height, width)).astype(np.float32)
     rows, columns = height // cell, width // cell
-    cells = planes[:, : rows * cell, : columns * cell].reshape(channels, rows, cell, columns, cell).astype(float)
+    cells = (
+        planes[:, : rows * cell, : columns * cell].reshape(channels, rows, cell, columns, cell).astype(float)
+    )
     expected = np.concatenate([cells.mean((2, 4)), cells.std((2, 4))])
     np.testing.assert_allclose(cell_moments(layout(planes), cell), expected, atol=1e-4)
 

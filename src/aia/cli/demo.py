@@ -1,23 +1,27 @@
 """``aia demo``."""
 
 import time
+from pathlib import Path
 
 import click
 
 from aia.cli._common import jobs_option, say
 from aia.cli._figures import print_figures
+from aia.cli._library import html_option
 
 TRAINING, UNSEEN, SHOWN = 400, 100, 6
 
 
 @click.command()
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Draw other scenes.")
+@html_option
 @jobs_option
-def demo(seed: int, jobs: int | None) -> None:
+def demo(seed: int, html: Path | None, jobs: int | None) -> None:
     """Draw scenes, learn their keywords, and tag unseen ones. Needs no download."""
     from aia.annotator import Annotator
     from aia.calibration import DEFAULT_CONFIDENCE
     from aia.evaluation.metrics import measure, output_figures
+    from aia.report import write_page
     from aia.scenes import draw_scenes
     from aia.words import word_matrix
 
@@ -27,11 +31,20 @@ def demo(seed: int, jobs: int | None) -> None:
     model = Annotator(jobs=jobs, progress=True).fit(images[UNSEEN:], keywords[UNSEEN:])
     trained = time.perf_counter()
     scores = model.scores(images[:UNSEEN])
-    say(
-        f"Trained in {trained - start:.1f} s; tagged in {(time.perf_counter() - trained) / UNSEEN * 1e3:.1f} ms an image."
-    )
+    each = (time.perf_counter() - trained) / UNSEEN
+    say(f"Trained in {trained - start:.1f} s; tagged in {each * 1e3:.1f} ms an image.")
     for truth, row in zip(keywords[:SHOWN], scores, strict=False):
         click.echo(f"drawn:  {', '.join(truth)}")
         click.echo(f"tagged: {', '.join(f'{word} {p:.2f}' for word, p in model.keywords(row))}\n")
     present = word_matrix(keywords[:UNSEEN], model.vocabulary).toarray() > 0
     print_figures(measure(scores, present) | output_figures(scores, present, DEFAULT_CONFIDENCE))
+    if html:
+        names = [f"scene {number + 1}" for number in range(UNSEEN)]
+        write_page(
+            html,
+            title="aia demo",
+            images=images[:UNSEEN],
+            names=names,
+            vocabulary=model.vocabulary,
+            scores=scores,
+        )

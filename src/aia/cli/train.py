@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from aia.cli._cluster import cluster, scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, printable, say
 from aia.cli._labelled import labels_argument, read_labelled
 from aia.errors import InputError
@@ -51,8 +52,8 @@ def _print_quality(quality: Mapping[str, Any]) -> None:
     lines = ["On training images that were left out, together with their near-duplicates:"]
     if quality["default_keywords_per_image"]:
         lines.append(
-            "  annotate gives {default_keywords_per_image:.1f} keywords per image; {default_precision:.0f}% are "
-            "right, and they cover {default_recall:.0f}% of the true ones".format(**quality)
+            "  annotate gives {default_keywords_per_image:.1f} keywords per image; "
+            "{default_precision:.0f}% are right, and cover {default_recall:.0f}% of the true ones".format(**quality)
         )
     else:
         lines.append("  annotate is never sure enough to give a keyword; tag more images, or use --top")
@@ -84,11 +85,16 @@ def _print_quality(quality: Mapping[str, Any]) -> None:
 @click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds every random choice."
 )
+@click.option(
+    "--backbone", metavar="FILE|FOLDER|NAME", help="For accurate.  [default: facebook/dinov2-small]"
+)
 @jobs_option
-def train(labels: Path, output: Path, settings: Sequence[str], **chosen: Any) -> None:
+@scheduler_option
+def train(labels: Path, output: Path, settings: Sequence[str], scheduler: str | None, **chosen: Any) -> None:
     """Learn keywords from tagged images.
 
-    LABELS is a table with the columns image (relative to the table) and keywords (joined by ;).
+    LABELS is a table with the columns image (relative to the table) and keywords (joined by ;), a folder of
+    photos that carry keywords or lie in a folder per class, or a file of features.
     """
     from aia.annotator import Annotator
 
@@ -96,13 +102,15 @@ def train(labels: Path, output: Path, settings: Sequence[str], **chosen: Any) ->
     options = {name: value for name, value in chosen.items() if value is not None}
     model = Annotator(**{**_parsed(settings), **options, "progress": True})
     _check_output(output)
-    with Failures() as failures:
+    with Failures() as failures, cluster(scheduler) as executor:
         labelled = read_labelled(labels, failures)
         if not any(labelled.keywords):
             raise InputError(f"{labels}: no image has a keyword")
-        model.fit(labelled.inputs, labelled.keywords, on_error=failures).save(output)
+        model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor).save(output)
         say(
             f"Learned {len(model.vocabulary)} keywords from {model.quality['training_images']} images in "
             f"{time.perf_counter() - start:.1f} s, and wrote {output} ({output.stat().st_size / 1e6:.1f} MB)."
         )
+        if "neighbour_recall" in model.quality:
+            say(f"The index found {model.quality['neighbour_recall']:.1f}% of a sample's nearest neighbours.")
         _print_quality(model.quality)

@@ -11,7 +11,7 @@ from aia.extras import require
 from aia.features.fast import FastFeatures
 from aia.io.backbone import DEFAULT_BACKBONE, find_backbone, read_backbone
 from aia.picture import REGIONS, Picture, resized
-from aia.projection import fit_projection, project, unit_length
+from aia.projection import unit_length
 from aia.stages import Array
 from aia.workers import Workers
 
@@ -45,14 +45,16 @@ class Backbone:
         return Backbone, (self.path, self.digest)
 
     def __call__(self, rgb: Array) -> list[Array]:
-        """Unit vectors from the first output: of tokens, the first and the others' mean; of a map, its mean."""
+        """Unit vectors from the first output: the first token and the others' mean, or a map's mean."""
         pixels = (resized(rgb, *self.size) - MEAN) / DEVIATION
         batch = np.ascontiguousarray(pixels if self.channels_last else pixels.transpose(2, 0, 1))[None]
         output = np.nan_to_num(self.session.run(None, {self.input: batch})[0][0].astype(np.float32))
         if output.ndim == 2 and len(output) > 1:
             parts = [output[0], output[1:].mean(0)]
         else:
-            parts = [output.mean((0, 1) if self.channels_last else (1, 2)) if output.ndim == 3 else output.ravel()]
+            parts = [
+                output.mean((0, 1) if self.channels_last else (1, 2)) if output.ndim == 3 else output.ravel()
+            ]
         return [unit_length(part) for part in parts]
 
 
@@ -78,4 +80,8 @@ class AccurateFeatures(FastFeatures):
         return self
 
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return {"accurate": np.concatenate([*self._backbone(picture.source), 0.5 * super().extract(picture)["fast"]])}
+        return {
+            "accurate": np.concatenate(
+                [*self._backbone(picture.source), 0.5 * super().extract(picture)["fast"]]
+            )
+        }

@@ -7,8 +7,8 @@ from pathlib import Path
 from aia.errors import InputError
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write beside the file, then rename. A file that is replaced keeps its permissions, and a link its target."""
+def write_atomically(path: str | os.PathLike[str], *content: bytes | memoryview) -> None:
+    """Write beside the file, then rename. A replaced file keeps its permissions, and a link its target."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: cannot be written: it is not a regular file")
@@ -18,7 +18,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
             with partial.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, partial)
-                file.write(content)
+                file.writelines(content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)

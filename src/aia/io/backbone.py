@@ -36,9 +36,9 @@ def _download(name: str) -> Path:
         return Path(hub.snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
     except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
         raise InputError(
-            f"the backbone {name} is not cached and cannot be downloaded ({type(error).__name__}). Connect to "
-            "huggingface.co once, or pass --backbone with an ONNX file, or with a folder that holds the "
-            "model's config.json and model.safetensors"
+            f"the backbone {name} is not cached and cannot be downloaded ({type(error).__name__}). "
+            "Connect to huggingface.co once, or pass --backbone with an ONNX file, or with a folder that "
+            "holds the model's config.json and model.safetensors"
         ) from None
 
 
@@ -66,7 +66,8 @@ def _convert(folder: Path) -> bytes:
         except Exception as error:  # any model can be named, and each fails in its own way
             raise InputError(f"{folder}: cannot be converted to ONNX: {str(error).splitlines()[0]}") from None
         # Seven bits of range keep the byte products of processors without VNNI from saturating.
-        quantization.quantize_dynamic(wide, narrow, ["MatMul"], per_channel=True, reduce_range=True)
+        with contextlib.redirect_stderr(io.StringIO()):  # its advice is for those who tune models
+            quantization.quantize_dynamic(wide, narrow, ["MatMul"], per_channel=True, reduce_range=True)
         return narrow.read_bytes()
 
 
@@ -93,7 +94,9 @@ def read_backbone(path: str, pinned: str | None = None) -> tuple[bytes, str]:
     """The file and its SHA-256. A pinned file is also sought at ``AIA_BACKBONE`` and in the cache."""
     if pinned is None:
         return _read(Path(path))
-    places = [Path(place) for place in (os.environ.get("AIA_BACKBONE"), path, _cached(Path(path).name)) if place]
+    places = [
+        Path(place) for place in (os.environ.get("AIA_BACKBONE"), path, _cached(Path(path).name)) if place
+    ]
     found = [place for place in places if place.is_file()]
     for place in found:
         content, digest = _read(place)
@@ -101,6 +104,6 @@ def read_backbone(path: str, pinned: str | None = None) -> tuple[bytes, str]:
             return content, digest
     problem = f"{found[0]} differs from the one that it was trained with" if found else f"{path} is missing"
     raise InputError(
-        f"the model's backbone {problem} (SHA-256 {pinned[:16]}…). Copy that file from the machine that trained "
-        f"the model to {places[-1]}, or set AIA_BACKBONE to it, or train again"
+        f"the model's backbone {problem} (SHA-256 {pinned[:16]}…). Copy that file from the machine that "
+        f"trained the model to {places[-1]}, or set AIA_BACKBONE to it, or train again"
     )

@@ -1,7 +1,8 @@
-"""The model file: safetensors, whose metadata holds the format version and the tree that the arrays hang in."""
+"""The model file: safetensors, whose metadata holds the format version and the tree of the arrays."""
 
 import hashlib
 import json
+import math
 import os
 import sys
 import zlib
@@ -18,6 +19,7 @@ from aia.io.atomic import write_atomically
 from aia.stages import Array
 
 FORMAT_VERSION = 1
+LINE = 64  # arrays are stored as bytes, padded to cache lines: the kernels read aligned ones much faster
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -25,8 +27,9 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     sparse = sys.modules.get("scipy.sparse")
     if isinstance(value, np.ndarray):
         name = str(len(arrays))
-        arrays[name] = np.require(value, requirements="C")
-        return {"array": [name, value.dtype.str]}
+        arrays[name] = np.zeros(-(-value.nbytes // LINE) * LINE, np.uint8)
+        arrays[name][: value.nbytes] = value.ravel().view(np.uint8)
+        return {"array": [name, value.dtype.str, value.shape]}
     if isinstance(value, aia_core.Gallery):
         return {"gallery": _encode(value.state(), arrays)}
     if isinstance(value, aia_core.Quantizer):
@@ -47,8 +50,10 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
 def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
     ((kind, value),) = node.items()
     if kind == "array":
-        entry = layout[value[0]]
-        return data[slice(*entry["data_offsets"])].view(value[1]).reshape(entry["shape"])
+        name, dtype, shape = value
+        return np.frombuffer(data[slice(*layout[name]["data_offsets"])], dtype, math.prod(shape)).reshape(
+            shape
+        )
     if kind == "fisher":
         return aia_core.FisherEncoder(*value)
     if kind == "csr":
@@ -64,12 +69,7 @@ def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
 
 def _checksum(tree: str, arrays: list[Array]) -> int:
     """Plain sums notice damage as fast as memory can be read."""
-    total = zlib.crc32(tree.encode())
-    for array in arrays:
-        raw = array.reshape(-1).view(np.uint8)
-        whole = len(raw) // 8 * 8
-        total += int(raw[:whole].view("<u8").sum()) + int(raw[whole:].sum())
-    return total % 2**64
+    return (zlib.crc32(tree.encode()) + sum(int(array.view("<u8").sum()) for array in arrays)) % 2**64
 
 
 def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
@@ -78,7 +78,7 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
     tree = json.dumps(_encode(state, arrays))
     digest = hashlib.sha256(tree.encode())
     for array in arrays.values():
-        digest.update(array.reshape(-1).view(np.uint8).data)
+        digest.update(array.data)
     metadata = {
         "format": "aia",
         "version": str(FORMAT_VERSION),
@@ -86,7 +86,12 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
         "checksum": str(_checksum(tree, list(arrays.values()))),
         "fingerprint": digest.hexdigest(),
     }
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    content = memoryview(safetensors.numpy.save(arrays, metadata))
+    arrays.clear()
+    start = 8 + int.from_bytes(content[:8], "little")
+    spaces = b" " * (-start % LINE)  # the format allows them after the header
+    length = (start - 8 + len(spaces)).to_bytes(8, "little")
+    write_atomically(path, length, content[8:start], spaces, content[start:])
     return metadata["fingerprint"]
 
 
@@ -111,7 +116,12 @@ def read_model(path: str | os.PathLike[str], mmap: bool = False) -> tuple[dict[s
                 )
             if start + max(entry["data_offsets"][1] for entry in layout.values()) > size:
                 raise InputError(f"{path}: the model file is cut short; copy or train it again")
-            data = np.asarray(np.memmap(file, np.uint8, "r", start)) if mmap else np.fromfile(file, np.uint8)
+            if mmap:
+                data = np.asarray(np.memmap(file, np.uint8, "r", start))
+            else:
+                data = np.empty(size - start + LINE, np.uint8)
+                data = data[-data.ctypes.data % LINE :][: size - start]
+                file.readinto(data.data)
         parts = [data[slice(*entry["data_offsets"])] for entry in layout.values()]
         if _checksum(metadata["tree"], parts) != int(metadata["checksum"]):
             raise ValueError("wrong checksum")

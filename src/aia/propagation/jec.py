@@ -31,7 +31,7 @@ class Jec(NeighbourMethod):
         self.weigh_features(data, workers, seed)
         self.cooccurrence_ = csr_array(data.labels.T @ data.labels)
         found = self.search.of_training_images(data.features, self.neighbours, workers)
-        return LeftOut(np.arange(len(data)), self.left_out(found, data.groups))
+        return self.left_out(found, data.groups, seed)
 
     def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
         return softmax(20 * found.combined, allowed)

@@ -1,6 +1,9 @@
 """The nearest training images under a weighted sum of per-feature distances."""
 
+import copy
 from abc import abstractmethod
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +11,13 @@ from scipy.sparse import csr_array
 
 import aia_core
 from aia.errors import InputError
-from aia.stages import Array, Features, Method, Stage, TrainingSet
+from aia.propagation.candidates import candidate_sets
+from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, Stage, TrainingSet
 from aia.workers import Workers, row_blocks
 
 KL_EPS = 1e-4  # about two pixels of a picture
+EXACT_TERMS = 1.5e12  # about a minute of one core; beyond, an index proposes the neighbours
+SELECTING = 50  # the cost of handling a distance, in terms
 BLOCK_VALUES = 1 << 23  # distances that one task holds
 
 
@@ -27,14 +33,11 @@ class NeighbourSearch(Stage):
     galleries_: dict[str, aia_core.Gallery]
     scales_: Array
     weights_: Array
+    recall_: float | None = None  # per cent, if training took its neighbours from an index
 
     def fit(self, features: Features, workers: Workers, seed: int) -> None:
-        def prepare(name: str) -> aia_core.Gallery:
-            rows = features.arrays[name]
-            dtype = np.float16 if rows.dtype == np.float16 else np.float32
-            return aia_core.Gallery(rows, features.metrics.get(name, "l2"), eps=KL_EPS, dtype=dtype)
-
-        self.galleries_ = dict(zip(features.arrays, workers.map(prepare, list(features.arrays)), strict=True))
+        galleries = workers.map(partial(_gallery, features), list(features.arrays))
+        self.galleries_ = dict(zip(features.arrays, galleries, strict=True))
         sample = features[np.sort(np.random.default_rng(seed).permutation(len(features))[:96])]
         means = np.array(
             [g.pairwise(sample.arrays[name]).mean(dtype=float) for name, g in self.galleries_.items()]
@@ -68,17 +71,48 @@ class NeighbourSearch(Stage):
     def blocks(self, images: int) -> list[slice]:
         return row_blocks(images, max(min(BLOCK_VALUES // (len(self) * len(self.galleries_)), 96), 1))
 
+    def among(self, features: Features, candidates: Array) -> "NeighbourSearch":
+        """The same search over some of the training images."""
+        search = copy.copy(self)
+        search.galleries_ = {name: _gallery(features, name, candidates) for name in self.galleries_}
+        return search
+
     def of_training_images(self, features: Features, k: int, workers: Workers) -> Neighbours:
-        blocks = self.blocks(len(features))
-        found = workers.map(
-            lambda rows: self.nearest(features[rows], k, rows.start), blocks, "Finding neighbours"
-        )
-        whole: list[Array] = []
-        for rows, part in zip(blocks, found, strict=True):
-            whole = whole or [np.empty((len(features), *array.shape[1:]), array.dtype) for array in part]
-            for target, array in zip(whole, part, strict=True):
-                target[rows] = array
-        return Neighbours(*whole)
+        def exactly(rows: slice) -> tuple[slice | Array, Neighbours]:
+            return rows, self.nearest(features[rows], k, rows.start)
+
+        def by_index(task: tuple[Array, Array]) -> tuple[slice | Array, Neighbours]:
+            rows, others = task
+            candidates = np.concatenate([rows, others])
+            search = self.among(features, candidates)
+            parts = [search.nearest(features[rows[part]], k, part.start) for part in search.blocks(len(rows))]
+            index, *rest = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+            return rows, Neighbours(candidates[index], *rest)
+
+        terms = len(self) ** 2 * sum(gallery.shape[1] + SELECTING for gallery in self.galleries_.values())
+        if terms <= EXACT_TERMS or len(self) <= 20 * k:
+            return _gather(workers.map(exactly, self.blocks(len(self)), "Finding neighbours"), len(self))
+        tasks = candidate_sets(features, k)
+        found = _gather(workers.track(workers.map(by_index, tasks), "Finding neighbours"), len(self))
+        sample = np.linspace(0, len(self) - 1, 100).astype(int)
+        exact = workers.map(exactly, [slice(row, row + 1) for row in sample])
+        self.recall_ = 100 * float(np.mean([np.isin(true.index, found.index[rows]) for rows, true in exact]))
+        return found
+
+
+def _gallery(features: Features, name: str, rows: slice | Array = slice(None)) -> aia_core.Gallery:
+    values = features.arrays[name][rows]
+    dtype = np.float16 if values.dtype == np.float16 else np.float32
+    return aia_core.Gallery(values, features.metrics.get(name, "l2"), eps=KL_EPS, dtype=dtype)
+
+
+def _gather(parts: Iterable[tuple[slice | Array, Neighbours]], images: int) -> Neighbours:
+    whole: list[Array] = []
+    for rows, part in parts:
+        whole = whole or [np.empty((images, *array.shape[1:]), array.dtype) for array in part]
+        for target, array in zip(whole, part, strict=True):
+            target[rows] = array
+    return Neighbours(*whole)
 
 
 class NeighbourMethod(Method):
@@ -111,8 +145,14 @@ class NeighbourMethod(Method):
         )
         return (spread @ self.labels_).toarray()
 
-    def left_out(self, found: Neighbours, groups: Array) -> Array:
-        return self.transfer(found, groups[found.index] != groups[:, None])
+    def left_out(self, found: Neighbours, groups: Array, seed: int) -> LeftOut:
+        rows = np.sort(np.random.default_rng(seed).permutation(len(groups))[:LEFT_OUT_MOST])
+        if len(rows) < len(groups):
+            found = Neighbours(*(array[rows] for array in found))
+        return LeftOut(rows, self.transfer(found, groups[found.index] != groups[rows, None]))
+
+    def report(self) -> dict[str, float]:
+        return {} if self.search.recall_ is None else {"neighbour_recall": self.search.recall_}
 
     def scores(self, features: Features) -> Array:
         parts = (

@@ -4,12 +4,11 @@ import numpy as np
 
 import aia_core
 from aia.errors import InputError
-from aia.stages import Array, Features, LeftOut, Method, TrainingSet
+from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, TrainingSet
 from aia.workers import Workers, row_blocks
 
 EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
-LEFT_OUT_ROWS = 5000
-BLOCK = 2048
+BLOCK = 4096
 
 
 def _members(groups: Array) -> list[Array]:
@@ -134,20 +133,22 @@ class Ridge(Method):
 
         size, words = len(landmarks), len(self.base_rates_)
         normal, moments, total = self.penalty * among.astype(float), np.zeros((words, size)), np.zeros(size)
-        for parts in workers.map(summarise, row_blocks(len(data), 2 * BLOCK), "Regressing"):
+        for parts in workers.map(summarise, row_blocks(len(data), BLOCK), "Regressing"):
             for whole, part in zip((normal, moments, total), parts, strict=True):
                 whole += part
         jitter = 1e-7 * np.trace(normal) / size * size**0.5 + 1e-5 * self.penalty
         normal -= np.outer(total, total / len(data))
-        root = _inverse_root(normal, jitter)
+        while True:
+            try:
+                root = _inverse_root(normal.copy(), jitter)
+                break
+            except np.linalg.LinAlgError:  # with few dimensions, rounding outweighs the least eigenvalues
+                jitter *= 10
         weights = root.T @ (root @ (moments - np.outer(self.base_rates_, total)).T)
         mean_kernel = typical + total / len(data)
         self.base_rates_ = (self.base_rates_ - mean_kernel @ weights).astype(np.float32)
 
-        order = rng.permutation(data.groups.max() + 1)[data.groups]
-        rows = np.flatnonzero(
-            order <= np.partition(order, min(LEFT_OUT_ROWS, len(data) - 1))[min(LEFT_OUT_ROWS, len(data) - 1)]
-        )
+        rows = data.some_groups(LEFT_OUT_MOST, rng)
         kernel, targets = kernel_of(rows), data.labels[rows].toarray()
         errors = targets - (kernel @ weights + self.base_rates_)
         whitened = (kernel - mean_kernel) @ root.T
@@ -164,16 +165,18 @@ class Ridge(Method):
         return self.weights_.pairwise(self.similarities(features)) * self.weight_scale_ + self.base_rates_
 
     def influence(self, features: Features, word: int) -> Array:
-        """The terms of the word's score that belong to its examples, less what they add to any image's."""
+        """A score is also a weighted sum of the training images' labels; these are the weights.
+
+        They come from the same regression on the nearest landmarks alone, which carry nearly all of them.
+        """
         similarities = self.similarities(features)[0]
         owners = self.owners_[0, self.owners_[1] == word]
+        owners = owners[np.argsort(-similarities[owners], kind="stable")[:64]]
+        near = np.union1d(np.argsort(-similarities, kind="stable")[:256], owners)
+        kernel = np.exp(-aia_core.pairwise(*[self.landmarks_.take(near)] * 2, "l2").astype(float) ** 2)
+        shares = np.linalg.solve(kernel + self.penalty * np.eye(len(near)), similarities[near])
         terms = np.zeros(self.landmark_rows_[-1] + 1)
-        for rows in row_blocks(len(owners), 256):
-            alone = np.zeros((len(owners[rows]), len(similarities)), np.float32)
-            alone[np.arange(len(alone)), owners[rows]] = np.maximum(
-                similarities[owners[rows]] - np.median(similarities), 1e-6
-            )
-            terms[self.landmark_rows_[owners[rows]]] = self.weights_.pairwise(alone)[:, word]
+        terms[self.landmark_rows_[owners]] = shares[np.searchsorted(near, owners)]
         return terms
 
 

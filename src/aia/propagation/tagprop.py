@@ -53,7 +53,7 @@ class TagProp(NeighbourMethod):
         self.prepare(data, workers, seed)
         found = self.search.of_training_images(data.features, self.neighbours, workers)
         self.learn(found, data.labels, workers)
-        return LeftOut(np.arange(len(data)), self.left_out(found, data.groups))
+        return self.left_out(found, data.groups, seed)
 
     def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
         from scipy.optimize import minimize
@@ -73,9 +73,17 @@ class TagProp(NeighbourMethod):
                 options={"maxiter": 60, "ftol": 1e-6, "gtol": 1e-6},
             ).x
             if self.sigmoids:
-                self.slope_, self.offset_ = fit_sigmoids(
-                    objective.predict(self.weights_), labels.toarray() > 0
+                self.slope_, self.offset_ = self.word_sigmoids(
+                    objective.predict(self.weights_), labels, workers
                 )
+
+    def word_sigmoids(self, x: Array, labels: csr_array, workers: Workers) -> Array:
+        def fit(words: slice) -> tuple[Array, Array]:
+            return fit_sigmoids(
+                x[:, words].copy(), labels[:, words].toarray() > 0, max(labels.nnz, 1) / x.size
+            )
+
+        return np.hstack(list(workers.map(fit, row_blocks(x.shape[1], 32))))
 
     def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
         return softmax(np.einsum("f,ifj->ij", self.weights_, self.bases(found)), allowed)

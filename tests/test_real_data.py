@@ -1,0 +1,102 @@
+"""Guards the accuracy on public data sets."""
+
+import functools
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import aia
+import aia_core
+from aia import training
+from aia.evaluation.metrics import measure
+from aia.features.paper import PaperFeatures
+from aia.io.labels import read_labels
+from aia.picture import Picture
+from aia.stages import Features
+from aia.words import word_matrix
+from aia.workers import Workers
+
+
+@functools.cache
+def split(folder, name):
+    return read_labels(folder / f"{name}.csv")
+
+
+def truth(folder, model):
+    return word_matrix(split(folder, "test").keywords, model.vocabulary).toarray() > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("corel5k", {"f1": 40, "map": 47, "imap": 64}), ("ucmerced", {"map": 85})]
+)
+def test_fast_preset_is_accurate_and_calibrated(data, name, least):
+    train = split(data / name, "train")
+    model = aia.Annotator().fit(train.images, train.keywords)
+    scores, present = model.scores(split(data / name, "test").images), truth(data / name, model)
+    figures = measure(scores, present)
+    assert all(figures[key] >= value for key, value in least.items()), figures
+    for level in 0.3, 0.5, 0.7:
+        assert present[scores >= level].mean() == pytest.approx(scores[scores >= level].mean(), abs=0.05)
+
+
+def test_paper_preset_on_corel5k(data):
+    folder = data / "corel5k"
+    train = split(folder, "train")
+    features = {}
+
+    model = aia.Annotator("paper")
+    with pytest.MonkeyPatch.context() as patch:  # keeps the features, for the other two systems to share
+        extract_all = training.extract_all
+        patch.setattr(training, "extract_all", lambda *a: features.setdefault("train", extract_all(*a)))
+        model.fit(train.images, train.keywords)
+    known, unseen, present = (
+        features["train"][0],
+        model.features(split(folder, "test").images),
+        truth(folder, model),
+    )
+    assert (len(known.arrays), sum(array.shape[1] for array in known.arrays.values())) == (43, 13_328)
+
+    figures = measure(model.scores(unseen), present)
+    least = {"f1": 35, "n_plus": 155, "map": 41, "imap": 57}
+    assert all(figures[key] >= value for key, value in least.items()), figures
+    whole = Features({name: rows for name, rows in known.arrays.items() if "whole" in name}, known.metrics)
+    assert (
+        measure(aia.Annotator("paper").fit(whole, train.keywords).scores(unseen), present)["map"]
+        < figures["map"]
+    )
+    assert (
+        measure(aia.Annotator("paper", "jec").fit(known, train.keywords).scores(unseen), present)["f1"] >= 30
+    )
+
+
+def test_paper_features_sum_to_one_or_are_empty(scenes):
+    extractor = PaperFeatures()
+    extractor.fit([Picture(np.asarray(scenes[0][0]))], Workers(), 0)
+    busy, flat = (
+        extractor.extract(Picture(rgb)) for rgb in (np.asarray(scenes[0][1]), np.full((9, 9, 3), 7, "u1"))
+    )
+    np.testing.assert_allclose([vector.sum(dtype=float) for vector in busy.values()], 1, atol=2e-3)
+    assert not any(vector.any() for name, vector in flat.items() if name.endswith("roi"))
+
+
+def test_salient_regions_overlap_the_marked_objects(data):
+    precision, recall = [], []
+    for path in sorted((data / "ecssd" / "images").iterdir()):
+        found = aia.salient_mask(path)
+        marked = np.asarray(Image.open(data / "ecssd" / "masks" / f"{path.stem}.png").convert("L")) > 127
+        precision.append((found & marked).sum() / found.sum())
+        recall.append((found & marked).sum() / marked.sum())
+    assert np.mean(precision) > 0.45
+    assert np.mean(recall) > 0.55
+
+
+def test_contrast_map_follows_the_published_maps(data):
+    correlations = []
+    for path in sorted((data / "ecssd" / "reference_ft").glob("*_FT.png")):
+        image = np.asarray(Image.open(path.with_name(f"{path.name[:4]}.jpg")).convert("RGB"))
+        ours = aia_core.contrast_map(aia_core.color_planes(image, "lab")) ** 2
+        correlations.append(
+            np.corrcoef(ours.ravel(), np.asarray(Image.open(path).convert("L")).ravel())[0, 1]
+        )
+    assert np.median(correlations) > 0.97

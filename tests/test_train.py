@@ -1,0 +1,62 @@
+import json
+import re
+
+import pytest
+
+
+@pytest.fixture
+def table(scenes, tmp_path):
+    lines = ["image,keywords"]
+    for number, (image, keywords) in enumerate(zip(scenes[0][:30], scenes[1], strict=False)):
+        image.save(tmp_path / f"{number}.jpg")
+        lines.append(f"{number}.jpg,{';'.join([*keywords, *['seldom'] * (number == 0)])}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    return tmp_path / "labels.csv"
+
+
+def test_train_reports_then_the_model_evaluates_and_explains(run, table, tmp_path):
+    trained = run("train", table, "-o", tmp_path / "m.aia")
+    assert trained.exit_code == 0
+    assert re.search(r"mean average precision \d+%.*best:.*worst:.*too few.*seldom", trained.stdout, re.S)
+    assert json.loads(run("evaluate", tmp_path / "m.aia", table, "--json").stdout)["map"] > 95
+    explained = run("explain", tmp_path / "m.aia", tmp_path / "0.jpg", "Seldom").stdout.splitlines()
+    assert explained[1:] == [f"  100%  {tmp_path / '0.jpg'}"]
+
+
+def test_an_unreadable_image_is_named_and_the_model_is_still_written(run, table, tmp_path):
+    (tmp_path / "3.jpg").write_bytes(b"not a picture")
+    result = run("train", table, "-o", tmp_path / "m.aia")
+    assert result.exit_code == 1
+    assert result.stderr.count("3.jpg") == 1
+    assert "from 29 images" in result.stderr
+    assert run("evaluate", tmp_path / "m.aia", table).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["image\n0.jpg\n", "keywords\nsky\n", "image,keywords\n", "", "image,keywords\n0.jpg,\n"]
+)
+def test_a_useless_table_gets_one_line_and_status_2(run, table, tmp_path, text):
+    table.write_text(text)
+    result = run("train", table, "-o", tmp_path / "m.aia")
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "labels.csv" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "0.jpg", "missing/m.aia", "."])
+def test_the_output_never_replaces_another_kind_of_file(run, table, tmp_path, name):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert run("train", table, "-o", tmp_path / name).exit_code == 2
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_old_model_is_replaced(run, table, tmp_path, model_file):
+    (tmp_path / "m.aia").write_bytes(model_file.read_bytes())
+    assert run("train", table, "-o", tmp_path / "m.aia").exit_code == 0
+    assert (tmp_path / "m.aia").read_bytes() != model_file.read_bytes()
+
+
+def test_the_demo_does_well(run, tmp_path):
+    result = run("demo", "--html", tmp_path / "demo.html")
+    assert result.exit_code == 0
+    assert float(re.search(r" MAP ([\d.]+)", result.stdout)[1]) > 90
+    assert "scene 100" in (tmp_path / "demo.html").read_text()
