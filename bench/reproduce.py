@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import aia
+import aia_core
 from aia.cli._figures import LINES, NAMES, shown
 from aia.duplicates import duplicate_groups
 from aia.evaluation.metrics import harmonic_mean, measure, word_figures
@@ -19,13 +20,13 @@ from aia.evaluation.significance import item_results, sign_test
 from aia.features.paper import PaperFeatures
 from aia.features.segments import Segments, Tiles
 from aia.io.feature_files import read_features
-from aia.picture import REGIONS
+from aia.picture import REGIONS, Picture
 from aia.propagation.jec import Jec
 from aia.propagation.lasso import Lasso
 from aia.propagation.neighbours import NeighbourSearch
 from aia.propagation.tagprop import TagProp, TagPropML
 from aia.propagation.tagprop_fixed import TagPropRK, TagPropSD
-from aia.stages import Array, Features, TrainingSet
+from aia.stages import Array, Extractor, Features, TrainingSet
 from aia.words import word_matrix
 from aia.workers import one_blas_thread
 from bench import published
@@ -48,6 +49,17 @@ COUNTS = {
 SEEDS = range(3)  # for the clusterings of Table I
 
 Rows = Mapping[str, Mapping[str, Any]]
+
+
+class JointRgb(Extractor):
+    """One histogram of 16 × 16 × 16 colours, where the paper preset has one of 16 bins for each channel."""
+
+    def extract(self, picture: Picture) -> dict[str, Array]:
+        counts = aia_core.joint_histogram(picture.rgb, 16).ravel()
+        return {"rgb": (counts / counts.sum()).astype(np.float16)}
+
+    def metric(self, name: str) -> str:
+        return "chi2"
 
 
 def paper_features(collection: Collection) -> list[Features]:
@@ -202,6 +214,7 @@ class Tables:
         self.clusterings(segments)
         scores = {title: neighbours["JEC", title] for title in (*BASELINES, "Lasso")} | {
             "JEC": neighbours["JEC", ALL],
+            "RGB, joint histogram": self.trained("jec", self.collection.both(JointRgb())),
             "SVD + correlation": self.trained("blobs", segments, table="correlation"),
             "MBRM": self.trained("mbrm", tiles),
             "ML-Boost": self.trained("mlboost", segments),

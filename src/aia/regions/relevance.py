@@ -11,7 +11,7 @@ from aia.evaluation.metrics import measure
 from aia.regions.bags import Standardiser, check_range, shares
 from aia.regions.tokens import BlobTokens
 from aia.stages import Array, Features, LeftOut, Method, TrainingSet
-from aia.workers import Workers, batches
+from aia.workers import Workers, batches, row_blocks
 
 LEFT_OUT_ROWS = 600
 TRIAL_ROWS = 300  # on which bandwidths are compared
@@ -147,10 +147,13 @@ class Crm(RelevanceModel):
     def densities(self, features: Features, bandwidths: Iterable[float]) -> list[Array]:
         """For each bandwidth, `segment_likelihoods` of the one image."""
         (bag,), (real,) = self.standardise(features)
-        closeness = self.terms_.pairwise(np.column_stack([bag, np.ones(len(bag))]))
+        points = np.column_stack([bag, np.ones(len(bag))])[real]
+        closeness = (
+            row for rows in row_blocks(len(points), 32) for row in self.terms_.pairwise(points[rows])
+        )
         found = {bandwidth: np.zeros((len(bag), len(self.log_counts_))) for bandwidth in bandwidths}
-        for segment in np.flatnonzero(real):  # one at a time, which stays in the cache
-            gaps = closeness[segment].reshape(len(bag), -1)
+        for segment, row in zip(np.flatnonzero(real), closeness, strict=True):
+            gaps = row.reshape(len(bag), -1)  # one segment at a time, which stays in the cache
             closest = gaps.max(0)
             gaps -= closest
             for bandwidth, logs in found.items():
