@@ -33,7 +33,8 @@ def label(model: Annotator, image: bytes, options: Options, max_pixels: int) -> 
     try:
         rgb = read_image(image, model.extractor.image_side, max_pixels=max_pixels)
         keywords = model.annotate(rgb, options.top, options.min_confidence)
-        fields: dict[str, Any] = {"keywords": [keyword._asdict() for keyword in keywords]}
+        found = [{"keyword": word, "confidence": round(p, 6)} for word, p in keywords]
+        fields: dict[str, Any] = {"keywords": found}
         if options.region:
             mask = _encoded(Image.fromarray(Picture(rgb).roi()), "PNG")
             fields["region"] = f"data:image/png;base64,{base64.b64encode(mask).decode()}"
