@@ -16,6 +16,8 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import aia
 import aia_core
+from aia.mixture import fit_mixture
+from aia.projection import fit_projection, project
 from bench import vlfeat
 from bench.common import DATA
 
@@ -306,6 +308,40 @@ def tagprop() -> Iterator[Case]:
     )
 
 
+def fisher() -> Iterator[Case]:
+    roots = aia_core.root_sift(descriptors(1))
+    for n, size, length in (1305, 32, 32), (333, 17, 45), (20_000, 256, 64):
+        rows = project(fit_projection(roots[::5], length, 0), roots)
+        mixture = tuple(np.float32(part) for part in fit_mixture(rows[::3], size, 0, 5))
+        ours = partial(aia_core.FisherEncoder(*mixture), rows[-n:])
+        peer = partial(vlfeat.fisher, rows[-n:], mixture, np.empty(2 * size * length, np.float32))
+        inputs = f"{n:,} × {length}, {size} Gaussians"
+        error = float(np.linalg.norm(ours() - peer()))
+        yield Case(
+            "FisherEncoder", inputs, "VLFeat", ours, peer, error, 5e-3, rows[-n:], 2 * n * size * length
+        )
+
+
+def colour() -> Iterator[Case]:
+    def opencv(image: Array, code: int, floats: Array, out: Array) -> Array:
+        return cv2.cvtColor(np.multiply(image, np.float32(1 / 255), out=floats), code, out)
+
+    for width, height in (192, 128), (1920, 1080):
+        image = photo(width, height)
+        floats, out = np.empty((2, height, width, 3), np.float32)
+        # OpenCV interpolates L*a*b* from a table, and gives hue in degrees.
+        for space, code, unit, allowed in (
+            ("lab", cv2.COLOR_RGB2Lab, 1, 0.6),
+            ("hsv", cv2.COLOR_RGB2HSV, (360, 1, 1), 1e-3),
+        ):
+            ours = partial(aia_core.color_planes, image, space, out=np.empty((3, height, width), np.float32))
+            peer = partial(opencv, image, code, floats, out)
+            error = abs(ours().transpose(1, 2, 0) - peer() / unit).max()
+            yield Case(
+                "color_planes", f"{width}×{height}, {space}", "OpenCV", ours, peer, error, allowed, image
+            )
+
+
 GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "sift": sift,
     "histogram": histogram,
@@ -316,4 +352,6 @@ GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "quantize": quantize,
     "codebook": codebook,
     "tagprop": tagprop,
+    "fisher": fisher,
+    "colour": colour,
 }

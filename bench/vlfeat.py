@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _vl = ctypes.CDLL(str(Path(__file__).parent / ".peers" / "vlfeat" / "lib" / "libvl.so"))
-_FLOAT, _CHI2 = 1, 2
+_FLOAT, _CHI2, _IMPROVED = 1, 2, 3
 
 
 class _Filter(ctypes.Structure):
@@ -65,5 +65,15 @@ def chi2(x: NDArray[np.float32], y: NDArray[np.float32], out: NDArray[np.float32
         _pointer(x),
         c_size_t(len(x)),
         function,
+    )
+    return out
+
+
+def fisher(rows: NDArray[np.float32], mixture: tuple, out: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Fill `out` with the improved Fisher vector."""
+    means, variances, weights = map(_pointer, mixture)
+    length, size, count = map(c_size_t, (rows.shape[1], len(mixture[0]), len(rows)))
+    _vl.vl_fisher_encode(
+        _pointer(out), _FLOAT, means, length, size, variances, weights, _pointer(rows), count, _IMPROVED
     )
     return out

@@ -182,7 +182,8 @@ class Annotator:
         """As `stream`, on the calling thread."""
         results = training.extract_batch(self.extractor, images)
         readable = [result for result in results if not isinstance(result, ImageError)]
-        rows = iter(self.confidences(self.extractor.stack(readable, len(readable))) if readable else [])
+        scores = self.confidences(self.extractor.stack(readable, len(readable))) if readable else np.empty(0)
+        rows = iter(scores)
         return [result if isinstance(result, ImageError) else next(rows) for result in results]
 
     def confidences(self, features: Features) -> Array:

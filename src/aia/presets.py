@@ -19,6 +19,7 @@ PRESETS = {
     "paper": (PAPER_FEATURES, "tagprop"),
 }
 DEFAULT_PRESET = "fast"
+_KINDS: dict[type, Any] = {bool: bool, int: Integral, float: Real, str: str, tuple: (tuple, list)}
 
 
 def _look_up(table: Mapping[str, Any], name: str, what: str) -> Any:
@@ -38,7 +39,7 @@ def _accepted(stage: type, options: Mapping[str, Any]) -> dict[str, Any]:
     for name, parameter in inspect.signature(stage).parameters.items():
         if name in options:
             value, default = options[name], parameter.default
-            kind = {bool: bool, int: Integral, float: Real, str: str, tuple: (tuple, list)}.get(type(default))
+            kind = _KINDS.get(type(default))
             if kind and not isinstance(value, kind):
                 raise InputError(f"option {name} must be like {default!r}, got {value!r}")
             accepted[name] = type(default)(value) if kind else value

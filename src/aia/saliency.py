@@ -27,7 +27,7 @@ def spectral_residual(grey: Array) -> Array:
     half = small.shape[1] // 2 + 1
     local = logs[:, :half] + logs[:, 1 : half + 1] + logs[:, 2 : half + 2]
     residual = np.fft.irfft(np.fft.ifft(spectrum[:, :half] * np.exp(local * np.float32(-1 / 9)), axis=0))
-    return resample(residual * residual, *grey.shape, blur=2.5)
+    return resample(residual * residual, grey.shape[0], grey.shape[1], blur=2.5)
 
 
 def cut(saliency: Array) -> Array:

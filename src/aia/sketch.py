@@ -19,7 +19,9 @@ class Sketch:
         self.scales = 1 / np.sqrt(
             2 * max((spreads > 1e-30).sum(), 1) * np.where(spreads > 1e-30, spreads, np.inf)
         )
-        self.signs = np.random.default_rng(0).choice(np.float32([-1, 1]), sum(map(len, self.centres)))
+        self.signs = np.random.default_rng(0).choice(
+            np.array([-1, 1], np.float32), sum(map(len, self.centres))
+        )
 
     def parts(self, rows: Array) -> list[Array]:
         parts = []

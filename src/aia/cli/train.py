@@ -53,7 +53,9 @@ def _print_quality(quality: Mapping[str, Any]) -> None:
     if quality["default_keywords_per_image"]:
         lines.append(
             "  annotate gives {default_keywords_per_image:.1f} keywords per image; "
-            "{default_precision:.0f}% are right, and cover {default_recall:.0f}% of the true ones".format(**quality)
+            "{default_precision:.0f}% are right, and cover {default_recall:.0f}% of the true ones".format(
+                **quality
+            )
         )
     else:
         lines.append("  annotate is never sure enough to give a keyword; tag more images, or use --top")

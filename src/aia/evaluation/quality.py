@@ -26,7 +26,7 @@ def left_out_quality(
     }
     if judged.any():
         precision = 100 * ranking_figures(scores.T[judged], present.T[judged])[0]
-        words = [vocabulary[column] for column in np.flatnonzero(judged)]
+        words = [vocabulary[column] for column in np.flatnonzero(judged).tolist()]
         quality |= measure(scores[:, judged], present[:, judged])
         quality["average_precision"] = dict(zip(words, precision.tolist(), strict=True))
     return quality

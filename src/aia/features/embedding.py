@@ -15,7 +15,7 @@ from aia.projection import unit_length
 from aia.stages import Array
 from aia.workers import Workers
 
-MEAN, DEVIATION = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])  # ImageNet's
+MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet's
 SIDE = 224  # for a model that takes any size
 
 

@@ -62,9 +62,9 @@ def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
         matrix = csr_array(tuple(value[:3]), tuple(value[3]))
         matrix.check_format()
         return matrix
-    return {"gallery": aia_core.Gallery.from_state, "quantizer": aia_core.Quantizer, "dict": dict}[kind](
-        value
-    )
+    if kind == "gallery":
+        return aia_core.Gallery.from_state(value)
+    return aia_core.Quantizer(value) if kind == "quantizer" else dict(value)
 
 
 def _checksum(tree: str, arrays: list[Array]) -> int:

@@ -22,7 +22,7 @@ BLOCK_VALUES = 1 << 23  # distances that one task holds
 
 
 class Neighbours(NamedTuple):
-    index: Array  # (images, k), nearest first
+    index: Array  # type: ignore[assignment]  # (images, k), nearest first
     combined: Array  # (images, k)
     distances: Array  # (images, features, k), scaled
 

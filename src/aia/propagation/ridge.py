@@ -173,7 +173,8 @@ class Ridge(Method):
         owners = self.owners_[0, self.owners_[1] == word]
         owners = owners[np.argsort(-similarities[owners], kind="stable")[:64]]
         near = np.union1d(np.argsort(-similarities, kind="stable")[:256], owners)
-        kernel = np.exp(-aia_core.pairwise(*[self.landmarks_.take(near)] * 2, "l2").astype(float) ** 2)
+        rows = self.landmarks_.take(near)
+        kernel = np.exp(-(aia_core.pairwise(rows, rows, "l2").astype(float) ** 2))
         shares = np.linalg.solve(kernel + self.penalty * np.eye(len(near)), similarities[near])
         terms = np.zeros(self.landmark_rows_[-1] + 1)
         terms[self.landmark_rows_[owners]] = shares[np.searchsorted(near, owners)]

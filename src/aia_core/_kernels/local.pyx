@@ -112,10 +112,10 @@ cdef int contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, P
 
 
 cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t _, i
     cdef unsigned total
     cdef float scale
-    for row in range(n):
+    for _ in range(n):
         total = 0
         for i in range(length):
             total += rows[i]
