@@ -182,8 +182,9 @@ class Annotator:
         """As `stream`, on the calling thread."""
         results = training.extract_batch(self.extractor, images)
         readable = [result for result in results if not isinstance(result, ImageError)]
-        scores = self.confidences(self.extractor.stack(readable, len(readable))) if readable else np.empty(0)
-        rows = iter(scores)
+        rows: Iterator[Array] = iter(
+            self.confidences(self.extractor.stack(readable, len(readable))) if readable else ()
+        )
         return [result if isinstance(result, ImageError) else next(rows) for result in results]
 
     def confidences(self, features: Features) -> Array:

@@ -36,7 +36,3 @@ def project(projection: dict, rows: Array) -> Array:
     reduced = projection["axes"].pairwise(rows)
     reduced -= projection["centre"]
     return reduced
-
-
-def unit_length(vector: Array) -> Array:
-    return vector / max(float(vector @ vector) ** 0.5, 1e-6)

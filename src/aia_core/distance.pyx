@@ -105,7 +105,8 @@ cdef scan(cnp.ndarray x, cnp.ndarray y, Rows rows, Py_ssize_t k, cnp.ndarray out
                 refuse(rows.metric, {"x": x, "y": y})
 
 
-cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray index, cnp.ndarray distances) except -1:
+cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray index,
+                           cnp.ndarray distances) except -1:
     """Recompute the distances so small that rounding wide inputs to float32 may have changed them."""
     if y is None or metric == KL or metric == DOT or (is_packed(x) and is_packed(y)):
         return False
@@ -154,7 +155,8 @@ cdef least_distances(x, y, Rows rows, k, out):
             loops.finish(<int64_t*>index.data, n, kept, <float*>distances.data)
         if redo_close_pairs(queries, y, rows.metric, index, distances):
             order = np.lexsort((index, distances))
-            index[:], distances[:] = np.take_along_axis(index, order, 1), np.take_along_axis(distances, order, 1)
+            for array in index, distances:
+                array[:] = np.take_along_axis(array, order, 1)
     return index, distances
 
 

@@ -168,16 +168,19 @@ cdef class FisherEncoder:
     def normalize(self, sums, *, out=None):
         """Turn `sums`, of shape (..., 2, size, length), into Fisher vectors (..., 2 * size * length)."""
         cdef cnp.ndarray given = _checks.packed(_checks.numbers(sums, "sums", np.ndim(sums), ""))
-        cdef Py_ssize_t size = 2 * self.mixture.size * self.mixture.length, count = given.size // size, row
-        shape = np.shape(given)
+        cdef Py_ssize_t size = 2 * self.mixture.size * self.mixture.length, count = cnp.PyArray_SIZE(given) // size, row
+        shape = (<object>given).shape
         if shape[max(len(shape) - 3, 0) :] != (2, self.mixture.size, self.mixture.length):
             raise ValueError(f"sums must have shape (..., 2, {self.mixture.size}, {self.mixture.length}), "
                              f"got {shape}")
-        _checks.in_range(given, "sums", -1e20, 1e20)
+        cdef bint valid = True
         cdef cnp.ndarray vectors = _checks.output(out, (*shape[: len(shape) - 3], size), np.float32)
         with nogil:
             for row in range(count):
-                fisher_normalize(self.mixture, <float*>given.data + row * size, <float*>vectors.data + row * size)
+                valid &= loops.normalize(self.mixture, <float*>given.data + row * size,
+                                         <float*>vectors.data + row * size)
+        if not valid:
+            raise ValueError("sums must be finite, and small enough to add up in float32")
         return vectors
 
     def __call__(self, descriptors, *, labels=None, regions=None, out=None):

@@ -11,7 +11,6 @@ from aia.extras import require
 from aia.features.fast import FastFeatures
 from aia.io.backbone import DEFAULT_BACKBONE, find_backbone, read_backbone
 from aia.picture import REGIONS, Picture, resized
-from aia.projection import unit_length
 from aia.stages import Array
 from aia.workers import Workers
 
@@ -55,7 +54,7 @@ class Backbone:
             parts = [
                 output.mean((0, 1) if self.channels_last else (1, 2)) if output.ndim == 3 else output.ravel()
             ]
-        return [unit_length(part) for part in parts]
+        return [part / max(float(np.linalg.norm(part)), 1e-6) for part in parts]
 
 
 class AccurateFeatures(FastFeatures):

@@ -10,7 +10,7 @@ import aia_core
 from aia.features.pooling import RegionExtractor, at_points, sum_to_one
 from aia.mixture import fit_mixture
 from aia.picture import Picture
-from aia.projection import fit_projection, project, unit_length
+from aia.projection import fit_projection, project
 from aia.stages import Array
 from aia.workers import Workers
 
@@ -18,16 +18,27 @@ GAUSSIANS = 32
 REDUCED = 32  # values of a descriptor; the last is its height in the picture
 DESCRIPTORS = 40_000  # that each mixture is fitted on
 HSV_BINS = (16, 4, 4)
+FINAL = 384  # values of the result
 REGION_WEIGHT = 0.4  # of roi and bg beside whole
 
 
 @lru_cache(64)
-def _patch_centres(rows: int, columns: int) -> Array:
-    return (np.indices((rows, columns), np.float32).reshape(2, -1).T + 2) * 4
+def _chequered_centres(rows: int, columns: int) -> Array:
+    centres = (np.indices((rows, columns), np.float32).transpose(1, 2, 0) + 2) * 4
+    return _chequered(centres)
+
+
+def _chequered(grid: Array) -> Array:
+    """Every other item of a grid, as rows: the rest add nothing but time."""
+    even, odd = grid[::2, ::2], grid[1::2, 1::2]
+    split = even.shape[0] * even.shape[1]
+    rows = np.empty((split + odd.shape[0] * odd.shape[1], grid[0, 0].size), np.float32)
+    rows[:split].reshape(even.shape)[:], rows[split:].reshape(odd.shape)[:] = even, odd
+    return rows
 
 
 def shape_descriptors(picture: Picture) -> tuple[Array, Array]:
-    points, descriptors = aia_core.dense_sift(picture.planes("grey")[0], 4)
+    points, descriptors = aia_core.dense_sift(picture.planes("grey")[0], 6)
     return points, aia_core.root_sift(descriptors)
 
 
@@ -41,13 +52,16 @@ def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
     rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
     down, across, value = cells.strides
     patches = np.ndarray((rows, columns, 4, 24), np.float32, cells, 0, (down, across, down, value))
-    return _patch_centres(rows, columns), patches.reshape(-1, 96)
+    return _chequered_centres(rows, columns), _chequered(patches)
 
 
 def chroma_descriptors(picture: Picture) -> tuple[Array, Array]:
-    """SIFT of the two chromaticities, on a sparser grid."""
-    (points, red), (_, green) = (aia_core.dense_sift(plane, 8) for plane in picture.planes("rg")[:2])
-    return points, aia_core.root_sift(np.concatenate([red, green], 1))
+    """SIFT of the two chromaticities at half size, which is all that JPEG keeps of them."""
+    planes = picture.planes("rg")[:2]
+    planes = planes[:, :-1:2] + planes[:, 1::2]
+    planes = planes[:, :, :-1:2] + planes[:, :, 1::2]
+    (points, red), (_, green) = (aia_core.dense_sift(plane, 4, 2) for plane in planes)
+    return 2 * points, aia_core.root_sift(np.concatenate([red, green], 1))
 
 
 class Block(NamedTuple):
@@ -68,6 +82,7 @@ class FastFeatures(RegionExtractor):
     sample_size = 2500
     vocabularies_: dict[str, dict]  # for each kind of descriptor: its PCA, height scale and mixture
     projections_: dict[str, list[dict]]  # for each block, one per region
+    final_: dict
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
         kinds = {name: block.describe for name, block in BLOCKS.items() if block.describe}
@@ -107,6 +122,8 @@ class FastFeatures(RegionExtractor):
         keys = [(name, region) for name in BLOCKS for region in range(len(self.regions))]
         reductions = iter(list(workers.map(reduce, keys)))
         self.projections_ = {name: [next(reductions) for _ in self.regions] for name in BLOCKS}
+        joined = np.array(list(workers.map(self.join, described)))
+        self.final_ = fit_projection(joined, FINAL, seed, dtype=np.float16)
 
     def blocks(self, picture: Picture) -> dict[str, Array]:
         """(regions, values) for each block, before PCA."""
@@ -124,11 +141,17 @@ class FastFeatures(RegionExtractor):
             blocks[name] = vocabulary["encoder"].normalize(self.by_region(sums))
         return blocks
 
+    def join(self, blocks: dict[str, Array]) -> Array:
+        parts, weights = [], []
+        for name, rows in blocks.items():
+            for number, (region, projection) in enumerate(
+                zip(self.regions, self.projections_[name], strict=True)
+            ):
+                parts.append(project(projection, rows[number : number + 1])[0])
+                weights.append(BLOCKS[name].weight * (1 if region == "whole" else REGION_WEIGHT))
+        sizes, joined = np.array([len(part) for part in parts]), np.concatenate(parts)
+        lengths = np.sqrt(np.add.reduceat(joined * joined, sizes.cumsum() - sizes))
+        return joined * (np.array(weights, np.float32) / np.maximum(lengths, 1e-6)).repeat(sizes)
+
     def extract(self, picture: Picture) -> dict[str, Array]:
-        parts = [
-            unit_length(project(projection, row[None])[0])
-            * (BLOCKS[name].weight * (1 if region == "whole" else REGION_WEIGHT))
-            for name, rows in self.blocks(picture).items()
-            for region, projection, row in zip(self.regions, self.projections_[name], rows, strict=True)
-        ]
-        return {"fast": np.concatenate(parts)}
+        return {"fast": project(self.final_, self.join(self.blocks(picture))[None])[0]}

@@ -84,7 +84,8 @@ cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* row
 cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
     cdef Query[QUERIES] queries
     cdef Shortlist[QUERIES] shortlists
-    cdef Py_ssize_t bins = rows.bins, blocks = bins // DEPTH + 2, batch = min(n, QUERIES), start, count, first, q
+    cdef Py_ssize_t bins = rows.bins, batch = min(n, QUERIES), start, count, first, q
+    cdef Py_ssize_t blocks = round_up(bins // DEPTH + 2, 2)  # even, so that the quads after them are aligned
     cdef Py_ssize_t quads = bins // 4 + blocks + AHEAD if rows.metric == CHI2 else 0
     cdef Py_ssize_t scratch_floats = QUERIES * PANEL + round_up(bins, 16)
     cdef float* scratch = <float*>allocate(4 * (scratch_floats + batch * (PANEL + blocks))

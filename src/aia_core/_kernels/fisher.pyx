@@ -116,7 +116,8 @@ cdef int accumulate(const Mixture* mixture, const float* descriptors, Py_ssize_t
     return DONE if valid else INVALID
 
 
-cdef void normalize(const Mixture* mixture, const float* sums, float* out) noexcept nogil:
+cdef bint normalize(const Mixture* mixture, const float* sums, float* out) noexcept nogil:
+    """False if the sums are not finite."""
     cdef Py_ssize_t length = mixture.length, total = 2 * mixture.size * length, row, i
     cdef vf value, root, gain, squares = vsplat(0)
     for row in range(2 * mixture.size):
@@ -129,6 +130,7 @@ cdef void normalize(const Mixture* mixture, const float* sums, float* out) noexc
     gain = vsplat(1) / vsqrt(vsplat(max(vsum(squares), <float>1e-24)))
     for i from 0 <= i < total by LANES:
         vstore_upto(out + i, vload_upto(out + i, total - i) * gain, total - i)
+    return vsum(squares) < <float>3e38
 
 
 cdef FisherLoops loops = FisherLoops(accumulate, normalize)

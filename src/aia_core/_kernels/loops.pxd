@@ -122,7 +122,7 @@ ctypedef struct Mixture:
 ctypedef struct FisherLoops:
     int (*accumulate)(const Mixture*, const float*, Py_ssize_t, const uint8_t*, int, float*,
                       float*) noexcept nogil
-    void (*normalize)(const Mixture*, const float*, float*) noexcept nogil
+    bint (*normalize)(const Mixture*, const float*, float*) noexcept nogil
 
 
 ctypedef struct LocalLoops:
