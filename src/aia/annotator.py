@@ -122,8 +122,10 @@ class Annotator:
             if own:
                 features, new.reads_images = images, False
             else:
-                training.fit_extractor(new.extractor, images, workers, self.seed)
-                features, kept = training.extract_all(new.extractor, images, workers, on_error or _warn)
+                known = training.fit_extractor(new.extractor, images, workers, self.seed)
+                features, kept = training.extract_all(
+                    new.extractor, images, workers, on_error or _warn, known
+                )
                 keywords = [keywords[row] for row in kept]
                 names = (
                     os.fsencode(images[r]) if isinstance(images[r], str | os.PathLike) else b"%d" % r

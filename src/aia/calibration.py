@@ -57,6 +57,7 @@ class PerWordCalibration(Stage):
     spread_: Array
     log_frequency_: Array
     counts_: Array
+    powers_: Array
     common_: Array
     together_: aia_core.Gallery  # (words, common words): images that have both
     coefficients_: Array
@@ -69,7 +70,7 @@ class PerWordCalibration(Stage):
         root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
         positive = np.maximum(root, 0)
         votes = positive * positive * positive / (self.counts_ + 2 if own is None else self.counts_ + 2 - own)
-        company = self.together_.pairwise(votes[:, self.common_])
+        company = self.together_.pairwise(votes.take(self.common_, 1))
         if own is not None:
             votes *= own & np.isin(np.arange(own.shape[1]), self.common_)
             company = np.maximum(company - own * (votes.sum(1, keepdims=True) - votes), 0)
@@ -78,10 +79,10 @@ class PerWordCalibration(Stage):
         return [scores, root, *relative, self.log_frequency_, strength, positive * np.log(company + 1e-3)]
 
     def chances(self, inputs: list[Array]) -> Array:
-        total = np.full(inputs[0].shape, self.coefficients_[-1])
-        for weight, values in zip(self.coefficients_.tolist(), inputs, strict=False):
-            total += weight * values
-        return sigmoid(total)
+        *weights, total = self.coefficients_.tolist()
+        for weight, values in zip(weights, inputs, strict=True):
+            total = total + weight * values
+        return sigmoid(total.astype(float))
 
     def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> Array:
         from scipy.sparse import csr_array
@@ -93,6 +94,7 @@ class PerWordCalibration(Stage):
         self.together_, self.counts_ = aia_core.Gallery(together, "dot", dtype=np.float16), labels.sum(0)
         self.spread_ = (scores.std(0, dtype=float) + 1e-3).astype(np.float32)
         self.log_frequency_ = np.log(frequency).astype(np.float32)
+        self.powers_ = np.minimum(frequency / RARE, 1) ** 0.25
         inputs = self.inputs(scores, present)
 
         # All present words, the absent ones that score highest, and a sample of the rest.
@@ -111,5 +113,5 @@ class PerWordCalibration(Stage):
 
     def favour_rare(self, confidences: Array) -> Array:
         """Among unlikely words put the rare ones earlier, or a long list is filled with the commonest."""
-        power = np.exp(0.25 * np.minimum(self.log_frequency_ - np.log(RARE), 0))
-        return np.where(confidences < UNLIKELY, UNLIKELY * (confidences / UNLIKELY) ** power, confidences)
+        raised = UNLIKELY * np.exp(np.log(confidences / UNLIKELY) * self.powers_)
+        return np.maximum(confidences, raised)

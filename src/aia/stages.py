@@ -91,8 +91,11 @@ class Extractor(Stage, ABC):
     sample_size: ClassVar[int] = 0  # pictures that `fit` wants
     image_side: ClassVar[int] = 192  # images may be shrunk to this long side as they are read
 
-    def fit(self, sample: Sequence["Picture"], workers: "Workers", seed: int) -> None:
-        """Learn whatever `extract` needs, such as codebooks."""
+    def fit(
+        self, sample: Sequence["Picture"], workers: "Workers", seed: int
+    ) -> list[dict[str, Array]] | None:
+        """Learn what `extract` needs. If that has described the sample anyway, return the results."""
+        return None
 
     @abstractmethod
     def extract(self, picture: "Picture") -> dict[str, Array]: ...

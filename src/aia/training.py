@@ -1,7 +1,7 @@
 """The steps of training that are the same for every extractor and method."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from pathlib import Path
 
@@ -40,17 +40,27 @@ def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[d
     return [found if isinstance(found, ImageError) else extractor.extract(found) for found in pictures]
 
 
-def fit_extractor(extractor: Extractor, images: Sequence[ImageSource], workers: Workers, seed: int) -> None:
-    order = np.random.default_rng(seed).permutation(len(images))
-    sample: list[Picture] = []
+def fit_extractor(
+    extractor: Extractor, images: Sequence[ImageSource], workers: Workers, seed: int
+) -> dict[int, dict[str, Array]]:
+    """Fit on a sample. Returns the features that came as a by-product, by place in `images`."""
+    order = np.random.default_rng(seed).permutation(len(images)).tolist()
+    sample: dict[int, Picture] = {}
     # Further rounds make up for unreadable images, which are reported when features are extracted.
-    while len(order) and (wanted := max(extractor.sample_size, 1) - len(sample)):
-        found = list(workers.map(lambda row: picture_of(extractor, images[row]), order[:wanted]))
-        sample += [picture for picture in found if isinstance(picture, Picture)]
-        order = order[wanted:]
+    while order and (wanted := max(extractor.sample_size, 1) - len(sample)):
+        rows, order = order[:wanted], order[wanted:]
+        parts = workers.map(
+            lambda part: [picture_of(extractor, images[row]) for row in part],
+            list(batches(rows, BATCH)),
+            "Reading",
+        )
+        found = [picture for part in parts for picture in part]
+        sample |= {
+            row: picture for row, picture in zip(rows, found, strict=True) if isinstance(picture, Picture)
+        }
     if not sample:
         raise InputError(f"none of the {len(images)} images can be read; {found[0]}")
-    extractor.fit(sample, workers, seed)
+    return dict(zip(sample, extractor.fit(list(sample.values()), workers, seed) or [], strict=False))
 
 
 def extract_all(
@@ -58,19 +68,23 @@ def extract_all(
     images: Sequence[ImageSource],
     workers: Workers,
     on_error: Callable[[ImageError], None],
+    known: Mapping[int, dict[str, Array]] | None = None,
 ) -> tuple[Features, list[int]]:
     """The features of the readable images, and their places in `images`."""
-    kept = []
+    kept, done = [], known or {}
 
     def readable() -> Iterator[dict[str, Array]]:
-        parts = workers.spread(partial(extract_batch, extractor), image_batches(images, workers))
-        results = (result for part in parts for result in part)
-        for row, result in enumerate(workers.track(results, "Describing images", len(images))):
+        rest = [image for row, image in enumerate(images) if row not in done]
+        parts = workers.spread(partial(extract_batch, extractor), image_batches(rest, workers))
+        results = workers.track((result for part in parts for result in part), "Describing images", len(rest))
+        for row in range(len(images)):
+            result = done[row] if row in done else next(results)
             if isinstance(result, ImageError):
                 on_error(result)
             else:
                 kept.append(row)
                 yield result
+        next(results, None)  # ends the threads and the progress bar
 
     return extractor.stack(readable(), len(images)), kept
 

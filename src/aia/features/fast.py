@@ -45,8 +45,7 @@ def shape_descriptors(picture: Picture) -> tuple[Array, Array]:
 def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
     """Cell means and deviations of L*a*b*, compressed so that vivid or busy cells do not drown the rest."""
     cells = aia_core.cell_moments(picture.planes("lab"), 4)
-    chroma = cells[1:3]
-    chroma[:] = np.copysign(np.sqrt(abs(chroma) + 4) - 2, chroma) * 12
+    cells[1:3] = np.copysign(np.sqrt(abs(cells[1:3]) + 4) - 2, cells[1:3]) * 12
     cells[3:] = np.log(cells[3:] + 0.3) * 12
     cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
     rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
@@ -57,8 +56,7 @@ def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
 
 def chroma_descriptors(picture: Picture) -> tuple[Array, Array]:
     """SIFT of the two chromaticities at half size, which is all that JPEG keeps of them."""
-    planes = picture.planes("rg")[:2]
-    planes = planes[:, :-1:2] + planes[:, 1::2]
+    planes = aia_core.color_planes(picture.rgb[::2], "rg")[:2]
     planes = planes[:, :, :-1:2] + planes[:, :, 1::2]
     (points, red), (_, green) = (aia_core.dense_sift(plane, 4, 2) for plane in planes)
     return 2 * points, aia_core.root_sift(np.concatenate([red, green], 1))
@@ -84,7 +82,7 @@ class FastFeatures(RegionExtractor):
     projections_: dict[str, list[dict]]  # for each block, one per region
     final_: dict
 
-    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
+    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
         kinds = {name: block.describe for name, block in BLOCKS.items() if block.describe}
         few = sample[:600]
 
@@ -124,13 +122,15 @@ class FastFeatures(RegionExtractor):
         self.projections_ = {name: [next(reductions) for _ in self.regions] for name in BLOCKS}
         joined = np.array(list(workers.map(self.join, described)))
         self.final_ = fit_projection(joined, FINAL, seed, dtype=np.float16)
+        return [{"fast": row} for row in project(self.final_, joined)]
 
     def blocks(self, picture: Picture) -> dict[str, Array]:
         """(regions, values) for each block, before PCA."""
         mask, blocks = self.mask(picture), {}
         for name, block in BLOCKS.items():
             if block.describe is None:
-                counts = aia_core.joint_histogram(picture.levels("hsv"), HSV_BINS, labels=mask, regions=2)
+                levels = aia_core.color_planes(picture.rgb[::3], "hsv", dtype=np.uint8).transpose(1, 2, 0)
+                counts = aia_core.joint_histogram(levels, HSV_BINS, labels=mask[::3], regions=2)
                 blocks[name] = np.sqrt(sum_to_one(self.by_region(counts)))
                 continue
             points, rows = block.describe(picture)

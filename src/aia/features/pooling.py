@@ -24,8 +24,9 @@ class RegionExtractor(Extractor):
 
     def by_region(self, sums: Array) -> Array:
         """From sums over (bg, roi) to sums over `regions`."""
-        every = {"whole": sums[0] + sums[1], "roi": sums[1], "bg": sums[0]}
-        return np.array([every[region] for region in self.regions])
+        every = sums.take([0, 1, 0], 0)
+        every[0] += sums[1]
+        return every if len(self.regions) == 3 else every[[REGIONS.index(region) for region in self.regions]]
 
 
 def at_points(mask: Array, points: Array) -> Array:

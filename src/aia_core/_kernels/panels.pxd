@@ -9,7 +9,7 @@ from aia_core._kernels.vmath cimport *
 
 cdef enum:
     DEPTH = 64  # bins of a panel that stay in the first-level cache while the queries pass
-    AHEAD = 8  # quads between fetching a stretch of the gallery and using it
+    AHEAD = 4  # quads between fetching a stretch of the gallery and using it
     VECTORS = PANEL // LANES
     QUERIES = 48  # that pass together
     WIDE = 8 - LANES // 16 * 4  # vectors in the tile of a single query
@@ -91,9 +91,9 @@ cdef inline void add_quads(bint narrow, bint fetch, const Quad* quads, Py_ssize_
         for i in range(4):
             value[i], square[i] = vsplat(quads[q].value[i]), vsplat(quads[q].square[i])
             bin_of[i] = <const char*>panel + quads[q].offset[i] * (2 if narrow else 4)
-            if fetch:
-                fetch_bin(narrow, panel, quads[q + AHEAD].offset[i])
         for v in range(VECTORS):
+            if fetch and v % (VECTORS // 4) == 0:  # spread out, or the requests queue and stall the arithmetic
+                fetch_bin(narrow, panel, quads[q + AHEAD].offset[v // (VECTORS // 4)])
             for i in range(4):
                 s[i] = value[i] + vload_panel(narrow, bin_of[i], v * LANES)
             front, back = s[0] * s[1], s[2] * s[3]
