@@ -18,8 +18,11 @@ class SubsetSearch(NeighbourSearch):
 
     def __init__(self, every: NeighbourSearch, names: Sequence[str]) -> None:
         self.galleries_ = {name: every.galleries_[name] for name in names}
-        self.scales_ = every.scales_[[list(every.galleries_).index(name) for name in names]]
-        self.weights_ = np.full(len(names), 1 / len(names), np.float32)
+        chosen = [list(every.galleries_).index(name) for name in names]
+        self.scales_, self.weights_ = (
+            every.scales_[chosen],
+            every.weights_[chosen] / every.weights_[chosen].sum(),
+        )
         self.found: dict[str, Neighbours] = {}
 
     def fit(self, features: Features, workers: Workers, seed: int) -> None:

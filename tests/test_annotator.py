@@ -163,3 +163,8 @@ def test_imports_stay_light(model_file):
         "assert not {'scipy', 'onnxruntime', 'starlette', 'distributed', 'faiss'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_neighbour_methods_refuse_features_that_are_not_vectors():
+    with pytest.raises(aia.InputError, match="feature bags must have shape"):
+        aia.Annotator(method="jec").fit({"bags": np.ones((2, 3, 4))}, [["a"], ["b"]])

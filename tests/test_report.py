@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import aia.report.page
 from aia.errors import InputError
@@ -10,12 +9,6 @@ from aia.report import write_evaluation_page, write_page
 
 WORDS = ["sky", "</script><b>x</b>", "=1+1\n$data"]
 SCORES = np.array([[0.9, 0.5, 0.1], [0.2, 0.8, 0.0], [0.6, 0.0, 0.4]])
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture

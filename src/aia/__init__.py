@@ -7,10 +7,21 @@ if TYPE_CHECKING:
     from aia.annotator import Annotator, Keyword, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
+    from aia.regions.locating import locate
     from aia.saliency import salient_mask
     from aia.stages import Features
 
-__all__ = ["Annotator", "Codebook", "Features", "ImageError", "InputError", "Keyword", "load", "salient_mask"]
+__all__ = [
+    "Annotator",
+    "Codebook",
+    "Features",
+    "ImageError",
+    "InputError",
+    "Keyword",
+    "load",
+    "locate",
+    "salient_mask",
+]
 
 _HOMES = {
     "Annotator": "annotator",
@@ -20,6 +31,7 @@ _HOMES = {
     "InputError": "errors",
     "Keyword": "annotator",
     "load": "annotator",
+    "locate": "regions.locating",
     "salient_mask": "saliency",
 }
 

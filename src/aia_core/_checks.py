@@ -38,6 +38,8 @@ def packed(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """A native, aligned, C-ordered form of `array`. Overflow becomes infinity, which kernels report."""
     if isinstance(array, np.ndarray) and array.dtype == dtype and array.flags.aligned:
         return np.ascontiguousarray(array)
+    if isinstance(array, np.ndarray) and array.itemsize <= 4:
+        return np.array(array, dtype, order="C")
     with np.errstate(over="ignore"):
         return np.array(array, dtype, order="C")
 

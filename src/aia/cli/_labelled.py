@@ -33,7 +33,7 @@ class Scored(NamedTuple):
     rows: list[int]  # in the labelled set
 
 
-def read_labelled(labels: Path, failures: Failures) -> Labelled:
+def read_labelled(labels: Path, failures: Failures, by_folder: bool = False) -> Labelled:
     from aia.io.feature_files import is_feature_file, read_features
     from aia.io.labels import read_labels
 
@@ -42,7 +42,7 @@ def read_labelled(labels: Path, failures: Failures) -> Labelled:
         return Labelled(
             features, names or [f"row {row + 1}" for row in range(len(keywords))], keywords, labels
         )
-    found = read_labels(labels)
+    found = read_labels(labels, by_folder=by_folder)
     for note in found.notes:
         say(note)
     for error in found.errors:
@@ -79,3 +79,6 @@ def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -
 
 
 labels_argument = click.argument("labels", type=PATH)
+by_folder_option = click.option(
+    "--by-folder", is_flag=True, help="Take subfolders' names as keywords, even if photos have some."
+)

@@ -11,7 +11,7 @@ import click
 
 from aia.cli._cluster import cluster, scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, printable, say
-from aia.cli._labelled import labels_argument, read_labelled
+from aia.cli._labelled import by_folder_option, labels_argument, read_labelled
 from aia.errors import InputError
 from aia.methods import METHODS
 from aia.presets import DEFAULT_PRESET, PRESETS
@@ -90,9 +90,12 @@ def _print_quality(quality: Mapping[str, Any]) -> None:
 @click.option(
     "--backbone", metavar="FILE|FOLDER|NAME", help="For accurate.  [default: facebook/dinov2-small]"
 )
+@by_folder_option
 @jobs_option
 @scheduler_option
-def train(labels: Path, output: Path, settings: Sequence[str], scheduler: str | None, **chosen: Any) -> None:
+def train(
+    labels: Path, output: Path, settings: Sequence[str], by_folder: bool, scheduler: str | None, **chosen: Any
+) -> None:
     """Learn keywords from tagged images.
 
     LABELS is a table with the columns image (relative to the table) and keywords (joined by ;), a folder of
@@ -105,7 +108,7 @@ def train(labels: Path, output: Path, settings: Sequence[str], scheduler: str | 
     model = Annotator(**{**_parsed(settings), **options, "progress": True})
     _check_output(output)
     with Failures() as failures, cluster(scheduler) as executor:
-        labelled = read_labelled(labels, failures)
+        labelled = read_labelled(labels, failures, by_folder)
         if not any(labelled.keywords):
             raise InputError(f"{labels}: no image has a keyword")
         model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor).save(output)

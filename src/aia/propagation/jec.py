@@ -24,7 +24,7 @@ class Jec(NeighbourMethod):
         self.donors, self.neighbours = neighbours, max(neighbours, RANKED)
 
     def weigh_features(self, data: TrainingSet, workers: Workers, seed: int) -> None:
-        """JEC keeps `search.weights_` equal."""
+        """JEC keeps `search.weights_`, under which every feature varies as much."""
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
         self.prepare(data, workers, seed)

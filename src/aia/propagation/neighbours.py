@@ -28,7 +28,7 @@ class Neighbours(NamedTuple):
 
 
 class NeighbourSearch(Stage):
-    """Each feature's distance is scaled to mean 1 over training pairs. `weights_` start equal."""
+    """Over training pairs, `scales_` give each distance mean 1, and `weights_` then equal deviations."""
 
     galleries_: dict[str, aia_core.Gallery]
     scales_: Array
@@ -36,14 +36,17 @@ class NeighbourSearch(Stage):
     recall_: float | None = None  # per cent, if training took its neighbours from an index
 
     def fit(self, features: Features, workers: Workers, seed: int) -> None:
+        for name, array in features.arrays.items():
+            if array.ndim != 2:
+                raise InputError(f"feature {name} must have shape (images, values), got {array.shape}")
         galleries = workers.map(partial(_gallery, features), list(features.arrays))
         self.galleries_ = dict(zip(features.arrays, galleries, strict=True))
         sample = features[np.sort(np.random.default_rng(seed).permutation(len(features))[:96])]
-        means = np.array(
-            [g.pairwise(sample.arrays[name]).mean(dtype=float) for name, g in self.galleries_.items()]
-        )
+        distances = (gallery.pairwise(sample.arrays[name]) for name, gallery in self.galleries_.items())
+        means, deviations = np.array([(d.mean(dtype=float), d.std(dtype=float)) for d in distances]).T
         self.scales_ = (1 / np.where(means > 1e-30, means, 1)).astype(np.float32)
-        self.weights_ = np.full(len(means), 1 / len(means), np.float32)
+        steadiness = (means + 1e-30) / (deviations + 0.01 * means + 1e-30)
+        self.weights_ = (steadiness / steadiness.sum()).astype(np.float32)
 
     def __len__(self) -> int:
         return next(iter(self.galleries_.values())).shape[0]
