@@ -83,6 +83,9 @@ def annotate(model: Path, work: Path, count: int) -> None:
         first_and_second("4,999 small photos", small),
         first_and_second("200 photos of 12 MP", large),
     ]
+    jobs = [partial(command, "annotate", model, small, "--no-cache", "--jobs", count) for count in (2, 1)]
+    two_jobs, one_job = (duration(seconds_of(call)) for call in jobs)
+    rows.append(["4,999 small photos, `--jobs 2`", two_jobs, "`--jobs 1`", one_job])
     for option, *values in ("--html", work / "page.html"), ("--write-xmp",):
         seconds = seconds_of(partial(command, "annotate", model, small, option, *values))
         rows.append([f"4,999 cached photos, `{option}`", duration(seconds), "", ""])

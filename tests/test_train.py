@@ -60,3 +60,12 @@ def test_the_demo_does_well(run, tmp_path):
     assert result.exit_code == 0
     assert float(re.search(r" MAP ([\d.]+)", result.stdout)[1]) > 90
     assert "scene 100" in (tmp_path / "demo.html").read_text()
+
+
+def test_a_long_run_on_processes_equals_one_on_a_thread(run, model_file, scenes, tmp_path):
+    for number in range(300):
+        scenes[0][number % 60].save(tmp_path / f"{number}.jpg")
+    (tmp_path / "7.jpg").write_bytes(b"")
+    one, two = (run("annotate", model_file, tmp_path, "--no-cache", "--jobs", jobs) for jobs in (1, 2))
+    assert (two.exit_code, two.stdout, two.stderr) == (1, one.stdout, one.stderr)
+    assert two.stdout.count(".jpg") == 299

@@ -11,13 +11,14 @@ import click
 
 from aia.cli._cluster import cluster
 from aia.cli._common import PATH, say
-from aia.errors import InputError
+from aia.errors import ImageError, InputError
 
 if TYPE_CHECKING:
     from aia.annotator import Annotator
     from aia.io.folders import Folder
     from aia.io.score_cache import ScoreCache
     from aia.io.scoring import Scored
+    from aia.stages import Array
     from aia.io.sidecars import Change
 
 Item = TypeVar("Item")
@@ -53,13 +54,27 @@ def library(model_file: Path, jobs: int | None, scheduler: str | None, no_cache:
     model = load(model_file, jobs=jobs)
     if not model.reads_images:
         raise InputError(f"{model_file}: the model was trained on features, not images")
+
+    def stream(paths: Iterable[str]) -> Iterator["Array | ImageError"]:
+        """A few photos come as a list, and are not worth starting processes for."""
+        if executor or isinstance(paths, list) or model.workers.count == 1 or sys.platform != "linux":
+            yield from model.stream(paths, executor=executor)
+            return
+        from concurrent.futures import BrokenExecutor
+
+        from aia.cli._forks import Forks
+
+        try:
+            with Forks(model.workers.count) as forks:
+                yield from model.stream(paths, executor=forks)
+        except BrokenExecutor:
+            raise InputError("a worker process was killed, perhaps for memory; run again to go on") from None
+
     with (
         cluster(scheduler) as executor,
         closing(ScoreCache(None if no_cache else model.fingerprint, say)) as cache,
     ):
-        yield Library(
-            model, cache, partial(score_folders, stream=partial(model.stream, executor=executor), cache=cache)
-        )
+        yield Library(model, cache, partial(score_folders, stream=stream, cache=cache))
 
 
 def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:

@@ -29,6 +29,8 @@ def _parsed(settings: Sequence[str]) -> dict[str, Any]:
         name, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--set needs NAME=VALUE, got {setting!r}")
+        if name in ("preset", "method", "regions", "jobs", "seed", "progress", "self"):
+            raise InputError(f"{name} is not an option of the method; see aia train --help")
         try:
             options[name.replace("-", "_")] = json.loads(value)
         except ValueError:

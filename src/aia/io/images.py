@@ -20,7 +20,7 @@ ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
 _LARGE = (
     50_000_000  # pixels; such images are decoded one at a time, so that threads do not multiply their memory
 )
-_large_turn = threading.Lock()
+large_turn = threading.Lock()
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -72,7 +72,7 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
             image = open_image(file, max_pixels)
             size, large = _shrunk(image.size, side), image.width * image.height > _LARGE
             drafted = image.draft(None, size) if size != image.size else None
-            with _large_turn if large else nullcontext():
+            with large_turn if large else nullcontext():
                 return _to_rgb(image, size, drafted[1] if drafted else None)
     except Exception as error:  # decoders raise many kinds, and none may end a batch
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"

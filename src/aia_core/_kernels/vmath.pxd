@@ -40,8 +40,8 @@ cdef inline vf vexp(vf x) noexcept nogil:
 
 cdef inline vf vlog(vf x) noexcept nogil:
     """ln x for normal x > 0: x = 2^power · m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1))."""
-    cdef vi power = (vbits(x) - 0x3f3504f3) >> 23
-    cdef vf m = vfrom_bits(vbits(x) - power * 0x800000)
+    cdef vi power = (vbits(vabs(x)) - 0x3f3504f3) >> 23  # a sign, refused later, must not overflow here
+    cdef vf m = vfrom_bits(vbits(vabs(x)) - power * 0x800000)
     cdef vf r = vdivide(m - vsplat(1), m + vsplat(1))
     cdef vf square = r * r
     cdef vf series = vsplat(2.0 / 3) + square * (vsplat(2.0 / 5) + square * vsplat(2.0 / 7))
