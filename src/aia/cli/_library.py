@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from aia.io.folders import Folder
     from aia.io.score_cache import ScoreCache
     from aia.io.scoring import Scored
-    from aia.stages import Array
     from aia.io.sidecars import Change
+    from aia.stages import Array
 
 Item = TypeVar("Item")
 

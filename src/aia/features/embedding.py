@@ -9,13 +9,12 @@ import numpy as np
 from aia.errors import InputError
 from aia.extras import require
 from aia.features.fast import FastFeatures
-from aia.io.backbone import DEFAULT_BACKBONE, find_backbone, read_backbone
+from aia.io.backbone import CONVERTED_SIDE, DEFAULT_BACKBONE, find_backbone, read_backbone
 from aia.picture import REGIONS, Picture, resized
 from aia.stages import Array
 from aia.workers import Workers
 
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet's
-SIDE = 224  # for a model that takes any size
 
 
 class Backbone:
@@ -33,7 +32,7 @@ class Backbone:
             (entry,) = self.session.get_inputs()
             self.input, self.channels_last = entry.name, entry.shape[3] == 3
             sides = entry.shape[1:3] if self.channels_last else entry.shape[2:]
-            self.size = [side if isinstance(side, int) else SIDE for side in sides]
+            self.size = [side if isinstance(side, int) else CONVERTED_SIDE for side in sides]
             self(np.zeros((8, 8, 3), np.uint8))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(
@@ -79,8 +78,6 @@ class AccurateFeatures(FastFeatures):
         return self
 
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return {
-            "accurate": np.concatenate(
-                [*self._backbone(picture.source), 0.5 * super().extract(picture)["fast"]]
-            )
-        }
+        first, *others = self._backbone(picture.source)
+        parts = [first, *(0.6 * other for other in others), 0.35 * super().extract(picture)["fast"]]
+        return {"accurate": np.concatenate(parts)}

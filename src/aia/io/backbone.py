@@ -15,7 +15,7 @@ from aia.io.atomic import write_atomically
 from aia.io.cache_folder import cache_folder
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-CONVERTED_SIDE = 168
+CONVERTED_SIDE = 224
 
 
 def _cached(name: str) -> Path:
@@ -82,7 +82,7 @@ def find_backbone(source: str) -> Path:
         key = source.replace("/", "--")
     else:
         raise InputError(f"{source}: the backbone is no file, folder or name like {DEFAULT_BACKBONE}")
-    target = _cached(f"{key}.onnx")
+    target = _cached(f"{key}-{CONVERTED_SIDE}.onnx")
     if not target.exists():
         content = _convert(path if path.is_dir() else _download(source))
         target.parent.mkdir(parents=True, exist_ok=True)
