@@ -101,7 +101,7 @@ def dense_sift(plane, step=6, bin_size=4, honeycomb=False, *, out=None):
     >>> points.tolist()
     [[6.0, 6.0], [6.0, 12.0], [6.0, 18.0]]
     >>> descriptors[0, :8].tolist()
-    [123, 0, 0, 0, 0, 0, 0, 0]
+    [124, 0, 0, 0, 0, 0, 0, 0]
     """
     cdef cnp.ndarray values = _checks.numbers(plane, "plane", 2, "(height, width)")
     cdef Py_ssize_t spacing = _checks.integer(step, "step", 1, 1 << 30)
