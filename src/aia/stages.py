@@ -20,6 +20,11 @@ Array = NDArray[Any]
 LEFT_OUT_MOST = 5000  # training images whose left-out scores calibrate a model
 
 
+def random_rows(total: int, count: int, seed: int) -> Array:
+    """Up to `count` distinct rows, in order."""
+    return np.sort(np.random.default_rng(seed).permutation(total)[:count])
+
+
 @dataclass
 class Features:
     """Named arrays with a row per image, and the distance that suits each.

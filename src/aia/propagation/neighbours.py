@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import aia_core
 from aia.errors import InputError
 from aia.propagation.candidates import candidate_sets
-from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, Stage, TrainingSet
+from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, Stage, TrainingSet, random_rows
 from aia.workers import Workers, row_blocks
 
 KL_EPS = 1e-4  # about two pixels of a picture
@@ -41,7 +41,7 @@ class NeighbourSearch(Stage):
                 raise InputError(f"feature {name} must have shape (images, values), got {array.shape}")
         galleries = workers.map(partial(_gallery, features), list(features.arrays))
         self.galleries_ = dict(zip(features.arrays, galleries, strict=True))
-        sample = features[np.sort(np.random.default_rng(seed).permutation(len(features))[:96])]
+        sample = features[random_rows(len(features), 96, seed)]
         distances = (gallery.pairwise(sample.arrays[name]) for name, gallery in self.galleries_.items())
         means, deviations = np.array([(d.mean(dtype=float), d.std(dtype=float)) for d in distances]).T
         self.scales_ = (1 / np.where(means > 1e-30, means, 1)).astype(np.float32)
@@ -149,7 +149,7 @@ class NeighbourMethod(Method):
         return (spread @ self.labels_).toarray()
 
     def left_out(self, found: Neighbours, groups: Array, seed: int) -> LeftOut:
-        rows = np.sort(np.random.default_rng(seed).permutation(len(groups))[:LEFT_OUT_MOST])
+        rows = random_rows(len(groups), LEFT_OUT_MOST, seed)
         if len(rows) < len(groups):
             found = Neighbours(*(array[rows] for array in found))
         return LeftOut(rows, self.transfer(found, groups[found.index] != groups[rows, None]))

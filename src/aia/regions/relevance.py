@@ -10,7 +10,7 @@ import aia_core
 from aia.evaluation.metrics import measure
 from aia.regions.bags import Standardiser, check_range, shares
 from aia.regions.tokens import BlobTokens
-from aia.stages import Array, Features, LeftOut, Method, TrainingSet
+from aia.stages import Array, Features, LeftOut, Method, TrainingSet, random_rows
 from aia.workers import Workers, batches, row_blocks
 
 LEFT_OUT_ROWS = 600
@@ -60,10 +60,6 @@ class RelevanceModel(Method):
         return np.array([self.words(likelihoods) for likelihoods in each])
 
 
-def _sample(data: TrainingSet, count: int, seed: int) -> Array:
-    return np.sort(np.random.default_rng(seed).permutation(len(data))[:count])
-
-
 class Cmrm(RelevanceModel):
     """The cross-media relevance model (Jeon, Lavrenko and Manmatha, 2003), on blob tokens."""
 
@@ -88,7 +84,7 @@ class Cmrm(RelevanceModel):
         self.smooth_words(words / lengths, words.sum(0) / lengths.sum(), self.word_smoothing)
         common = self.blob_smoothing * np.maximum(blobs.sum(0), 1e-30) / lengths.sum()
         self.lifts_ = csr_array((blobs / lengths * ((1 - self.blob_smoothing) / common)).T).log1p()
-        return self.left_out(data, _sample(data, 4 * LEFT_OUT_ROWS, seed), workers)
+        return self.left_out(data, random_rows(len(data), 4 * LEFT_OUT_ROWS, seed), workers)
 
     def likelihoods(self, features: Features) -> Array:
         return (self.blobs.counts(features) @ self.lifts_).toarray()
@@ -128,7 +124,7 @@ class Crm(RelevanceModel):
         self.bandwidth_ = (
             max(self.bandwidth, 1e-6) if self.bandwidth else self.best_bandwidth(data, workers, seed)
         )
-        return self.left_out(data, _sample(data, LEFT_OUT_ROWS, seed), workers)
+        return self.left_out(data, random_rows(len(data), LEFT_OUT_ROWS, seed), workers)
 
     def best_bandwidth(self, data: TrainingSet, workers: Workers, seed: int) -> float:
         tagged = np.flatnonzero(data.labels.sum(1))
