@@ -2,7 +2,7 @@ project(
   'aia-core',
   'c',
   'cython',
-  version: '0.1.0',
+  version: files('src/aia/VERSION'),
   license: 'BSD-3-Clause',
   meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=gnu11'],

@@ -7,10 +7,9 @@ import matplotlib.pyplot as plt
 from threadpoolctl import threadpool_limits
 
 import aia
-from aia.calibration import DEFAULT_CONFIDENCE
+from aia._base.words import word_matrix
 from aia.evaluation.metrics import measure, output_figures
-from aia.io.labels import read_labels
-from aia.words import word_matrix
+from aia.labels.sources import read_labels
 from bench.common import DATA, DOCS, interleaved, machine, print_row, print_table
 
 # F1 on Corel5K, from the precision and recall that Sarin et al. (2012) list. They give no times.
@@ -29,7 +28,7 @@ def evaluate(preset: str, collection: str, folder: Path | None) -> tuple[float, 
         if kept:
             model.save(kept)
     scores, present = model.scores(test.images), word_matrix(test.keywords, model.vocabulary).toarray() > 0
-    figures = measure(scores, present) | output_figures(scores, present, DEFAULT_CONFIDENCE)
+    figures = measure(scores, present) | output_figures(scores, present)
     given = [scores >= level for level in (0.3, 0.5, 0.7)]
     gaps = " / ".join(f"{100 * (scores[each].mean() - present[each].mean()):+.1f}" for each in given)
     print_row(collection, preset, *(f"{round(figures[name], 1)}" for name in FIGURES), gaps)

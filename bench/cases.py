@@ -16,8 +16,8 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import aia
 import aia_core
-from aia.mixture import fit_mixture
-from aia.projection import fit_projection, project
+from aia._numerics.mixture import fit_mixture
+from aia._numerics.projection import fit_projection, project
 from bench import vlfeat
 from bench.common import DATA
 

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 
 import aia
-from aia import training, words
-from aia.io.labels import read_labels
-from aia.stages import Array, Extractor, Features
-from aia.workers import Workers, one_blas_thread
+from aia._base import words
+from aia._base.arrays import Array
+from aia._base.stages import Features
+from aia._base.workers import Workers, one_blas_thread
+from aia.features.extractor import Extractor, extract_all
+from aia.labels.sources import read_labels
+from aia.training import fitting
 from bench.common import DATA
 
 COREL = DATA / "corel5k"
@@ -43,12 +46,12 @@ class Collection:
 
     def fit(self, extractor: Extractor) -> Extractor:
         with one_blas_thread():
-            training.fit_extractor(extractor, self.train.images, self.workers, 0)
+            fitting.fit_extractor(extractor, self.train.images, self.workers, 0)
         return extractor
 
     def describe(self, extractor: Extractor, images: list[Path]) -> Features:
         with one_blas_thread():
-            return training.extract_all(extractor, images, self.workers, _stop)[0]
+            return extract_all(extractor, images, self.workers, _stop)[0]
 
     def both(self, extractor: Extractor) -> tuple[Features, Features]:
         return self.describe(extractor, self.train.images), self.describe(extractor, self.test.images)

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import aia
+from aia._base.arrays import Array
 from aia.cli._figures import shown
 from aia.evaluation.metrics import measure
-from aia.methods import METHODS
-from aia.stages import Array
+from aia.presets import METHODS
 from bench.collection import Collection, table_arguments
 from bench.common import duration, machine, print_table, seconds_of
 

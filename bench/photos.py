@@ -18,11 +18,11 @@ import numpy as np
 from PIL import Image
 
 import aia
-from aia.io.folders import Walk
-from aia.io.images import read_image
-from aia.io.labels import read_labels
-from aia.io.score_cache import ScoreCache
-from aia.io.scoring import score_folders
+from aia.images.reading import read_image
+from aia.labels.sources import read_labels
+from aia.library.folders import Walk
+from aia.library.score_cache import ScoreCache
+from aia.library.scoring import score_folders
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
 
 LARGE = DATA / "formats/large/book-beside-flowers.jpg"

@@ -19,9 +19,8 @@ from threadpoolctl import threadpool_limits
 import aia
 import aia_core
 from aia.features import local
-from aia.io.images import read_image
-from aia.io.labels import read_labels
-from aia.picture import Picture
+from aia.images.picture import read_picture
+from aia.labels.sources import read_labels
 from bench import vlfeat
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
 
@@ -30,7 +29,7 @@ COREL = DATA / "corel5k"
 
 def peer_steps(image: Path) -> dict[str, Callable[[], object]]:
     """SIFT on 13 planes and two grids, 7 codebooks, and χ² against the training set."""
-    picture, rng = Picture(read_image(image)), np.random.default_rng(0)
+    picture, rng = (read_picture(image)), np.random.default_rng(0)
     sources = {source for sources in local.VARIANTS.values() for source in sources}
     planes = [picture.planes(space)[plane] for space, plane in sources]
     grids = [vlfeat.DenseSift(picture.shape, 6, (offset, offset)) for offset in (0, 3)]
@@ -82,7 +81,7 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
     laps = []
     for image in images:
         marks = [time.perf_counter()]
-        picture = Picture(read_image(image, model.extractor.image_side))
+        picture = read_picture(image, model.extractor.image_side)
         marks.append(time.perf_counter())
         mask = picture.roi()
         marks.append(time.perf_counter())

@@ -12,23 +12,25 @@ import numpy as np
 
 import aia
 import aia_core
+from aia._base.arrays import Array
+from aia._base.stages import Features, TrainingSet
+from aia._base.words import word_matrix
+from aia._base.workers import one_blas_thread
 from aia.cli._figures import LINES, NAMES, shown
-from aia.duplicates import duplicate_groups
 from aia.evaluation.metrics import harmonic_mean, measure, word_figures
 from aia.evaluation.queries import query_figures, query_results
 from aia.evaluation.significance import item_results, sign_test
+from aia.features.extractor import Extractor
 from aia.features.paper import PaperFeatures
 from aia.features.segments import Segments, Tiles
+from aia.images.picture import REGIONS, Picture
 from aia.io.feature_files import read_features
-from aia.picture import REGIONS, Picture
 from aia.propagation.jec import Jec
 from aia.propagation.lasso import Lasso
 from aia.propagation.neighbours import NeighbourSearch
 from aia.propagation.tagprop import TagProp, TagPropML
 from aia.propagation.tagprop_fixed import TagPropRK, TagPropSD
-from aia.stages import Array, Extractor, Features, TrainingSet
-from aia.words import word_matrix
-from aia.workers import one_blas_thread
+from aia.training.duplicates import duplicate_groups
 from bench import published
 from bench.collection import COREL, Collection, note, table_arguments
 from bench.common import DATA, print_table

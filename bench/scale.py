@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 
 import aia
+from aia._base.words import word_matrix
 from aia.evaluation.metrics import measure
-from aia.io.labels import read_labels
-from aia.words import word_matrix
+from aia.labels.sources import read_labels
 from bench.common import DATA, duration, machine, print_table
 
 WORDS, VALUES, UNSEEN = 1000, 256, 2000

@@ -24,7 +24,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import aia
-from aia.workers import usable_cores
+from aia._base.workers import usable_cores
 from bench.common import DATA, duration, machine, print_table, seconds_of
 
 AIA = [sys.executable, "-m", "aia"]

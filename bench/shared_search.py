@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from aia import training
-from aia.calibration import RankKeepingCalibration
+from aia._base.arrays import Array
+from aia._base.stages import Features, TrainingSet
+from aia._base.workers import Workers, one_blas_thread
 from aia.propagation.neighbours import NeighbourMethod, Neighbours, NeighbourSearch
-from aia.stages import Array, Features, TrainingSet
-from aia.workers import Workers, one_blas_thread
+from aia.training import fitting
+from aia.training.calibration import RankKeepingCalibration
 
 KEPT = 200
 
@@ -56,6 +57,6 @@ def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet
     """What `Annotator` gives for the test images, after training on the subset's features."""
     method.search, calibration = subset, RankKeepingCalibration()
     with one_blas_thread():
-        rows, scores = training.fit_method(method, data, Workers(1), 0)
+        rows, scores = fitting.fit_method(method, data, Workers(1), 0)
         calibration.fit(scores, data.labels[rows].toarray() > 0, data.labels.mean(0), 0)
     return calibration(method.transfer(subset.first("test", method.neighbours)))

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import aia
-from aia.picture import Picture
+from aia.images.picture import Picture
 from aia.scenes import draw_scenes
 
 NOISE = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)

@@ -1,29 +1,30 @@
 """Runs the examples in docstrings and in the manual's pycon blocks."""
 
-import doctest
+import ast
 import re
 from pathlib import Path
 
 import pytest
+from examples import run_examples, run_page
 
-import aia
 import aia_core
 
 ROOT = Path(__file__).parents[1]
-DOCUMENTED = [getattr(aia_core, name) for name in aia_core.__all__] + [aia.Codebook, aia.salient_mask]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def run_examples(text, name):
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
-    result = runner.run(doctest.DocTestParser().get_doctest(text, {}, name, name, 0))
-    assert result.attempted
-    assert not result.failed
+def docstrings_with_examples():
+    found = {f"aia_core.{name}": getattr(aia_core, name).__doc__ for name in aia_core.__all__}
+    for path in sorted((ROOT / "src/aia").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and ">>>" in (ast.get_docstring(node) or ""):
+                found[f"{path.stem}.{node.name}"] = ast.get_docstring(node)
+    return found
 
 
-@pytest.mark.parametrize("thing", DOCUMENTED, ids=lambda thing: thing.__name__)
-def test_docstring(thing):
-    run_examples(thing.__doc__, thing.__name__)
+@pytest.mark.parametrize(("name", "text"), docstrings_with_examples().items(), ids=docstrings_with_examples())
+def test_docstring(name, text):
+    run_examples(text, name)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def test_docstring(thing):
 )
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text(), re.S)), page.name)
+    run_page(page.read_text(), page.name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

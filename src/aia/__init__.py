@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aia.annotator import Annotator, Keyword, load
+    from aia._base.keywords import Keyword
+    from aia._base.stages import Features
+    from aia.annotator import Annotator, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
     from aia.regions.locating import locate
     from aia.saliency import salient_mask
-    from aia.stages import Features
 
 __all__ = [
     "Annotator",
@@ -26,13 +27,14 @@ __all__ = [
 _HOMES = {
     "Annotator": "annotator",
     "Codebook": "codebook",
-    "Features": "stages",
+    "Features": "_base.stages",
     "ImageError": "errors",
     "InputError": "errors",
-    "Keyword": "annotator",
+    "Keyword": "_base.keywords",
     "load": "annotator",
     "locate": "regions.locating",
     "salient_mask": "saliency",
+    "__version__": "_base.version",
 }
 
 

@@ -9,22 +9,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from aia import presets, training, words
-from aia.calibration import DEFAULT_CONFIDENCE, PerWordCalibration, RankKeepingCalibration
+from aia import presets
+from aia._base import words
+from aia._base.arrays import Array, row_blocks
+from aia._base.keywords import Keyword, best_keywords, cut_off
+from aia._base.options import check_range, chosen_subset
+from aia._base.own_features import are_features, as_features
+from aia._base.saved import check_keys
+from aia._base.stages import Features, Method, TrainingSet
+from aia._base.workers import Workers, one_blas_thread
 from aia.errors import ImageError, InputError
-from aia.io.images import ImageSource, is_one_image, read_image
+from aia.features.extractor import Extractor, extract_all, extract_batch, image_batches
+from aia.images.picture import REGIONS, read_picture
+from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import read_model, write_model
-from aia.own_features import are_features, as_features
-from aia.picture import REGIONS, Picture
-from aia.stages import Array, Features, TrainingSet
-from aia.workers import Workers, one_blas_thread, row_blocks
+from aia.training import fitting
+from aia.training.calibration import PerWordCalibration, RankKeepingCalibration
 
 MOST_WORDS = 20_000
-
-
-class Keyword(NamedTuple):
-    keyword: str
-    confidence: float
 
 
 class Example(NamedTuple):
@@ -72,9 +74,11 @@ class Annotator:
         **options: Any,
     ) -> None:
         self.preset, self.method = preset, presets.method_name(preset, method)
-        self.options = options if tuple(regions) == REGIONS else {"regions": regions, **options}
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError(f"seed must be an integer from 0 up, got {seed!r}")
+        all_regions = chosen_subset("regions", regions, REGIONS) == list(REGIONS)
+        self.options = options if all_regions else {"regions": regions, **options}
+        check_range("seed", seed, 0, whole=True)
+        self.extractor: Extractor
+        self.learner: Method
         self.seed, self.workers = seed, Workers(jobs, progress)
         self.extractor, self.learner = presets.build(preset, self.method, self.options)
         self.calibration = (
@@ -107,8 +111,8 @@ class Annotator:
         executor : concurrent.futures.Executor, optional
             Describes the images, in place of this process's threads.
         """
-        from aia.duplicates import duplicate_groups
-        from aia.evaluation.quality import left_out_quality
+        from aia.training.duplicates import duplicate_groups
+        from aia.training.quality import left_out_quality
 
         own = are_features(images)
         images, keywords = as_features(images) if own else list(_many(images)), words.checked(keywords)
@@ -122,10 +126,8 @@ class Annotator:
             if own:
                 features, new.reads_images = images, False
             else:
-                known = training.fit_extractor(new.extractor, images, workers, self.seed)
-                features, kept = training.extract_all(
-                    new.extractor, images, workers, on_error or _warn, known
-                )
+                known = fitting.fit_extractor(new.extractor, images, workers, self.seed)
+                features, kept = extract_all(new.extractor, images, workers, on_error or _warn, known)
                 keywords = [keywords[row] for row in kept]
                 names = (
                     os.fsencode(images[r]) if isinstance(images[r], str | os.PathLike) else b"%d" % r
@@ -136,7 +138,7 @@ class Annotator:
             new.shapes = {name: list(array.shape[1:]) for name, array in features.arrays.items()}
             labels = words.word_matrix(keywords, new.vocabulary)
             data = TrainingSet(features, labels, duplicate_groups(features, labels, workers))
-            rows, scores = training.fit_method(new.learner, data, workers, self.seed)
+            rows, scores = fitting.fit_method(new.learner, data, workers, self.seed)
             present, counts = labels[rows].toarray() > 0, labels.sum(0)
             confidences = new.calibration.fit(scores, present, counts / len(data), self.seed)
             new.quality = left_out_quality(confidences, present, new.vocabulary, counts, data.groups)
@@ -148,7 +150,7 @@ class Annotator:
         """Describe images as the model sees them. An unreadable one raises `ImageError`."""
         listed = list(_many(images))
         self._require_images()
-        return training.extract_all(self.extractor, listed, self.workers, _raise)[0]
+        return extract_all(self.extractor, listed, self.workers, _raise)[0]
 
     def scores(self, images: Any, *, executor: Executor | None = None) -> Array:
         """The confidence, from 0 to 1, of every keyword for each image: (images, words).
@@ -175,14 +177,12 @@ class Annotator:
         self._require_images()
         workers = Workers(self.workers.jobs, self.workers.progress, executor)
         total = len(images) if isinstance(images, Sized) else None
-        parts = workers.spread(
-            partial(Annotator.score_batch, self), training.image_batches(_many(images), workers)
-        )
+        parts = workers.spread(partial(Annotator.score_batch, self), image_batches(_many(images), workers))
         return workers.track((row for part in parts for row in part), "Scoring images", total)
 
     def score_batch(self, images: Sequence[ImageSource]) -> list[Array | ImageError]:
         """As `stream`, on the calling thread."""
-        results = training.extract_batch(self.extractor, images)
+        results = extract_batch(self.extractor, images)
         readable = [result for result in results if not isinstance(result, ImageError)]
         rows: Iterator[Array] = iter(
             self.confidences(self.extractor.stack(readable, len(readable))) if readable else ()
@@ -207,15 +207,7 @@ class Annotator:
         self, scores: Array, top: int | None = None, min_confidence: float | None = None
     ) -> list[Keyword]:
         """Pick keywords from one row of `scores`, as `annotate` does."""
-        if top is not None and (not isinstance(top, int | np.integer) or top < 1):
-            raise InputError(f"top must be an integer from 1 up, got {top!r}")
-        if min_confidence is None:
-            min_confidence = DEFAULT_CONFIDENCE if top is None else 0
-        if not 0 <= min_confidence <= 1:
-            raise InputError(f"min_confidence must be from 0 to 1, got {min_confidence!r}")
-        columns = np.flatnonzero(scores >= min_confidence)
-        best = columns[np.argsort(-scores[columns], kind="stable")[:top]]
-        return [Keyword(self.vocabulary[column], float(scores[column])) for column in best]
+        return best_keywords(scores, self.vocabulary, top, cut_off(top, min_confidence))
 
     def explain(self, image: ImageSource, keyword: str, top: int = 5) -> list[Example]:
         """The training images that did most for a keyword, each with its share of all that spoke for it.
@@ -231,14 +223,14 @@ class Annotator:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
         self._require_fitted()
-        state = {name: getattr(self, name) for name in _SAVED} | {
-            name: getattr(self, name).state() for name in _STAGES
-        }
+        state = {key: getattr(self, name) for key, name in _SAVED.items()}
+        state["extractor"] = self.extractor.state() if self.reads_images else None
+        state["learner"], state["calibration"] = self.learner.state(), self.calibration.state()
         self.fingerprint = write_model(path, state)
 
     def _describe(self, image: ImageSource) -> Features:
         self._require_images()
-        vectors = self.extractor.extract(Picture(read_image(image, self.extractor.image_side)))
+        vectors = self.extractor.extract(read_picture(image, self.extractor.image_side))
         return Features({name: vector[None] for name, vector in vectors.items()})
 
     def _require_fitted(self) -> None:
@@ -251,8 +243,17 @@ class Annotator:
             raise InputError("the model was trained on features, not images, so it needs features to score")
 
 
-_SAVED = ("preset", "method", "options", "seed", "vocabulary", "quality", "reads_images", "shapes", "names")
-_STAGES = ("extractor", "learner", "calibration")
+# The keys of the file, and their attributes. The three stages follow them.
+_SAVED = {
+    "preset": "preset",
+    "method": "method",
+    "options": "options",
+    "seed": "seed",
+    "vocabulary": "vocabulary",
+    "quality": "quality",
+    "shapes": "shapes",
+    "image_names": "names",
+}
 
 
 def load(
@@ -263,11 +264,17 @@ def load(
     With `mmap`, processes share the file's memory; it must then be replaced by renaming, never overwritten.
     """
     workers = Workers(jobs, progress)
-    state, fingerprint = read_model(path, mmap)
-    model = Annotator(state["preset"], state["method"], **state["options"])
-    vars(model).update({name: state[name] for name in _SAVED}, workers=workers, fingerprint=fingerprint)
-    for name in _STAGES:
-        getattr(model, name).restore(state[name])
+    with read_model(path, mmap) as (state, origin):
+        check_keys("the model", state, [*_SAVED, "extractor", "learner", "calibration"])
+        model = Annotator(state["preset"], state["method"], **state["options"])
+        for key, name in _SAVED.items():
+            setattr(model, name, state[key])
+        model.reads_images = state["extractor"] is not None
+        if model.reads_images:
+            model.extractor.restore(state["extractor"])
+        model.learner.restore(state["learner"])
+        model.calibration.restore(state["calibration"])
+    model.workers, model.fingerprint = workers, origin.fingerprint
     return model
 
 

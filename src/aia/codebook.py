@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import aia_core
+from aia._base.options import check_range
 from aia.errors import InputError
 
 
@@ -42,8 +43,8 @@ class Codebook:
         rows = np.asarray(descriptors)
         if rows.ndim != 2:
             raise InputError(f"descriptors must have shape (n, length), got {rows.shape}")
-        if self.size < 1 or self.iterations < 1:
-            raise InputError(f"size and iterations must be at least 1, got {self.size} and {self.iterations}")
+        check_range("size", self.size, 1, whole=True)
+        check_range("iterations", self.iterations, 1, whole=True)
         if not np.isfinite(rows).all() if rows.dtype.kind == "f" else rows.dtype.kind not in "biu":
             raise InputError("descriptors must be finite numbers")
         if not len(rows):

@@ -1,17 +1,38 @@
-"""Presets, and how a model's settings become its extractor and method."""
+"""Presets and methods by name, and how settings become stages. Each is imported only when it is used."""
 
 import inspect
 from collections.abc import Mapping
 from numbers import Integral, Real
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from aia.errors import InputError
-from aia.methods import METHODS, PAPER_FEATURES
 
-if TYPE_CHECKING:
-    from aia.stages import Extractor, Method
 
+class Entry(NamedTuple):
+    method: str  # as module:class
+    extractor: str | None = None  # for a method that brings its own features; others take the preset's
+
+
+PAPER_FEATURES = "aia.features.paper:PaperFeatures"
+SEGMENTS = "aia.features.segments:Segments"
+TILES = "aia.features.segments:Tiles"
+
+METHODS = {
+    "tagprop": Entry("aia.propagation.tagprop:TagProp"),
+    "tagprop-ml": Entry("aia.propagation.tagprop:TagPropML"),
+    "tagprop-sd": Entry("aia.propagation.tagprop_fixed:TagPropSD"),
+    "tagprop-rk": Entry("aia.propagation.tagprop_fixed:TagPropRK"),
+    "ridge": Entry("aia.propagation.ridge:Ridge"),
+    "jec": Entry("aia.propagation.jec:Jec"),
+    "lasso": Entry("aia.propagation.lasso:Lasso"),
+    "blobs": Entry("aia.regions.tables:Blobs", SEGMENTS),
+    "translation": Entry("aia.regions.tables:Translation", SEGMENTS),
+    "cmrm": Entry("aia.regions.relevance:Cmrm", SEGMENTS),
+    "crm": Entry("aia.regions.relevance:Crm", SEGMENTS),
+    "mbrm": Entry("aia.regions.relevance:Mbrm", TILES),
+    "mlboost": Entry("aia.regions.mlboost:MlBoost", SEGMENTS),
+}
 # name: (extractor, default method)
 PRESETS = {
     "fast": ("aia.features.fast:FastFeatures", "ridge"),
@@ -46,7 +67,8 @@ def _accepted(stage: type, options: Mapping[str, Any]) -> dict[str, Any]:
     return accepted
 
 
-def build(preset: str, method: str, options: Mapping[str, Any]) -> tuple["Extractor", "Method"]:
+def build(preset: str, method: str, options: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The extractor and the method."""
     entry = _look_up(METHODS, method, "method")
     stages = [resolve_name(name) for name in (entry.extractor or PRESETS[preset][0], entry.method)]
     valid = [name for stage in stages for name in inspect.signature(stage).parameters]

@@ -1,10 +1,9 @@
 """Improved Fisher vectors (Perronnin, Sánchez and Mensink, ECCV 2010)."""
 cimport numpy as cnp
 from libc.math cimport log, sqrt
-from libc.string cimport memset
 
 from aia_core._kernels.loops cimport FisherLoops, Mixture
-from aia_core._kernels.memory cimport allocate, release, round_up
+from aia_core._kernels.memory cimport Scratch, area, leave, round_up, zeros
 from aia_core._status cimport invalid
 
 import numpy as np
@@ -21,16 +20,19 @@ cdef Py_ssize_t RUN = 16384  # descriptors summed in float32
 cdef void* fisher_new(const float* means, const float* variances, const float* weights, Py_ssize_t size,
                       Py_ssize_t length, float least_posterior) noexcept nogil:
     cdef Py_ssize_t wide = round_up(size, 16), tall = round_up(length, 16), k, i
-    cdef Py_ssize_t total = 128 + 4 * wide * (4 * tall + 3)
-    cdef Mixture* mixture = <Mixture*>allocate(total)
     cdef bint valid = size >= 1 and length >= 1
     cdef double scale, constant
-    if mixture == NULL:
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef Mixture* mixture = <Mixture*>area(&scratch, sizeof(Mixture))
+    cdef float* by_value = zeros(&scratch, 2 * wide * tall)
+    cdef float* by_gaussian = zeros(&scratch, 2 * wide * tall)
+    cdef float* constants = zeros(&scratch, wide)
+    cdef float* gains = zeros(&scratch, 2 * wide)
+    if scratch.failed:
+        leave(&scratch, 0)
         return NULL
-    memset(mixture, 0, total)
-    cdef float* tables = <float*>(<char*>mixture + 128)
-    mixture[0] = Mixture(size, length, wide, tall, max(least_posterior, 1e-20), tables, tables + 2 * wide * tall,
-                         tables + 4 * wide * tall, tables + wide * (4 * tall + 1))
+    mixture[0] = Mixture(scratch, size, length, wide, tall, max(least_posterior, 1e-20), by_value, by_gaussian,
+                         constants, gains)
     for k in range(size, wide):
         mixture.constants[k] = 3e38
     for k in range(size):
@@ -46,13 +48,16 @@ cdef void* fisher_new(const float* means, const float* variances, const float* w
         mixture.constants[k] = constant
         mixture.gains[k], mixture.gains[size + k] = 1 / sqrt(weights[k]), 1 / sqrt(2 * weights[k])
     if not valid:
-        release(mixture)
+        fisher_free(mixture)
         return NULL
     return mixture
 
 
 cdef void fisher_free(void* encoder) noexcept nogil:
-    release(encoder)
+    cdef Scratch memory
+    if encoder != NULL:
+        memory = (<Mixture*>encoder).memory
+        leave(&memory, 0)
 
 
 cdef int fisher_sums(const void* encoder, const float* descriptors, Py_ssize_t n, const unsigned char* labels,

@@ -169,13 +169,13 @@ def test_image_that_hangs_its_worker(model, photo, monkeypatch):
 
     label = processes.label
     monkeypatch.setattr(processes, "label", lambda *a: time.sleep(60) if a[1] == b"hang" else label(*a))
-    crew = Processes(model, 1, Limits(image_seconds=2, wait_seconds=0.1))
+    pool = Processes(model, 1, Limits(image_seconds=2, wait_seconds=0.1))
 
     async def scenario():
         try:
-            both = await asyncio.gather(crew.label(b"hang", Options()), crew.label(photo, Options()))
-            return [*both, await crew.label(photo, Options())]
+            both = await asyncio.gather(pool.label(b"hang", Options()), pool.label(photo, Options()))
+            return [*both, await pool.label(photo, Options())]
         finally:
-            crew.end()
+            pool.end()
 
     assert [outcome.status for outcome in asyncio.run(scenario())] == [422, 503, 200]

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from aia._base.version import __version__
 from aia.errors import InputError
 
 
@@ -26,7 +27,7 @@ class _Commands(click.Group):
         from PIL import Image
 
         from aia.cli._common import say
-        from aia.io.formats import MAX_PIXELS
+        from aia.images.formats import MAX_PIXELS
 
         Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # global, so only a program may raise it
         warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file; real failures are reported
@@ -52,7 +53,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(package_name="aia-core")
+@click.version_option(__version__)
 def main() -> None:
     """Learn your own keywords from tagged images, then tag and search new ones, on a CPU.
 

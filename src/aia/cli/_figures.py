@@ -9,7 +9,7 @@ from aia.cli._common import printable, say
 from aia.errors import InputError
 
 if TYPE_CHECKING:
-    from aia.stages import Array
+    from aia._base.arrays import Array
 
 QUICK_RANKS = 20_000_000  # queries × images that take about a second
 NAMES = {

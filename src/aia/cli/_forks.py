@@ -8,19 +8,19 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from typing import Any
 
-from aia.io import images
+from aia.images import reading
 
 _inherited: list[Callable[..., Any]] = []
 
 
-def _start(task: Callable[..., Any], large_turn: Any) -> None:
+def _start(task: Callable[..., Any], large_image_lock: Any) -> None:
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
-    images.large_turn = large_turn
+    reading.large_image_lock = large_image_lock
     _inherited.append(task)
 
 

@@ -9,8 +9,8 @@ from aia.cli._common import PATH, Failures, say
 from aia.errors import ImageError, InputError
 
 if TYPE_CHECKING:
+    from aia._base.arrays import Array
     from aia.annotator import Annotator
-    from aia.stages import Array
 
 
 class Labelled(NamedTuple):
@@ -35,7 +35,7 @@ class Scored(NamedTuple):
 
 def read_labelled(labels: Path, failures: Failures, by_folder: bool = False) -> Labelled:
     from aia.io.feature_files import is_feature_file, read_features
-    from aia.io.labels import read_labels
+    from aia.labels.sources import read_labels
 
     if is_feature_file(labels):
         features, keywords, names = read_features(labels)
@@ -53,8 +53,8 @@ def read_labelled(labels: Path, failures: Failures, by_folder: bool = False) -> 
 def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -> Scored:
     import numpy as np
 
-    from aia.stages import Features
-    from aia.words import word_matrix
+    from aia._base.stages import Features
+    from aia._base.words import word_matrix
 
     if isinstance(labelled.inputs, Features):
         try:

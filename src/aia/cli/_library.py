@@ -14,12 +14,12 @@ from aia.cli._common import PATH, say
 from aia.errors import ImageError, InputError
 
 if TYPE_CHECKING:
+    from aia._base.arrays import Array
     from aia.annotator import Annotator
-    from aia.io.folders import Folder
-    from aia.io.score_cache import ScoreCache
-    from aia.io.scoring import Scored
-    from aia.io.sidecars import Change
-    from aia.stages import Array
+    from aia.library.folders import Folder
+    from aia.library.score_cache import ScoreCache
+    from aia.library.scoring import Scored
+    from aia.xmp.sidecars import Change
 
 Item = TypeVar("Item")
 
@@ -48,8 +48,8 @@ class Library(NamedTuple):
 @contextmanager
 def library(model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool) -> Iterator[Library]:
     from aia.annotator import load
-    from aia.io.score_cache import ScoreCache
-    from aia.io.scoring import score_folders
+    from aia.library.score_cache import ScoreCache
+    from aia.library.scoring import score_folders
 
     model = load(model_file, jobs=jobs)
     if not model.reads_images:
@@ -81,7 +81,7 @@ def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:
     """With a progress bar, if anyone can see it. Only then are the photos counted first."""
     if not sys.stderr.isatty():
         return photos
-    from aia.workers import Workers
+    from aia._base.workers import Workers
 
     return Workers(progress=True).track(photos, "Scoring images", count())
 
@@ -97,7 +97,8 @@ class Tally:
         for change in changes:
             if self.show:
                 steps = [f"+{word}" for word in change.added] + [f"-{word}" for word in change.removed]
-                steps += ["the file goes"] * (change.content is None)
+                if change.content is None:
+                    steps.append("the file goes")
                 self.show(f"{change.sidecar}: {', '.join(steps) or 'only the record changes'}")
             else:
                 change.apply()

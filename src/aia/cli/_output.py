@@ -26,7 +26,9 @@ class Output:
         """`ranked` results have a relevance as well."""
         self.style, self.ranked, self.out = style, ranked, sys.stdout
         self.to_terminal, self.rows = self.out.isatty(), csv.writer(self.out)
-        self.header = ["image", *["score"] * ranked, "keyword", "confidence"]
+        self.header = (
+            ["image", "score", "keyword", "confidence"] if ranked else ["image", "keyword", "confidence"]
+        )
         if isinstance(self.out, io.TextIOWrapper):
             if style == "csv":  # a file name keeps its bytes
                 self.out.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
@@ -35,17 +37,20 @@ class Output:
 
     def result(self, image: str, keywords: Sequence[tuple[str, float]], relevance: float = 0) -> None:
         if self.style == "jsonl":
-            found = [{"keyword": word, "confidence": round(p, 6)} for word, p in keywords]
+            from aia._base.keywords import keywords_as_json
+
+            found = keywords_as_json(keywords)
             score = {"score": round(relevance, 6)} if self.ranked else {}
             self.out.write(json.dumps({"image": image, **score, "keywords": found}) + "\n")
         elif self.style == "csv":
-            start = [self._cell(image), *[f"{relevance:.6f}"] * self.ranked]
+            start = [self._cell(image), f"{relevance:.6f}"] if self.ranked else [self._cell(image)]
             rows = [[*start, self._cell(word), f"{p:.6f}"] for word, p in keywords] or [[*start, "", ""]]
             self.rows.writerows([self.header, *rows] if self.header else rows)
             self.header = []
         else:
             words = ", ".join([f"{word} {p:.2f}" for word, p in keywords]) or "(no keywords)"
-            self.out.write(printable(f"{relevance:.3f}  " * self.ranked + f"{image}  {words}") + "\n")
+            prefix = f"{relevance:.3f}  " if self.ranked else ""
+            self.out.write(printable(f"{prefix}{image}  {words}") + "\n")
 
     def failure(self, error: ImageError) -> None:
         """JSON Lines has a line for every image; the message itself goes to standard error."""

@@ -52,10 +52,10 @@ def annotate(
 
     Scores are cached, so a run that was stopped resumes, and a second one does only what has changed.
     """
-    from aia.io.folders import Walk
+    from aia.library.folders import Walk
 
     if write_xmp or dry_run or only_untagged:
-        from aia.io.sidecars import plan_tagging, users_keywords
+        from aia.xmp.sidecars import plan_tagging, users_keywords
     if html:
         from aia.report import MAX_PHOTOS, write_page
 

@@ -30,9 +30,9 @@ def compare(
     """
     import numpy as np
 
+    from aia._base.words import fold
     from aia.annotator import load
     from aia.evaluation.significance import comparison
-    from aia.words import fold
 
     models = [load(path, jobs=jobs, progress=True) for path in (first, second)]
     columns = [{fold(word): column for column, word in enumerate(model.vocabulary)} for model in models]

@@ -18,12 +18,11 @@ TRAINING, UNSEEN, SHOWN = 400, 100, 6
 @jobs_option
 def demo(seed: int, html: Path | None, jobs: int | None) -> None:
     """Draw scenes, learn their keywords, and tag unseen ones. Needs no download."""
+    from aia._base.words import word_matrix
     from aia.annotator import Annotator
-    from aia.calibration import DEFAULT_CONFIDENCE
     from aia.evaluation.metrics import measure, output_figures
     from aia.report import write_page
     from aia.scenes import draw_scenes
-    from aia.words import word_matrix
 
     say(f"Drawing {TRAINING} scenes to learn from, and {UNSEEN} to tag.")
     images, keywords = draw_scenes(TRAINING + UNSEEN, seed)
@@ -37,7 +36,7 @@ def demo(seed: int, html: Path | None, jobs: int | None) -> None:
         click.echo(f"drawn:  {', '.join(truth)}")
         click.echo(f"tagged: {', '.join(f'{word} {p:.2f}' for word, p in model.keywords(row))}\n")
     present = word_matrix(keywords[:UNSEEN], model.vocabulary).toarray() > 0
-    print_figures(measure(scores, present) | output_figures(scores, present, DEFAULT_CONFIDENCE))
+    print_figures(measure(scores, present) | output_figures(scores, present))
     if html:
         names = [f"scene {number + 1}" for number in range(UNSEEN)]
         write_page(

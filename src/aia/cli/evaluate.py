@@ -36,7 +36,6 @@ def evaluate(
     LABELS is as for train. Figures are in per cent, over the keywords that both the model and LABELS have.
     """
     from aia.annotator import load
-    from aia.calibration import DEFAULT_CONFIDENCE
     from aia.evaluation.metrics import keyword_figures, measure, output_figures
     from aia.evaluation.queries import query_figures, query_results
 
@@ -46,7 +45,7 @@ def evaluate(
         if html and not isinstance(labelled.inputs, list):
             raise InputError(f"{labels}: --html needs images to show, but this holds features")
         names, scores, present, _ = score_labelled(model, labelled, failures)
-        figures = measure(scores, present) | output_figures(scores, present, DEFAULT_CONFIDENCE)
+        figures = measure(scores, present) | output_figures(scores, present)
         if wants_queries(queries, present):
             figures |= query_figures(query_results(scores, present))
         keywords = keyword_figures(scores, present, model.vocabulary) if per_keyword or html else []

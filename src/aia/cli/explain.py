@@ -19,8 +19,8 @@ def explain(model_file: Path, image: Path, keywords: tuple[str, ...], top: int) 
 
     Without KEYWORD, the three likeliest are explained.
     """
+    from aia._base.words import column_of
     from aia.annotator import load
-    from aia.words import column_of
 
     model = load(model_file)
     columns = [column_of(word, model.vocabulary) for word in keywords]

@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -30,13 +31,13 @@ def locate(
     bottom, right) are shares of the upright image.
     """
     from aia.annotator import load
-    from aia.io.atomic import write_atomically
+    from aia.io.atomic import check_writable, write_atomically
     from aia.regions import locating
 
     if drawing and drawing.suffix.lower() != ".png":
         raise InputError(f"{drawing}: the drawing's name must end in .png")
-    if drawing and drawing.exists() and not _is_drawing(drawing):
-        raise InputError(f"{drawing}: exists and is not an earlier drawing; choose another name")
+    if drawing:
+        check_writable(drawing, _is_drawing, "an earlier drawing")
     located = locating.locate(load(model_file), image, top)
     if drawing:
         from PIL.PngImagePlugin import PngInfo
@@ -57,9 +58,5 @@ def locate(
         )
 
 
-def _is_drawing(path: Path) -> bool:
-    """Only these are replaced, so that a slip cannot overwrite a photo."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return "\0".join(MARK).encode() in file.read(256)
+def _is_drawing(file: BinaryIO) -> bool:
+    return "\0".join(MARK).encode() in file.read(256)

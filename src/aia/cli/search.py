@@ -39,10 +39,10 @@ def search(
 
     The first search scores each photo; later ones use the cache.
     """
-    from aia.annotator import Keyword
-    from aia.io.folders import Folder
-    from aia.io.scoring import Scored
-    from aia.io.search import Query, Search
+    from aia._base.keywords import Keyword
+    from aia.library.folders import Folder
+    from aia.library.scoring import Scored
+    from aia.library.search import Query, Search
 
     if not words and like is None:
         raise click.UsageError("give a WORD to search for, or --like IMAGE")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from aia._base.extras import require
 from aia.cli._common import PATH, say
 from aia.errors import InputError
-from aia.extras import require
 
 _COUNT = click.IntRange(1)
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -75,10 +75,10 @@ def serve(
     for module in ("uvicorn", "uvloop", "httptools"):
         require(module, "server")
 
+    from aia._base.workers import usable_cores
     from aia.server.access import Access
     from aia.server.limits import Limits
     from aia.server.standalone import Standalone, listen
-    from aia.workers import usable_cores
 
     access = Access(token, allow_hosts)
     chosen = Limits(**{name: value for name, value in limits.items() if value is not None})

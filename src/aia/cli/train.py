@@ -1,7 +1,6 @@
 """``aia train``."""
 
 import json
-import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,8 +12,7 @@ from aia.cli._cluster import cluster, scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, printable, say
 from aia.cli._labelled import by_folder_option, labels_argument, read_labelled
 from aia.errors import InputError
-from aia.methods import METHODS
-from aia.presets import DEFAULT_PRESET, PRESETS
+from aia.presets import DEFAULT_PRESET, METHODS, PRESETS
 
 SHOWN = 5
 
@@ -36,16 +34,6 @@ def _parsed(settings: Sequence[str]) -> dict[str, Any]:
         except ValueError:
             options[name.replace("-", "_")] = value
     return options
-
-
-def _check_output(output: Path) -> None:
-    """Refuse now what would otherwise fail, or destroy something, after the training."""
-    from aia.io.model_file import is_model
-
-    if not os.access(output.absolute().parent, os.W_OK):
-        raise InputError(f"{output}: its folder does not exist or cannot be written")
-    if output.exists() and not (output.is_file() and (not output.stat().st_size or is_model(output))):
-        raise InputError(f"{output}: exists and is not an aia model; choose another name")
 
 
 def _print_quality(quality: Mapping[str, Any]) -> None:
@@ -104,11 +92,13 @@ def train(
     photos that carry keywords or lie in a folder per class, or a file of features.
     """
     from aia.annotator import Annotator
+    from aia.io.atomic import check_writable
+    from aia.io.model_file import is_model
 
     start = time.perf_counter()
     options = {name: value for name, value in chosen.items() if value is not None}
     model = Annotator(**{**_parsed(settings), **options, "progress": True})
-    _check_output(output)
+    check_writable(output, is_model, "an aia model")
     with Failures() as failures, cluster(scheduler) as executor:
         labelled = read_labelled(labels, failures, by_folder)
         if not any(labelled.keywords):

@@ -15,8 +15,8 @@ def untag(paths: tuple[str, ...], dry_run: bool) -> None:
 
     Your own keywords stay. A sidecar that aia made goes, unless it has since gained something else.
     """
-    from aia.io.folders import Walk
-    from aia.io.sidecars import plan_untagging
+    from aia.library.folders import Walk
+    from aia.xmp.sidecars import plan_untagging
 
     tally = Tally((lambda line: click.echo(printable(line))) if dry_run else None)
     with Failures() as failures:

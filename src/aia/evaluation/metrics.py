@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from aia._base.arrays import Array
+from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.errors import InputError
-from aia.stages import Array
 
 WORDS_PER_IMAGE = 5
 IMAGES_PER_WORD = 10  # for rP
@@ -133,7 +134,9 @@ def keyword_figures(scores: Array, present: Array, vocabulary: Sequence[str]) ->
     ]
 
 
-def output_figures(scores: Array, present: Array, min_confidence: float) -> dict[str, float]:
+def output_figures(
+    scores: Array, present: Array, min_confidence: float = DEFAULT_CONFIDENCE
+) -> dict[str, float]:
     """Of the keywords at or above a confidence: the share that is right, and the share of true ones found."""
     given = scores >= min_confidence
     right = int((given & present).sum())

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from aia._base.arrays import Array, row_blocks
 from aia.errors import InputError
 from aia.evaluation.metrics import counted, ranking_figures
-from aia.stages import Array
-from aia.workers import row_blocks
 
 LONGEST = 5
 EASY = 3  # relevant images

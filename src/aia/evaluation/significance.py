@@ -4,9 +4,9 @@ from typing import Any
 
 from scipy.special import bdtr
 
+from aia._base.arrays import Array
 from aia.evaluation.metrics import image_figures, measure, word_figures
 from aia.evaluation.queries import query_figures, query_results
-from aia.stages import Array
 
 DRAW = 1e-12  # results this close differ only by rounding
 

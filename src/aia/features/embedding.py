@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from aia._base.arrays import Array
+from aia._base.extras import require
+from aia._base.workers import Workers
 from aia.errors import InputError
-from aia.extras import require
 from aia.features.fast import FastFeatures
-from aia.io.backbone import CONVERTED_SIDE, DEFAULT_BACKBONE, find_backbone, read_backbone
-from aia.picture import REGIONS, Picture, resized
-from aia.stages import Array
-from aia.workers import Workers
+from aia.images.picture import REGIONS, Picture, resized
+from aia.pretrained.backbone import CONVERTED_SIDE, DEFAULT_BACKBONE, find_backbone, read_backbone
 
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet's
 
@@ -60,6 +60,7 @@ class AccurateFeatures(FastFeatures):
     image_side = 336
     backbone_file_: str
     backbone_digest_: str
+    saved = {**FastFeatures.saved, "backbone_file": "backbone_file_", "backbone_digest": "backbone_digest_"}
 
     def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient", backbone: Any = None) -> None:
         super().__init__(regions, roi)
@@ -73,8 +74,7 @@ class AccurateFeatures(FastFeatures):
 
     def restore(self, state: Mapping[str, Any]) -> Self:
         super().restore(state)
-        if "backbone_file_" in state:  # not in a model that was trained on the user's own features
-            self._backbone = Backbone(self.backbone_file_, self.backbone_digest_)
+        self._backbone = Backbone(self.backbone_file_, self.backbone_digest_)
         return self
 
     def extract(self, picture: Picture) -> dict[str, Array]:

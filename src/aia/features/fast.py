@@ -1,18 +1,20 @@
 """Fisher vectors of shape and colour, and a colour histogram, per region, reduced to one short vector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 import aia_core
-from aia.features.pooling import RegionExtractor, at_points, sum_to_one
-from aia.mixture import fit_mixture
-from aia.picture import Picture
-from aia.projection import fit_projection, project
-from aia.stages import Array
-from aia.workers import Workers
+from aia._base.arrays import Array
+from aia._base.saved import Saved
+from aia._base.workers import Workers
+from aia._numerics.mixture import fit_mixture
+from aia._numerics.projection import Projection
+from aia.features.pooling import RegionExtractor, as_histograms, at_points
+from aia.features.sampling import sample_descriptors
+from aia.images.picture import REGIONS, Picture
 
 GAUSSIANS = 32
 REDUCED = 32  # values of a descriptor; the last is its height in the picture
@@ -62,96 +64,113 @@ def chroma_descriptors(picture: Picture) -> tuple[Array, Array]:
     return 2 * points, aia_core.root_sift(np.concatenate([red, green], 1))
 
 
+DESCRIBERS = {"shape": shape_descriptors, "colour": colour_descriptors, "chroma": chroma_descriptors}
+
+
 class Block(NamedTuple):
-    describe: Callable[[Picture], tuple[Array, Array]] | None  # None for the histogram
     size: int  # after PCA, for the whole picture; a region gets a third
     weight: float
 
 
-BLOCKS = {
-    "shape": Block(shape_descriptors, 192, 1),
-    "colour": Block(colour_descriptors, 192, 1),
-    "chroma": Block(chroma_descriptors, 96, 0.6),
-    "hsv": Block(None, 96, 0.5),
-}
+BLOCKS = {"shape": Block(192, 1), "colour": Block(192, 1), "chroma": Block(96, 0.6), "hsv": Block(96, 0.5)}
+
+
+class Vocabulary(Saved):
+    """What is learned about one kind of descriptor: its PCA, and a mixture over the reduced descriptors."""
+
+    height_scale_: float  # makes a descriptor's height in the picture count like one of its values
+    encoder_: aia_core.FisherEncoder
+    saved = {"projection": "projection", "height_scale": "height_scale_", "encoder": "encoder_"}
+
+    def __init__(self) -> None:
+        self.projection = Projection()
+
+    def fit(self, rows: Array, heights: Array, seed: int) -> None:
+        self.projection.fit(rows, REDUCED, seed)
+        self.height_scale_ = 3 * float(self.projection(rows)[:, 3].std()) + 1e-3
+        shuffled = np.random.default_rng(seed).permutation(self.reduce(rows, heights))
+        self.encoder_ = aia_core.FisherEncoder(*fit_mixture(shuffled, GAUSSIANS, seed), 1e-3)
+
+    def reduce(self, rows: Array, heights: Array) -> Array:
+        reduced = self.projection(rows)
+        reduced[:, -1] = heights * self.height_scale_
+        return reduced
+
+
+class Part(Projection):
+    """One block of one region: its PCA, and the length that the result is scaled to."""
+
+    saved = {**Projection.saved, "weight": "weight"}
+
+    def __init__(self, block: Block, region: str, beside_whole: bool) -> None:
+        self.size = block.size // 3 if beside_whole else block.size
+        self.weight = block.weight * (1 if region == "whole" else REGION_WEIGHT)
 
 
 class FastFeatures(RegionExtractor):
     sample_size = 2500
-    vocabularies_: dict[str, dict]  # for each kind of descriptor: its PCA, height scale and mixture
-    projections_: dict[str, list[dict]]  # for each block, one per region
-    final_: dict
+    saved = {**RegionExtractor.saved, "vocabularies": "vocabularies", "parts": "parts", "final": "final"}
+
+    def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient") -> None:
+        super().__init__(regions, roi)
+        self.vocabularies = {kind: Vocabulary() for kind in DESCRIBERS}
+        self.parts = {
+            f"{name}/{region}": Part(block, region, region != "whole" and "whole" in self.regions)
+            for name, block in BLOCKS.items()
+            for region in self.regions
+        }
+        self.final = Projection()
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
-        kinds = {name: block.describe for name, block in BLOCKS.items() if block.describe}
-        few = sample[:600]
-
-        def draw(number: int) -> dict[str, tuple[Array, Array]]:
-            picture, rng, drawn = few[number].fresh(), np.random.default_rng([seed, number]), {}
-            for name, describe in kinds.items():
-                points, rows = describe(picture)
-                chosen = rng.permutation(len(rows))[: DESCRIPTORS // len(few)]
-                drawn[name] = points[chosen, 0] / picture.shape[0], rows[chosen]
-            return drawn
-
-        def learn(name: str) -> dict:
-            heights, rows = (np.concatenate(part) for part in zip(*(d[name] for d in drawn), strict=True))
-            vocabulary = fit_projection(rows, REDUCED, seed)
-            reduced = project(vocabulary, rows)
-            vocabulary["height"] = 3 * float(reduced[:, 3].std()) + 1e-3
-            reduced[:, -1] = heights * vocabulary["height"]
-            mixture = fit_mixture(np.random.default_rng(seed).permutation(reduced), GAUSSIANS, seed)
-            return vocabulary | {"encoder": aia_core.FisherEncoder(*mixture, 1e-3)}
-
-        def reduce(key: tuple[str, int]) -> dict:
-            name, region = key
-            size = BLOCKS[name].size // (
-                1 if self.regions[region] == "whole" or "whole" not in self.regions else 3
-            )
-            rows = np.array([blocks[name][region] for blocks in described])
-            # With as many axes as pictures, whitening would make all of them equally far apart.
-            return fit_projection(rows, min(size, max(len(rows) // 3, 3)), seed, 0.5, np.float16)
-
-        drawn = list(workers.map(draw, range(len(few)), "Sampling descriptors"))
-        self.vocabularies_ = dict(zip(kinds, workers.map(learn, kinds), strict=True))
+        self.fit_vocabularies(sample[:600], workers, seed)
         described = list(
-            workers.map(lambda picture: self.blocks(picture.fresh()), sample, "Describing a sample")
+            workers.map(lambda picture: self.encode(picture.fresh()), sample, "Describing a sample")
         )
-        keys = [(name, region) for name in BLOCKS for region in range(len(self.regions))]
-        reductions = iter(list(workers.map(reduce, keys)))
-        self.projections_ = {name: [next(reductions) for _ in self.regions] for name in BLOCKS}
+
+        def fit_part(numbered: tuple[int, Part]) -> None:
+            number, part = numbered
+            rows = np.array([vectors[number] for vectors in described])
+            # With as many axes as pictures, whitening would make all of them equally far apart.
+            part.fit(rows, min(part.size, max(len(rows) // 3, 3)), seed, 0.5, np.float16)
+
+        list(workers.map(fit_part, list(enumerate(self.parts.values()))))
         joined = np.array(list(workers.map(self.join, described)))
-        self.final_ = fit_projection(joined, FINAL, seed, dtype=np.float16)
-        return [{"fast": row} for row in project(self.final_, joined)]
+        self.final.fit(joined, FINAL, seed, dtype=np.float16)
+        return [{"fast": row} for row in self.final(joined)]
 
-    def blocks(self, picture: Picture) -> dict[str, Array]:
-        """(regions, values) for each block, before PCA."""
-        mask, blocks = self.mask(picture), {}
-        for name, block in BLOCKS.items():
-            if block.describe is None:
-                levels = aia_core.color_planes(picture.rgb[::3], "hsv", dtype=np.uint8).transpose(1, 2, 0)
-                counts = aia_core.joint_histogram(levels, HSV_BINS, labels=mask[::3], regions=2)
-                blocks[name] = np.sqrt(sum_to_one(self.by_region(counts)))
-                continue
-            points, rows = block.describe(picture)
-            vocabulary = self.vocabularies_[name]
-            reduced = project(vocabulary, rows)
-            reduced[:, -1] = points[:, 0] * (vocabulary["height"] / picture.shape[0])
-            sums, _ = vocabulary["encoder"].sums(reduced, labels=at_points(mask, points), regions=2)
-            blocks[name] = vocabulary["encoder"].normalize(self.by_region(sums))
-        return blocks
+    def fit_vocabularies(self, pictures: Sequence[Picture], workers: Workers, seed: int) -> None:
+        def with_heights(picture: Picture) -> dict[str, Array]:
+            found = {kind: describe(picture) for kind, describe in DESCRIBERS.items()}
+            return {
+                kind: np.hstack([rows, points[:, :1] / picture.shape[0]])
+                for kind, (points, rows) in found.items()
+            }
 
-    def join(self, blocks: dict[str, Array]) -> Array:
-        parts, weights = [], []
-        for name, rows in blocks.items():
-            for number, (region, projection) in enumerate(
-                zip(self.regions, self.projections_[name], strict=True)
-            ):
-                parts.append(project(projection, rows[number : number + 1])[0])
-                weights.append(BLOCKS[name].weight * (1 if region == "whole" else REGION_WEIGHT))
-        sizes, joined = np.array([len(part) for part in parts]), np.concatenate(parts)
+        def learn(kind: str) -> None:
+            self.vocabularies[kind].fit(drawn[kind][:, :-1], drawn[kind][:, -1], seed)
+
+        drawn = sample_descriptors(pictures, with_heights, DESCRIPTORS // len(pictures), workers, seed)
+        list(workers.map(learn, DESCRIBERS))
+
+    def encode(self, picture: Picture) -> list[Array]:
+        """The vector of each of `parts`, before its PCA."""
+        mask = self.mask(picture)
+        vectors: list[Array] = []
+        for kind, vocabulary in self.vocabularies.items():
+            points, rows = DESCRIBERS[kind](picture)
+            reduced = vocabulary.reduce(rows, points[:, 0] / picture.shape[0])
+            sums, _ = vocabulary.encoder_.sums(reduced, labels=at_points(mask, points), regions=2)
+            vectors.extend(vocabulary.encoder_.normalize(self.by_region(sums)))
+        levels = aia_core.color_planes(picture.rgb[::3], "hsv", dtype=np.uint8).transpose(1, 2, 0)
+        counts = aia_core.joint_histogram(levels, HSV_BINS, labels=mask[::3], regions=2)
+        return [*vectors, *np.sqrt(as_histograms(self.by_region(counts)))]
+
+    def join(self, vectors: list[Array]) -> Array:
+        reduced = [part(vector[None])[0] for part, vector in zip(self.parts.values(), vectors, strict=True)]
+        sizes, joined = np.array([len(row) for row in reduced]), np.concatenate(reduced)
         lengths = np.sqrt(np.add.reduceat(joined * joined, sizes.cumsum() - sizes))
-        return joined * (np.array(weights, np.float32) / np.maximum(lengths, 1e-6)).repeat(sizes)
+        weights = np.array([part.weight for part in self.parts.values()], np.float32)
+        return joined * (weights / np.maximum(lengths, 1e-6)).repeat(sizes)
 
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return {"fast": project(self.final_, self.join(self.blocks(picture))[None])[0]}
+        return {"fast": self.final(self.join(self.encode(picture))[None])[0]}

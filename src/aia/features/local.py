@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 import aia_core
-from aia.picture import Picture
-from aia.stages import Array
+from aia._base.arrays import Array
+from aia.images.picture import Picture
 
 GREY = ("grey", 0)  # also stands for O3, which is grey up to scale
 VARIANTS = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import aia_core
-from aia.stages import Array
+from aia._base.arrays import Array
 
 SPACING = 8  # of the superpixels, in the pixels given
 COMPACTNESS = 20.0  # the colour difference that counts as much as one spacing

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 import aia_core
+from aia._base.arrays import Array
+from aia._base.options import chosen_subset
+from aia._base.workers import Workers
+from aia._numerics.resample import resample
 from aia.codebook import Codebook
 from aia.errors import InputError
 from aia.features import local, texture
-from aia.features.pooling import RegionExtractor, at_points, sum_to_one
-from aia.picture import REGIONS, Picture
-from aia.resample import resample
-from aia.stages import Array
-from aia.workers import Workers
+from aia.features.pooling import RegionExtractor, as_histograms, at_points
+from aia.features.sampling import sample_descriptors
+from aia.images.picture import REGIONS, Picture
 
 COLOUR_BINS = {"rgb": 16, "hsv": 16, "lab": 16, "opponent": 64, "rg": 64}
 TEXTURES = {"haar": texture.haar, "gabor": texture.gabor}
@@ -26,16 +28,14 @@ class PaperFeatures(RegionExtractor):
 
     sample_size = 800
     codebooks_: dict[str, aia_core.Quantizer]
+    saved = {**RegionExtractor.saved, "features": "features", "codebooks": "codebooks_"}
 
     def __init__(
         self, regions: Sequence[str] = REGIONS, roi: str = "salient", features: Sequence[str] = KINDS
     ) -> None:
         super().__init__(regions, roi)
-        if not features or not set(features) <= set(KINDS):
-            raise InputError(f"features must be some of {', '.join(KINDS)}; got {features!r}")
-        self.features = [
-            kind for kind in KINDS if kind in features and (kind != "gist" or "whole" in regions)
-        ]
+        chosen = chosen_subset("features", features, KINDS)
+        self.features = [kind for kind in chosen if kind != "gist" or "whole" in regions]
         if not self.features:
             raise InputError("the feature gist needs the region whole")
 
@@ -46,16 +46,14 @@ class PaperFeatures(RegionExtractor):
         variants = [kind for kind in self.features if kind in local.VARIANTS]
         share = min(-(-DESCRIPTORS // len(sample)), 400)
 
-        def draw(number: int) -> dict[str, Array]:
-            points, descriptors = local.describe(sample[number].fresh(), variants)
-            chosen = np.random.default_rng([seed, number]).permutation(len(points))[:share]
-            return {name: rows[chosen] for name, rows in descriptors.items()}
+        def describe(picture: Picture) -> dict[str, Array]:
+            return local.describe(picture, variants)[1]
 
         def cluster(name: str) -> aia_core.Quantizer:
-            rows = np.vstack([descriptors.pop(name) for descriptors in drawn])[:DESCRIPTORS]
+            rows = drawn.pop(name)[:DESCRIPTORS]
             return aia_core.Quantizer(Codebook(WORDS, iterations=10, seed=seed).fit(rows).centroids)
 
-        drawn = list(workers.map(draw, range(len(sample)), "Sampling descriptors")) if variants else []
+        drawn = sample_descriptors(sample, describe, share, workers, seed) if variants else {}
         variants.reverse()  # the long descriptors first, so that the threads finish together
         self.codebooks_ = dict(
             zip(variants, workers.map(cluster, variants, "Learning codebooks"), strict=True)
@@ -69,7 +67,9 @@ class PaperFeatures(RegionExtractor):
             for kind in self.features
             for region, vector in zip(
                 self.regions,  # gist has only a first row, which is "whole"
-                sum_to_one(sums[kind] if kind == "gist" else self.by_region(sums[kind])).astype(np.float16),
+                as_histograms(sums[kind] if kind == "gist" else self.by_region(sums[kind])).astype(
+                    np.float16
+                ),
                 strict=False,
             )
         }

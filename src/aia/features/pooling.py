@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aia.errors import InputError
-from aia.picture import REGIONS, ROI_KINDS, Picture
-from aia.stages import Array, Extractor
+from aia._base.arrays import Array, sum_to_one
+from aia._base.options import check_choice, chosen_subset
+from aia.features.extractor import Extractor
+from aia.images.picture import REGIONS, ROI_KINDS, Picture
 
 
 class RegionExtractor(Extractor):
     """Pools responses that were computed once, on the whole picture."""
 
+    saved = {"regions": "regions", "roi": "roi"}
+
     def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient") -> None:
-        if not regions or not set(regions) <= set(REGIONS):
-            raise InputError(f"regions must be some of {', '.join(REGIONS)}; got {regions!r}")
-        if roi not in ROI_KINDS:
-            raise InputError(f"roi must be one of {', '.join(ROI_KINDS)}; got {roi!r}")
-        self.regions, self.roi = [region for region in REGIONS if region in regions], roi
+        check_choice("roi", roi, ROI_KINDS)
+        self.regions, self.roi = chosen_subset("regions", regions, REGIONS), roi
 
     def mask(self, picture: Picture) -> Array:
         return np.zeros(picture.shape, bool) if self.regions == ["whole"] else picture.roi(self.roi)
@@ -35,7 +35,6 @@ def at_points(mask: Array, points: Array) -> Array:
     return mask[centres[:, 0], centres[:, 1]]
 
 
-def sum_to_one(sums: Array) -> Array:
-    """Each row flattened and scaled to sum 1; an empty region stays zero."""
-    rows = sums.reshape(len(sums), -1).astype(np.float32)
-    return rows / np.maximum(rows.sum(1, keepdims=True), 1e-3)
+def as_histograms(sums: Array) -> Array:
+    """Each region's sums flattened and scaled to sum 1; an empty region stays zero."""
+    return sum_to_one(sums.reshape(len(sums), -1).astype(np.float32), least_sum=1e-3)

@@ -5,20 +5,15 @@ from abc import abstractmethod
 import numpy as np
 
 import aia_core
-from aia.errors import InputError
+from aia._base.arrays import Array, halved
+from aia._base.options import check_range
+from aia._numerics.resample import resample
+from aia.features.extractor import Extractor
 from aia.features.normalised_cuts import normalised_cuts
-from aia.picture import Picture
-from aia.resample import resample
-from aia.stages import Array, Extractor
+from aia.images.picture import Picture
 
 MOST_SEGMENTS = 100
 SHAPE_VALUES = 4  # the first of a description
-
-
-def halved(planes: Array) -> Array:
-    """Means of 2 × 2 pixels; an odd last row or column is dropped."""
-    rows = planes[:, :-1:2] + planes[:, 1::2]
-    return (rows[:, :, :-1:2] + rows[:, :, 1::2]) / 4
 
 
 def texture_maps(grey: Array) -> Array:
@@ -75,9 +70,10 @@ class BagExtractor(Extractor):
 
 
 class Segments(BagExtractor):
+    saved = {"count": "count"}
+
     def __init__(self, segments: int = 10) -> None:
-        if not 1 <= segments <= MOST_SEGMENTS:
-            raise InputError(f"segments must be from 1 to {MOST_SEGMENTS}, got {segments}")
+        check_range("segments", segments, 1, MOST_SEGMENTS)
         self.count = segments
 
     def divide(self, picture: Picture) -> Array:
@@ -87,9 +83,10 @@ class Segments(BagExtractor):
 class Tiles(BagExtractor):
     """A grid with `tiles` along the short side, and half as many again along the long one."""
 
+    saved = {"short": "short", "long": "long", "count": "count"}
+
     def __init__(self, tiles: int = 4) -> None:
-        if not 1 <= tiles <= 8:
-            raise InputError(f"tiles must be from 1 to 8, got {tiles}")
+        check_range("tiles", tiles, 1, 8)
         self.short, self.long = tiles, tiles * 3 // 2
         self.count = self.short * self.long
 

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from aia.resample import resample
-from aia.stages import Array
+from aia._base.arrays import Array, halved
+from aia._numerics.resample import resample
 
 SIDE = 128
 WINDOW = 32  # responses are sampled on a grid of this side
@@ -22,10 +22,6 @@ def block_sums(maps: Array, blocks: int) -> Array:
 def pooled(maps: Array, mask: Array, blocks: int) -> Array:
     """Block sums over (bg, roi), where `mask` is the share of each pixel that lies in the roi."""
     return block_sums(np.array([maps * np.maximum(1 - mask, 0), maps * mask]), blocks)
-
-
-def halved(plane: Array) -> Array:
-    return (plane[::2, ::2] + plane[::2, 1::2] + plane[1::2, ::2] + plane[1::2, 1::2]) / 4
 
 
 def haar(square: Array, mask: Array) -> Array:

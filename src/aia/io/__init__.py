@@ -1,1 +1,1 @@
-"""Everything that touches files."""
+"""aia's own files, and files of features."""

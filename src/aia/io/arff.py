@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from aia._base.arrays import Array
 from aia.errors import InputError
-from aia.stages import Array
 
 LONGEST_LINE = 1 << 26
 _ATTRIBUTE = re.compile(r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(\S.*)""", re.I)

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 from aia.errors import InputError
 
@@ -26,3 +28,17 @@ def write_atomically(path: str | os.PathLike[str], *content: bytes | memoryview)
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def check_writable(path: str | os.PathLike[str], is_own: Callable[[BinaryIO], bool], what: str) -> None:
+    """Refuse early what could not be written, or would replace anything but an empty file or `what`."""
+    target = Path(path)
+    if not os.access(target.absolute().parent, os.W_OK):
+        raise InputError(f"{path}: its folder does not exist or cannot be written")
+    if not target.exists():
+        return
+    if target.is_file():
+        with target.open("rb") as file:
+            if not file.peek(1) or is_own(file):
+                return
+    raise InputError(f"{path}: exists and is not {what}; choose another name")

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aia._base.arrays import Array
+from aia._base.own_features import as_features
+from aia._base.stages import Features
 from aia.errors import InputError
-from aia.own_features import as_features
-from aia.stages import Array, Features
 
 MOST_VALUES = 1_000_000_000  # in a compressed or sparse file
 # Each row of a vector file is its length and then its values: the types of both.
@@ -37,7 +38,7 @@ def is_feature_file(path: Path) -> bool:
 def read_features(path: str | PathLike[str]) -> LabelledFeatures:
     """Read features and their keywords, ready for `Annotator.fit`. Raises only `InputError`."""
     path = Path(path)
-    with _blaming(path), np.errstate(over="ignore"):  # what overflows is refused below
+    with _errors_named(path), np.errstate(over="ignore"):  # what overflows is refused below
         if not is_feature_file(path):
             raise ValueError(f"a feature file must end in .npz, .arff, .arff.gz, {', '.join(VECTOR_TYPES)}")
         path.stat()
@@ -45,7 +46,7 @@ def read_features(path: str | PathLike[str]) -> LabelledFeatures:
         found = (_from_npz if suffix == ".npz" else _from_inria if suffix in VECTOR_TYPES else _from_arff)(
             path
         )
-    with _blaming(path, InputError):
+    with _errors_named(path, InputError):
         rows = len(as_features(found.features))
         if not rows:
             raise ValueError("it has no rows")
@@ -56,7 +57,7 @@ def read_features(path: str | PathLike[str]) -> LabelledFeatures:
 
 
 @contextmanager
-def _blaming(path: Path, *also: type[Exception]) -> Iterator[None]:
+def _errors_named(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Names the file in whatever goes wrong. An `InputError` names its own file, unless it is in `also`."""
     try:
         yield
@@ -113,7 +114,7 @@ def _from_npz(path: Path) -> LabelledFeatures:
 def read_vectors(path: str | PathLike[str]) -> Array:
     """The (rows, values) array in one .hvecs, .hvecs32, .fvec or .fvecs file."""
     path = Path(path)
-    with _blaming(path):
+    with _errors_named(path):
         if path.suffix.lower() not in VECTOR_TYPES:
             raise ValueError(f"a vector file must end in {', '.join(VECTOR_TYPES)}")
         (header, value), raw = VECTOR_TYPES[path.suffix.lower()], np.fromfile(path, np.uint8)
@@ -152,14 +153,14 @@ def _from_inria(path: Path) -> LabelledFeatures:
         raise ValueError(f"no features are beside it, such as {start}Gist.fvec")
 
     def lines(file: Path) -> list[str]:
-        with _blaming(file):
+        with _errors_named(file):
             return [line.strip() for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
 
     vocabulary, listing = (
         lines(path.with_name(f"{collection}_dictionary.txt")),
         path.with_name(f"{start}list.txt"),
     )
-    with _blaming(annotations):
+    with _errors_named(annotations):
         keywords = _keywords(labels, vocabulary)
     return LabelledFeatures(Features(arrays, metrics), keywords, lines(listing) if listing in beside else [])
 

@@ -5,20 +5,26 @@ import json
 import math
 import os
 import sys
-import zlib
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import safetensors.numpy
+import xxhash
 
 import aia_core
+from aia._base.arrays import Array
+from aia._base.saved import NewerModel
+from aia._base.version import __version__
 from aia.errors import InputError
 from aia.io.atomic import write_atomically
-from aia.stages import Array
+from aia.io.upgrades import upgraded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LINE = 64  # arrays are stored as bytes, padded to cache lines: the kernels read aligned ones much faster
 
 
@@ -47,13 +53,11 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
+def _decode(node: dict[str, Any], arrays: Mapping[str, Array]) -> Any:
     ((kind, value),) = node.items()
     if kind == "array":
         name, dtype, shape = value
-        return np.frombuffer(data[slice(*layout[name]["data_offsets"])], dtype, math.prod(shape)).reshape(
-            shape
-        )
+        return np.frombuffer(arrays[name], dtype, math.prod(shape)).reshape(shape)
     if kind == "fisher":
         return aia_core.FisherEncoder(*value)
     if kind == "csr":
@@ -67,25 +71,45 @@ def _decode(node: dict[str, Any], layout: dict[str, Any], data: Array) -> Any:
     return aia_core.Quantizer(value) if kind == "quantizer" else dict(value)
 
 
-def _checksum(tree: str, arrays: list[Array]) -> int:
-    """Plain sums notice damage as fast as memory can be read."""
-    return (zlib.crc32(tree.encode()) + sum(int(array.view("<u8").sum()) for array in arrays)) % 2**64
+class Origin(NamedTuple):
+    """What a file says of itself. Format 1 has neither the version nor the date."""
+
+    fingerprint: str  # the same for the same model, whenever it was written
+    format: int
+    aia_version: str | None
+    date: str | None
+
+
+def _fingerprint(tree: str, arrays: Iterable[Array]) -> str:
+    digest = hashlib.sha256(tree.encode())
+    for array in arrays:
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+def _checksum(metadata: Mapping[str, str], arrays: Iterable[Array]) -> str:
+    """XXH3 notices changed and moved bytes about as fast as memory can be read."""
+    digest = xxhash.xxh3_64(
+        json.dumps(sorted(item for item in metadata.items() if item[0] != "checksum")).encode()
+    )
+    for array in arrays:
+        digest.update(array.data)
+    return digest.hexdigest()
 
 
 def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
     """Write the state, and return its fingerprint."""
     arrays: dict[str, Array] = {}
     tree = json.dumps(_encode(state, arrays))
-    digest = hashlib.sha256(tree.encode())
-    for array in arrays.values():
-        digest.update(array.data)
     metadata = {
         "format": "aia",
         "version": str(FORMAT_VERSION),
+        "aia_version": __version__,
+        "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "tree": tree,
-        "checksum": str(_checksum(tree, list(arrays.values()))),
-        "fingerprint": digest.hexdigest(),
+        "fingerprint": _fingerprint(tree, arrays.values()),
     }
+    metadata["checksum"] = _checksum(metadata, arrays.values())
     content = memoryview(safetensors.numpy.save(arrays, metadata))
     arrays.clear()
     start = 8 + int.from_bytes(content[:8], "little")
@@ -95,47 +119,65 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
     return metadata["fingerprint"]
 
 
-def read_model(path: str | os.PathLike[str], mmap: bool = False) -> tuple[dict[str, Any], str]:
-    """The state and its fingerprint."""
+@contextmanager
+def read_model(path: str | os.PathLike[str], mmap: bool = False) -> Iterator[tuple[dict[str, Any], Origin]]:
+    """The state, in today's format. What the block finds wrong with it is reported as damage to the file."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a model is loaded from its path, got {type(path).__name__}")
     try:
         with Path(path).open("rb") as file:
-            # The library would copy each array; the layout is a length, JSON, then the arrays' bytes.
-            start = 8 + int.from_bytes(file.read(8), "little")
-            size = os.fstat(file.fileno()).st_size
-            if start > 10**8 or file.peek(1)[:1] != b"{":
-                raise InputError(f"{path}: not an aia model")
-            if start > size:
-                raise InputError(f"{path}: the model file is cut short; copy or train it again")
-            layout = json.loads(file.read(start - 8))
-            metadata = layout.pop("__metadata__", {})
-            if metadata.get("format") != "aia":
-                raise InputError(f"{path}: not an aia model")
-            if int(metadata["version"]) > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: written by a newer aia (format {metadata['version']}); upgrade aia"
-                )
-            if start + max(entry["data_offsets"][1] for entry in layout.values()) > size:
-                raise InputError(f"{path}: the model file is cut short; copy or train it again")
-            if mmap:
-                data = np.asarray(np.memmap(file, np.uint8, "r", start))
-            else:
-                data = np.empty(size - start + LINE, np.uint8)
-                data = data[-data.ctypes.data % LINE :][: size - start]
-                file.readinto(data.data)
-        parts = [data[slice(*entry["data_offsets"])] for entry in layout.values()]
-        if _checksum(metadata["tree"], parts) != int(metadata["checksum"]):
+            metadata, arrays = _read(path, file, mmap)
+        origin = Origin(
+            metadata["fingerprint"],
+            int(metadata["version"]),
+            metadata.get("aia_version"),
+            metadata.get("date"),
+        )
+        # Format 1's own checksum is blind to moved blocks, and its fingerprint is not.
+        if origin.format == 1 and _fingerprint(metadata["tree"], arrays.values()) != origin.fingerprint:
+            raise ValueError("wrong fingerprint")
+        if origin.format != 1 and _checksum(metadata, arrays.values()) != metadata["checksum"]:
             raise ValueError("wrong checksum")
-        state = json.loads(metadata["tree"], object_hook=lambda node: _decode(node, layout, data))
-        return state, metadata["fingerprint"]
+        state = json.loads(metadata["tree"], object_hook=lambda node: _decode(node, arrays))
+        yield upgraded(state, origin.format), origin
     except InputError:
         raise
+    except NewerModel as error:
+        raise InputError(f"{path}: written by a newer aia ({error}); upgrade aia") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise InputError(f"{path}: the model file is damaged ({error}); copy or train it again") from None
 
 
-def is_model(path: Path) -> bool:
-    """Whether the file starts as a model does, even if it is cut short."""
-    with path.open("rb") as file:
-        return file.read(24)[8:] == b'{"__metadata__":'
+def _read(
+    path: str | os.PathLike[str], file: BufferedReader, mmap: bool
+) -> tuple[dict[str, str], dict[str, Array]]:
+    """The library would copy each array; the layout is a length, JSON, then the arrays' bytes."""
+    start, size = 8 + int.from_bytes(file.read(8), "little"), os.fstat(file.fileno()).st_size
+    cut_short = InputError(f"{path}: the model file is cut short; copy or train it again")
+    if start > 10**8 or file.peek(1)[:1] != b"{":
+        raise InputError(f"{path}: not an aia model")
+    if start > size:
+        raise cut_short
+    layout = json.loads(file.read(start - 8))
+    metadata = layout.pop("__metadata__", {})
+    if metadata.get("format") != "aia":
+        raise InputError(f"{path}: not an aia model")
+    if int(metadata["version"]) > FORMAT_VERSION:
+        raise NewerModel(f"format {metadata['version']}")
+    if start + max(entry["data_offsets"][1] for entry in layout.values()) > size:
+        raise cut_short
+    if mmap:
+        data = np.asarray(np.memmap(file, np.uint8, "r", start))
+    else:
+        data = np.empty(size - start + LINE, np.uint8)
+        data = data[-data.ctypes.data % LINE :][: size - start]
+        file.readinto(data.data)
+    return metadata, {name: data[slice(*layout[name]["data_offsets"])] for name in sorted(layout, key=int)}
+
+
+def is_model(file: BinaryIO) -> bool:
+    """Whether the file's header says so, even if the rest is cut short or damaged."""
+    header = file.read(min(int.from_bytes(file.read(8), "little"), 10**8))
+    return header.startswith(b'{"__metadata__":') and b'"format":"aia"' in header

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aia._base.arrays import Array, row_blocks, rows_by_value
+from aia._base.extras import require
+from aia._base.stages import Features
+from aia._numerics.sketch import Sketch
 from aia.codebook import Codebook
-from aia.extras import require
-from aia.sketch import Sketch
-from aia.stages import Array, Features
-from aia.workers import row_blocks
 
 CELL = 200  # images in a cell of the index, on average
 PROBES = 40  # cells searched for each image
@@ -30,8 +30,7 @@ def candidate_sets(features: Features, k: int) -> Iterator[tuple[Array, Array]]:
     index.add(vectors)
     index.nprobe = max(PROBES, 8 * k // CELL)
     cell_of = centres.search(vectors, 1)[1][:, 0]
-    order = np.argsort(cell_of, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(cell_of[order])) + 1):
+    for members in rows_by_value(cell_of):
         for part in row_blocks(len(members), 2 * CELL):
             rows = members[part]
             # A quarter of the images is enough to outline the cell's surroundings.

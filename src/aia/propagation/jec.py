@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from aia.propagation.neighbours import NeighbourMethod, Neighbours, softmax
-from aia.stages import Array, LeftOut, TrainingSet
-from aia.workers import Workers
+from aia._base.arrays import Array, softmax
+from aia._base.stages import LeftOut, TrainingSet
+from aia._base.workers import Workers
+from aia.propagation.neighbours import NeighbourMethod, Neighbours
 
 RANKED = 100  # neighbours whose votes rank the words that the transfer does not reach
 
@@ -18,6 +19,7 @@ class Jec(NeighbourMethod):
     """
 
     cooccurrence_: csr_array
+    saved = {**NeighbourMethod.saved, "donors": "donors", "cooccurrence": "cooccurrence_"}
 
     def __init__(self, *, neighbours: int = 5) -> None:
         super().__init__(neighbours)
@@ -33,11 +35,12 @@ class Jec(NeighbourMethod):
         found = self.search.of_training_images(data.features, self.neighbours, workers)
         return self.left_out(found, data.groups, seed)
 
-    def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
-        return softmax(20 * found.combined, allowed)
+    def shares(self, found: Neighbours, allowed: Array | None = None) -> Array:
+        return softmax(-20 * found.combined.astype(float), allowed)
 
-    def transfer(self, found: Neighbours, allowed: Array | bool = True) -> Array:
-        rank = np.cumsum(np.broadcast_to(allowed, found.index.shape), 1) * allowed
+    def transfer(self, found: Neighbours, allowed: Array | None = None) -> Array:
+        counted = np.ones(found.index.shape, bool) if allowed is None else allowed
+        rank = counted.cumsum(1) * counted
         first = self.votes(found.index, 1.0 * (rank == 1))
         local = self.votes(found.index, 1.0 * ((rank > 1) & (rank <= self.donors)))
         wider = self.votes(found.index, self.shares(found, allowed))

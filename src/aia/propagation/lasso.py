@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from aia.errors import InputError
-from aia.logistic import sigmoid
+from aia._base.arrays import Array
+from aia._base.options import check_range
+from aia._base.stages import TrainingSet
+from aia._base.workers import Workers
+from aia._numerics.logistic import sigmoid
 from aia.propagation.jec import Jec
-from aia.stages import Array, TrainingSet
-from aia.workers import Workers
 
 ANCHORS = 600  # every pair has one of these images
 PARTNERS = 10  # of each kind, for an anchor
@@ -52,8 +53,7 @@ class Lasso(Jec):
 
     def __init__(self, *, neighbours: int = 5, penalty: float = 0.003) -> None:
         super().__init__(neighbours=neighbours)
-        if not 0 <= penalty < np.inf:
-            raise InputError(f"penalty must be a number from 0 up, got {penalty}")
+        check_range("penalty", penalty, 0)
         self.penalty = penalty
 
     def weigh_features(self, data: TrainingSet, workers: Workers, seed: int) -> None:

@@ -10,10 +10,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
+from aia._base.arrays import Array, random_rows, row_blocks
+from aia._base.options import check_range
+from aia._base.saved import Saved
+from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
+from aia._base.workers import Workers
 from aia.errors import InputError
 from aia.propagation.candidates import candidate_sets
-from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, Stage, TrainingSet, random_rows
-from aia.workers import Workers, row_blocks
 
 KL_EPS = 1e-4  # about two pixels of a picture
 EXACT_TERMS = 1.5e12  # about a minute of one core; beyond, an index proposes the neighbours
@@ -27,13 +30,14 @@ class Neighbours(NamedTuple):
     distances: Array  # (images, features, k), scaled
 
 
-class NeighbourSearch(Stage):
+class NeighbourSearch(Saved):
     """Over training pairs, `scales_` give each distance mean 1, and `weights_` then equal deviations."""
 
     galleries_: dict[str, aia_core.Gallery]
     scales_: Array
     weights_: Array
     recall_: float | None = None  # per cent, if training took its neighbours from an index
+    saved = {"galleries": "galleries_", "scales": "scales_", "weights": "weights_"}
 
     def fit(self, features: Features, workers: Workers, seed: int) -> None:
         for name, array in features.arrays.items():
@@ -122,10 +126,10 @@ class NeighbourMethod(Method):
     """Scores an image from its nearest training images."""
 
     labels_: csr_array
+    saved = {"neighbours": "neighbours", "search": "search", "labels": "labels_"}
 
     def __init__(self, neighbours: int) -> None:
-        if neighbours < 1:
-            raise InputError(f"neighbours must be at least 1, got {neighbours}")
+        check_range("neighbours", neighbours, 1)
         self.neighbours, self.search = neighbours, NeighbourSearch()
 
     def prepare(self, data: TrainingSet, workers: Workers, seed: int) -> None:
@@ -133,11 +137,11 @@ class NeighbourMethod(Method):
         self.labels_ = data.labels
 
     @abstractmethod
-    def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+    def shares(self, found: Neighbours, allowed: Array | None = None) -> Array:
         """(images, k): the weight of each neighbour. Those not `allowed` get none."""
 
     @abstractmethod
-    def transfer(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+    def transfer(self, found: Neighbours, allowed: Array | None = None) -> Array:
         """(images, words): the scores."""
 
     def votes(self, index: Array, shares: Array) -> Array:
@@ -167,10 +171,3 @@ class NeighbourMethod(Method):
         found = self.search.nearest(features, self.neighbours)
         shares = np.bincount(found.index[0], self.shares(found)[0], len(self.search))
         return shares * self.labels_[:, [word]].toarray()[:, 0]
-
-
-def softmax(energy: Array, allowed: Array | bool) -> Array:
-    """Shares that fall with `energy`; all zero in a row where nothing is allowed."""
-    energy = np.where(allowed, energy.astype(float), 1e300)
-    shares = np.exp(energy.min(1, keepdims=True) - energy) * allowed
-    return shares / np.maximum(shares.sum(1, keepdims=True), 1)

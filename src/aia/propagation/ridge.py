@@ -3,17 +3,13 @@
 import numpy as np
 
 import aia_core
-from aia.errors import InputError
-from aia.stages import LEFT_OUT_MOST, Array, Features, LeftOut, Method, TrainingSet
-from aia.workers import Workers, row_blocks
+from aia._base.arrays import Array, row_blocks, rows_by_value
+from aia._base.options import check_range
+from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
+from aia._base.workers import Workers
 
 EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
 BLOCK = 4096
-
-
-def _members(groups: Array) -> list[Array]:
-    order = np.argsort(groups, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 class Ridge(Method):
@@ -33,12 +29,24 @@ class Ridge(Method):
     weight_scale_: float
     base_rates_: Array
     owners_: Array  # (2, pairs): the landmarks, and the words that they have
+    saved = {
+        "penalty": "penalty",
+        "centres": "centres_",
+        "scales": "scales_",
+        "rooted": "rooted_",
+        "landmarks": "landmarks_",
+        "landmark_squares": "landmark_squares_",
+        "landmark_rows": "landmark_rows_",
+        "weights": "weights_",
+        "weight_scale": "weight_scale_",
+        "base_rates": "base_rates_",
+        "owners": "owners_",
+    }
 
     def __init__(self, *, penalty: float = 0.03, sharpness: float = 1.5, landmarks: int = 4096) -> None:
-        if not (1e-4 <= penalty <= 1e6 and 1e-3 <= sharpness <= 1e3 and 1 <= landmarks <= 16384):
-            raise InputError(
-                "penalty must be from 1e-4 to 1e6, sharpness from 1e-3 to 1e3, landmarks up to 16384"
-            )
+        check_range("penalty", penalty, 1e-4, 1e6)
+        check_range("sharpness", sharpness, 1e-3, 1e3)
+        check_range("landmarks", landmarks, 1, 16384)
         self.penalty, self.sharpness, self.landmarks = penalty, sharpness, landmarks
 
     def values(self, features: Features, name: str) -> Array:
@@ -109,7 +117,7 @@ class Ridge(Method):
         targets = data.labels.toarray()
         weights = root.T @ (root @ (targets - self.base_rates_))
         scores = targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
-        for group in _members(data.groups):
+        for group in rows_by_value(data.groups):
             if len(group) > 1:
                 columns = root[:, group].astype(float)
                 scores[group] = targets[group] - np.linalg.solve(columns.T @ columns, weights[group])
@@ -152,7 +160,7 @@ class Ridge(Method):
         kernel, targets = kernel_of(rows), data.labels[rows].toarray()
         errors = targets - (kernel @ weights + self.base_rates_)
         whitened = (kernel - mean_kernel) @ root.T
-        for group in _members(data.groups[rows]):
+        for group in rows_by_value(data.groups[rows]):
             leverage = whitened[group] @ whitened[group].T + 1 / len(data)
             errors[group] = np.linalg.solve((1 + 1e-6) * np.eye(len(group)) - leverage, errors[group])
         return weights, LeftOut(rows, (targets - errors).astype(np.float32))

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
-from aia.errors import InputError
-from aia.logistic import fit_sigmoids, sigmoid
-from aia.propagation.neighbours import NeighbourMethod, Neighbours, softmax
-from aia.stages import Array, LeftOut, TrainingSet
-from aia.workers import Workers, row_blocks
+from aia._base.arrays import Array, row_blocks, softmax
+from aia._base.options import check_range
+from aia._base.stages import LeftOut, TrainingSet
+from aia._base.workers import Workers
+from aia._numerics.logistic import fit_sigmoids, sigmoid
+from aia.propagation.neighbours import NeighbourMethod, Neighbours
 
 EPS = 1e-5
 ROUNDS = 3
@@ -28,13 +29,21 @@ class TagProp(NeighbourMethod):
     weights_: Array
     slope_: Array | None
     offset_: Array | None
+    saved = {
+        **NeighbourMethod.saved,
+        "hubness": "hubness",
+        "roots": "roots",
+        "reach": "reach_",
+        "weights": "weights_",
+        "slope": "slope_",
+        "offset": "offset_",
+    }
 
     def __init__(
         self, *, neighbours: int = 200, sigmoids: bool = True, hubness: float = 0.5, roots: bool = True
     ) -> None:
         super().__init__(neighbours)
-        if not 0 <= hubness <= 1:
-            raise InputError(f"hubness must be from 0 to 1, got {hubness}")
+        check_range("hubness", hubness, 0, 1)
         self.sigmoids, self.hubness, self.roots = sigmoids, hubness, roots
 
     def shaped(self, distances: Array) -> Array:
@@ -44,9 +53,8 @@ class TagProp(NeighbourMethod):
         """(images, weights, k): what the weights multiply."""
         bases = np.empty(found.distances.shape, np.float32)
         for rows in row_blocks(len(bases), 256):
-            bases[rows] = self.shaped(found.distances[rows]) - self.hubness * self.reach_[
-                found.index[rows]
-            ].transpose(0, 2, 1)
+            reach = self.reach_[found.index[rows]].transpose(0, 2, 1)
+            bases[rows] = self.shaped(found.distances[rows]) - self.hubness * reach
         return bases
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
@@ -85,10 +93,10 @@ class TagProp(NeighbourMethod):
 
         return np.hstack(list(workers.map(fit, row_blocks(x.shape[1], 32))))
 
-    def shares(self, found: Neighbours, allowed: Array | bool = True) -> Array:
-        return softmax(np.einsum("f,ifj->ij", self.weights_, self.bases(found)), allowed)
+    def shares(self, found: Neighbours, allowed: Array | None = None) -> Array:
+        return softmax(-np.einsum("f,ifj->ij", self.weights_, self.bases(found)), allowed)
 
-    def transfer(self, found: Neighbours, allowed: Array | bool = True) -> Array:
+    def transfer(self, found: Neighbours, allowed: Array | None = None) -> Array:
         x = EPS + (1 - 2 * EPS) * self.votes(found.index, self.shares(found, allowed))
         if self.slope_ is None or self.offset_ is None:
             return x

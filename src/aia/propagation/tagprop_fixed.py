@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from aia._base.arrays import Array
 from aia.propagation.neighbours import Neighbours
 from aia.propagation.tagprop import TagProp
-from aia.stages import Array
 
 
 class TagPropSD(TagProp):

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from aia._base.arrays import Array
+from aia._base.saved import Saved
+from aia._base.stages import Features
 from aia.errors import InputError
-from aia.stages import Array, Features, Stage
 
 
 def are_bags(features: Features) -> bool:
@@ -28,11 +30,11 @@ def bags_of(features: Features) -> tuple[Array, Array]:
     return joined, real
 
 
-class Standardiser(Stage):
+class Standardiser(Saved):
     """Gives every value mean 0 and deviation 1 over the training segments."""
 
-    mean_: Array
-    scale_: Array
+    mean_ = scale_ = np.zeros(0)  # until fitted, which counts of tokens never need
+    saved = {"mean": "mean_", "scale": "scale_"}
 
     def fit(self, features: Features) -> tuple[Array, Array]:
         bags, real = bags_of(features)
@@ -45,25 +47,3 @@ class Standardiser(Stage):
         """As `bags_of`. Values far outside the training range are clipped, so that squares stay finite."""
         bags, real = bags_of(features)
         return np.clip((bags - self.mean_) * self.scale_, -1e3, 1e3).astype(np.float32), real
-
-
-def shares(logs: Array) -> Array:
-    """Rows that sum to 1, from their logarithms up to a constant."""
-    # The floor keeps clear of denormal numbers, which are slow.
-    weights = np.exp(np.maximum(logs - logs.max(-1, keepdims=True), -60))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def unit_rows(table: Array) -> Array:
-    """Rows scaled to sum 1; a row of zeros stays."""
-    return table / np.maximum(table.sum(-1, keepdims=True), 1e-30)
-
-
-def check_range(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise InputError(f"{name} must be from {low:g} to {high:g}, got {value}")
-
-
-def check_choice(name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")

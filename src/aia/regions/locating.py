@@ -1,20 +1,35 @@
 """Says where an image's keywords are, and draws that over the image."""
 
 import colorsys
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from aia.annotator import Annotator
+from aia._base.arrays import Array
+from aia._base.keywords import Keyword
+from aia._base.stages import Features, Method
 from aia.errors import InputError
+from aia.features.extractor import Extractor
 from aia.features.segments import BagExtractor
-from aia.io.images import ImageSource, read_image
-from aia.methods import METHODS
-from aia.picture import Picture
-from aia.stages import Array
+from aia.images.picture import read_picture
+from aia.images.reading import ImageSource, read_image
+from aia.presets import METHODS
 
 DRAWN_SIDES = 768, 2048  # the least and the most, of the long side
+
+
+class TrainedModel(Protocol):
+    """What is needed of an `aia.Annotator`, which stands above the methods."""
+
+    method: str
+    vocabulary: list[str]
+    reads_images: bool
+    extractor: Extractor
+    learner: Method
+
+    def confidences(self, features: Features) -> Array: ...
+    def keywords(self, scores: Array, top: int | None) -> list[Keyword]: ...
 
 
 class Segment(NamedTuple):
@@ -33,7 +48,7 @@ class Located(NamedTuple):
         return np.asarray(Image.fromarray(self.labels).resize((width, height), Image.Resampling.NEAREST))
 
 
-def check_locates(model: Annotator) -> BagExtractor:
+def check_locates(model: TrainedModel) -> BagExtractor:
     """The model's extractor, if it can say where a keyword is."""
     if not isinstance(model.extractor, BagExtractor):
         able = ", ".join(name for name, entry in METHODS.items() if entry.method.startswith("aia.regions."))
@@ -43,7 +58,7 @@ def check_locates(model: Annotator) -> BagExtractor:
     return model.extractor
 
 
-def locate(model: Annotator, image: ImageSource, top: int = 5) -> Located:
+def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
     """Give each segment of an image one of the image's `top` keywords.
 
     A keyword's confidence is shared out among the segments by their votes for it, and a segment takes the
@@ -60,7 +75,7 @@ def locate(model: Annotator, image: ImageSource, top: int = 5) -> Located:
     1.0
     """
     extractor = check_locates(model)
-    picture = Picture(read_image(image, extractor.image_side))
+    picture = read_picture(image, extractor.image_side)
     labels = extractor.divide(picture).astype(np.uint8)
     features = extractor.stack([extractor.describe(picture, labels)], 1)
     keywords = model.keywords(model.confidences(features)[0], top)

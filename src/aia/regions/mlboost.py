@@ -7,9 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
-from aia.regions.bags import Standardiser, check_range, shares, unit_rows
-from aia.stages import Array, Features, Method, TrainingSet
-from aia.workers import Workers, row_blocks
+from aia._base.arrays import Array, row_blocks, softmax, sum_to_one
+from aia._base.options import check_range
+from aia._base.stages import Features, Method, TrainingSet
+from aia._base.workers import Workers
+from aia.regions.bags import Standardiser
 
 EM_STEPS = 4
 EM_PAIRS = 20_000  # of a segment and a word, drawn for each round
@@ -37,9 +39,9 @@ def fit_concepts(powers: Array, words: Array, shape: tuple[int, int]) -> tuple[A
         variance = np.maximum(sums[:, :values] / mass - mean**2, 0) + PRIOR_VARIANCE
         constant = np.log(mass) - (np.log(variance) + mean**2 / variance).sum(1, keepdims=True) / 2
         terms = np.hstack([-0.5 / variance, mean / variance, constant]).astype(np.float32)
-        table = unit_rows((by_word @ belonging).T + 1e-6)
+        table = sum_to_one((by_word @ belonging).T + 1e-6)
         if remaining:
-            belonging = shares(powers @ terms.T + np.log(table.T)[words])
+            belonging = softmax(powers @ terms.T + np.log(table.T)[words])
     return terms, table
 
 
@@ -53,6 +55,7 @@ class MlBoost(Method):
     terms_: list[aia_core.Gallery]  # for each round, from `powers_of` to ln P(segment, concept)
     tables_: list[aia_core.Gallery]  # from P(concept | segment) to votes
     weights_: list[float]
+    saved = {"standardise": "standardise", "terms": "terms_", "tables": "tables_", "weights": "weights_"}
 
     def __init__(self, *, concepts: int = 500, rounds: int = 10) -> None:
         check_range("concepts", concepts, 1, 5000)
@@ -72,7 +75,7 @@ class MlBoost(Method):
         concepts = max(min(self.concepts, int(real.sum()) // 5), 1)
         for _ in workers.track(range(self.rounds), "Boosting", self.rounds):
             # The weak learner sees a word as often as the rounds so far rank it wrongly.
-            chance = unit_rows(ranking_weights(total, present)[images, words].astype(float) + 1e-20)
+            chance = sum_to_one(ranking_weights(total, present)[images, words].astype(float) + 1e-20)
             drawn = rng.choice(len(images), min(EM_PAIRS, 200 * concepts), p=chance)
             segments = (rng.random(real[images[drawn]].shape) + real[images[drawn]]).argmax(1)
             pairs = powers[images[drawn], segments], words[drawn]
@@ -97,8 +100,8 @@ class MlBoost(Method):
     def votes(self, number: int, powers: Array, real: Array) -> Array:
         """(images, words): the root of one round's Σ_c P(w|c) P(c|b), averaged over the segments."""
         logs = self.terms_[number].pairwise(powers.reshape(real.size, -1))
-        concepts = (shares(logs).reshape(*real.shape, -1) * real[:, :, None]).sum(1)
-        return np.sqrt(self.tables_[number].pairwise(unit_rows(concepts)))
+        concepts = (softmax(logs).reshape(*real.shape, -1) * real[:, :, None]).sum(1)
+        return np.sqrt(self.tables_[number].pairwise(sum_to_one(concepts)))
 
     def combined(self, bags: Array, real: Array) -> Array:
         powers = powers_of(bags)

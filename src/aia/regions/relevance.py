@@ -7,11 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
+from aia._base.arrays import Array, random_rows, row_blocks, softmax
+from aia._base.options import check_range
+from aia._base.stages import Features, LeftOut, Method, TrainingSet
+from aia._base.workers import Workers, batches
 from aia.evaluation.metrics import measure
-from aia.regions.bags import Standardiser, check_range, shares
+from aia.regions.bags import Standardiser
 from aia.regions.tokens import BlobTokens
-from aia.stages import Array, Features, LeftOut, Method, TrainingSet, random_rows
-from aia.workers import Workers, batches, row_blocks
 
 LEFT_OUT_ROWS = 600
 TRIAL_ROWS = 300  # on which bandwidths are compared
@@ -22,6 +24,7 @@ class RelevanceModel(Method):
 
     own_words_: csr_array  # P(word | j) is row j of this, plus `common_words_`
     common_words_: Array
+    saved = {"own_words": "own_words_", "common_words": "common_words_"}
 
     @abstractmethod
     def likelihoods(self, features: Features) -> Array:
@@ -34,8 +37,8 @@ class RelevanceModel(Method):
     def smooth_words(self, own: csr_array, common: Array, smoothing: float) -> None:
         self.own_words_, self.common_words_ = csr_array(own * (1 - smoothing)), common * smoothing
 
-    def words(self, likelihoods: Array, allowed: Array | bool = True) -> Array:
-        weights = shares(np.where(allowed, likelihoods.astype(float), -1e300)) * allowed
+    def words(self, likelihoods: Array, allowed: Array | None = None) -> Array:
+        weights = softmax(likelihoods.astype(float), allowed)
         return np.minimum(weights @ self.own_words_ + self.common_words_, 1)
 
     def scores(self, features: Features) -> Array:
@@ -52,7 +55,7 @@ class RelevanceModel(Method):
 
     def influence(self, features: Features, word: int) -> Array:
         return (
-            shares(self.likelihoods(features)[0].astype(float)) * self.own_words_[:, [word]].toarray()[:, 0]
+            softmax(self.likelihoods(features)[0].astype(float)) * self.own_words_[:, [word]].toarray()[:, 0]
         )
 
     def locate(self, features: Features) -> Array:
@@ -64,6 +67,7 @@ class Cmrm(RelevanceModel):
     """The cross-media relevance model (Jeon, Lavrenko and Manmatha, 2003), on blob tokens."""
 
     lifts_: csr_array  # (tokens, training images): ln P(token | j), less that of an image without the token
+    saved = {**RelevanceModel.saved, "blobs": "blobs", "lifts": "lifts_"}
 
     def __init__(
         self,
@@ -104,6 +108,13 @@ class Crm(RelevanceModel):
     terms_: aia_core.Gallery  # (2y, −|y|²) of each training segment, by place in the bag and then by image
     log_counts_: Array
     bandwidth_: float
+    saved = {
+        **RelevanceModel.saved,
+        "standardise": "standardise",
+        "terms": "terms_",
+        "log_counts": "log_counts_",
+        "bandwidth": "bandwidth_",
+    }
 
     def __init__(self, *, bandwidth: float = 0.0, word_smoothing: float = 0.1) -> None:
         check_range("bandwidth", bandwidth, 0, 1000)

@@ -5,11 +5,13 @@ from abc import abstractmethod
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from aia._base.arrays import Array, sum_to_one
+from aia._base.options import check_choice, check_range
+from aia._base.stages import Features, Method, TrainingSet
+from aia._base.workers import Workers
 from aia.errors import InputError
-from aia.regions.bags import are_bags, check_choice, check_range, unit_rows
+from aia.regions.bags import are_bags
 from aia.regions.tokens import BlobTokens
-from aia.stages import Array, Features, Method, TrainingSet
-from aia.workers import Workers
 
 MOST_SVD_COLUMNS = 10_000
 
@@ -18,9 +20,10 @@ class TableMethod(Method):
     """`votes` is "sum" for the mean of the segments' rows, or "best" for each segment's best word first."""
 
     table_: Array  # (tokens, words): P(word | token)
+    saved = {"blobs": "blobs", "votes": "votes", "table": "table_"}
 
     def __init__(self, tokens: int, clustering: str, votes: str) -> None:
-        check_choice("votes", votes, "sum", "best")
+        check_choice("votes", votes, ("sum", "best"))
         self.blobs, self.votes = BlobTokens(tokens, clustering), votes
 
     @abstractmethod
@@ -28,13 +31,13 @@ class TableMethod(Method):
         """(tokens, words), from the image × token and image × word matrices."""
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> None:
-        self.table_ = unit_rows(self.link(self.blobs.fit(data.features, seed), data.labels)).astype(
+        self.table_ = sum_to_one(self.link(self.blobs.fit(data.features, seed), data.labels)).astype(
             np.float32
         )
 
     def scores(self, features: Features) -> Array:
         counts = self.blobs.counts(features)
-        summed = unit_rows(counts @ self.table_)
+        summed = sum_to_one(counts @ self.table_)
         if self.votes == "sum":
             return summed
         if are_bags(features):
@@ -69,7 +72,7 @@ class Blobs(TableMethod):
         votes: str = "sum",
     ) -> None:
         super().__init__(tokens, clustering, votes)
-        check_choice("table", table, "correlation", "cosine")
+        check_choice("table", table, ("correlation", "cosine"))
         check_range("rank", rank, 0, MOST_SVD_COLUMNS)
         self.weighted, self.rank, self.table = weighted, rank, table
 
@@ -118,5 +121,5 @@ class Translation(TableMethod):
         for _ in range(self.iterations):
             claims = pairs.data * table.ravel()[cells]
             claims /= np.maximum(np.bincount(pairs.row, claims), 1e-300)[pairs.row]
-            table = unit_rows(np.bincount(cells, claims, table.size).reshape(shape))
+            table = sum_to_one(np.bincount(cells, claims, table.size).reshape(shape))
         return table

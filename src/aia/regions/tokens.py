@@ -4,11 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
+from aia._base.arrays import Array, row_blocks, sum_to_one
+from aia._base.options import check_choice, check_range
+from aia._base.saved import Saved
+from aia._base.stages import Features
 from aia.codebook import Codebook
 from aia.errors import InputError
-from aia.regions.bags import Standardiser, are_bags, check_choice, check_range, unit_rows
-from aia.stages import Array, Features, Stage
-from aia.workers import row_blocks
+from aia.regions.bags import Standardiser, are_bags
 
 BARS = 20
 ROUNDS = 15
@@ -21,17 +23,19 @@ def density_weights(segments: Array, tokens: Array, count: int) -> Array:
     bars = np.minimum(((segments - low) / span * BARS).astype(np.intp), BARS - 1)
     cells = (tokens[:, None] * segments.shape[1] + np.arange(segments.shape[1])) * BARS + bars
     heights = np.bincount(cells.ravel(), minlength=count * segments.shape[1] * BARS).reshape(count, -1, BARS)
-    return unit_rows(1 - heights.sum(2) / (BARS * np.maximum(heights.max(2), 1)) + 1e-9)
+    return sum_to_one(1 - heights.sum(2) / (BARS * np.maximum(heights.max(2), 1)) + 1e-9)
 
 
-class BlobTokens(Stage):
+class BlobTokens(Saved):
     """Counts the tokens of each image. Features of shape (images, values) are taken to be such counts."""
 
-    terms_: aia_core.Gallery  # its product with (x², x, 1) is each cluster's weighted squared distance
+    # Its product with (x², x, 1) is each cluster's weighted squared distance. Counts of tokens need none.
+    terms_ = aia_core.Gallery(np.zeros((0, 1)), "dot")
+    saved = {"standardise": "standardise", "terms": "terms_"}
 
     def __init__(self, tokens: int, clustering: str) -> None:
         check_range("tokens", tokens, 1, 10_000)
-        check_choice("clustering", clustering, "kmeans", "subspace")
+        check_choice("clustering", clustering, ("kmeans", "subspace"))
         self.tokens, self.clustering, self.standardise = tokens, clustering, Standardiser()
 
     def fit(self, features: Features, seed: int) -> csr_array:

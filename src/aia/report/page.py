@@ -8,19 +8,17 @@ import os
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from numbers import Real
-from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from aia.calibration import DEFAULT_CONFIDENCE
-from aia.errors import InputError
-from aia.io.atomic import write_atomically
-from aia.io.images import ImageSource
+from aia._base.arrays import Array
+from aia._base.keywords import DEFAULT_CONFIDENCE, cut_off
+from aia._base.workers import Workers, batches
+from aia.images.reading import ImageSource
+from aia.io.atomic import check_writable, write_atomically
 from aia.report.thumbnails import thumbnail
-from aia.stages import Array
-from aia.workers import Workers, batches
 
 MAX_PHOTOS = 20_000  # about 7 kB each
 KEYWORDS, LEAST_CONFIDENCE = 20, 0.05  # how much the slider can bring up for a photo
@@ -28,13 +26,12 @@ MISTAKES = 6  # of each kind, for each keyword
 
 
 def check_page_path(path: str | os.PathLike[str]) -> None:
-    """Refuse early what cannot be written, or would replace something that is not a page."""
-    target = Path(path)
-    if not os.access(target.absolute().parent, os.W_OK):
-        raise InputError(f"{path}: its folder does not exist or cannot be written")
-    is_page = target.suffix.lower() in (".html", ".htm")
-    if target.exists() and not (target.is_file() and (is_page or not target.stat().st_size)):
-        raise InputError(f"{path}: exists and is not an .html file; choose another name")
+    check_writable(path, _is_page, "a page that aia wrote")
+
+
+def _is_page(file: BinaryIO) -> bool:
+    head = file.read(1024)
+    return b"<title>aia</title>" in head and b"default-src 'none'; img-src data:" in head
 
 
 def write_page(
@@ -65,8 +62,7 @@ def write_page(
         A search's figure for each image.
     """
     shown = range(min(len(images), MAX_PHOTOS))
-    if min_confidence is None:
-        min_confidence = DEFAULT_CONFIDENCE if top is None else 0
+    min_confidence = cut_off(top, min_confidence)
     photos = _photos(shown, images, names, scores, top, min_confidence, workers)
     for photo, figure in zip(photos, relevance or [], strict=False):
         photo["relevance"] = round(figure, 3)

@@ -7,14 +7,14 @@ from typing import Any
 from PIL import Image
 
 from aia.errors import ImageError
-from aia.io.images import ImageSource, read_image
-from aia.picture import LONG_SIDE, Picture
+from aia.images.picture import read_picture
+from aia.images.reading import ImageSource
 
 
 def thumbnail(image: ImageSource) -> dict[str, str]:
     """Empty if the image can no longer be read; its keywords are still worth showing."""
     try:
-        picture = Picture(read_image(image, LONG_SIDE))
+        picture = read_picture(image)
     except ImageError:
         return {}
     shade = Image.fromarray(picture.roi().view("u1"), "P")

@@ -1,6 +1,6 @@
 """The HTTP service: `create_app` gives the ASGI app, and ``aia serve`` runs it with worker processes."""
 
-from aia.extras import require
+from aia._base.extras import require
 
 for _module in ("starlette", "python_multipart", "prometheus_client"):
     require(_module, "server")

@@ -12,18 +12,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from aia._base.workers import usable_cores
 from aia.annotator import Annotator, load
 from aia.errors import InputError
 from aia.server.access import Access
-from aia.server.crew import Crew, Threads
 from aia.server.labelling import Outcome, warm_up
 from aia.server.limits import Limits, Refusal
 from aia.server.metrics import Metrics
 from aia.server.openapi import describe
 from aia.server.page import page
+from aia.server.pool import Threads, WorkerPool
 from aia.server.replies import refused, reply
 from aia.server.uploads import Content, Uploads
-from aia.workers import usable_cores
 
 
 def create_app(
@@ -57,8 +57,8 @@ def create_app(
 
 
 class Service:
-    def __init__(self, crew: Crew, access: Access) -> None:
-        self.crew, self.access, self.limits = crew, access, crew.limits
+    def __init__(self, pool: WorkerPool, access: Access) -> None:
+        self.pool, self.access, self.limits = pool, access, pool.limits
         self.uploads, self.queued, self.metrics = Uploads(self.limits), 0, Metrics()
         self.metrics.watch("aia_queue_requests", "Requests waiting or being worked on.", lambda: self.queued)
         self.metrics.watch("aia_upload_bytes", "Bytes of bodies in memory.", lambda: self.uploads.held)
@@ -82,8 +82,8 @@ class Service:
         else:
             await self.app(scope, receive, send)
 
-    async def check_model(self, crew: Crew | None = None) -> None:
-        """Raise a `Refusal` if the model of this crew, or else of the current one, cannot be trusted."""
+    async def check_model(self, pool: WorkerPool | None = None) -> None:
+        """Raise a `Refusal` if the model of this pool, or else of the current one, cannot be trusted."""
 
     def _route(
         self,
@@ -117,15 +117,15 @@ class Service:
             content = await upload.read()
             await self.check_model()
             self._check_queue()
-            crew = self.crew  # one model answers the whole request, even if it is swapped meanwhile
+            pool = self.pool  # one model answers the whole request, even if it is swapped meanwhile
             self.queued += 1
-            crew.requests += 1
+            pool.requests += 1
             try:
-                outcomes = await _label_all(crew, content)
+                outcomes = await _label_all(pool, content)
             finally:
                 self.queued -= 1
-                crew.requests -= 1
-        await self.check_model(crew)
+                pool.requests -= 1
+        await self.check_model(pool)
         results = []
         for (name, _), outcome in zip(content.images, outcomes, strict=True):
             self.metrics.images(outcome.status).inc()
@@ -133,7 +133,7 @@ class Service:
         status = min(outcome.status for outcome in outcomes)
         if status == 200:
             self.metrics.seconds.observe(time.perf_counter() - start)
-        headers = {"aia-model": crew.model.fingerprint} if crew.model.fingerprint else None
+        headers = {"aia-model": pool.model.fingerprint} if pool.model.fingerprint else None
         return reply(results if content.multipart else results[0], status, headers)
 
     def _check_queue(self) -> None:
@@ -142,10 +142,10 @@ class Service:
 
     async def _health(self, request: Request) -> Response:
         await self.check_model()
-        return reply({"status": "ok", "model": self.crew.model.fingerprint})
+        return reply({"status": "ok", "model": self.pool.model.fingerprint})
 
     async def _vocabulary(self, request: Request) -> Response:
-        return reply({"vocabulary": self.crew.model.vocabulary})
+        return reply({"vocabulary": self.pool.model.vocabulary})
 
     async def _metrics(self, request: Request) -> Response:
         return self.metrics.response()
@@ -157,15 +157,15 @@ class Service:
         return page()
 
 
-async def _label_all(crew: Crew, content: Content) -> list[Outcome]:
+async def _label_all(pool: WorkerPool, content: Content) -> list[Outcome]:
     """A request offers each worker one image at a time, so that other requests get their turns between."""
     outcomes: dict[int, Outcome] = {}
     remaining = enumerate(content.images)
 
     async def lane() -> None:
         for index, (_, image) in remaining:
-            outcomes[index] = await crew.label(image, content.options)
+            outcomes[index] = await pool.label(image, content.options)
 
-    lanes = min(crew.size, len(content.images))
+    lanes = min(pool.size, len(content.images))
     await (lane() if lanes == 1 else asyncio.gather(*(lane() for _ in range(lanes))))
     return [outcomes[index] for index in range(len(outcomes))]

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from aia._base.keywords import keywords_as_json
 from aia.annotator import Annotator
 from aia.errors import ImageError
-from aia.io.images import ImageTooLarge, read_image
-from aia.picture import Picture
+from aia.images.picture import read_picture
+from aia.images.reading import ImageTooLarge
 
 
 class Options(NamedTuple):
@@ -31,12 +32,11 @@ class Outcome(NamedTuple):
 def label(model: Annotator, image: bytes, options: Options, max_pixels: int) -> Outcome:
     """Never raises: one image must end neither its worker nor the rest of its request."""
     try:
-        rgb = read_image(image, model.extractor.image_side, max_pixels=max_pixels)
-        keywords = model.annotate(rgb, options.top, options.min_confidence)
-        found = [{"keyword": word, "confidence": round(p, 6)} for word, p in keywords]
-        fields: dict[str, Any] = {"keywords": found}
+        picture = read_picture(image, model.extractor.image_side, max_pixels)
+        keywords = model.annotate(picture.source, options.top, options.min_confidence)
+        fields: dict[str, Any] = {"keywords": keywords_as_json(keywords)}
         if options.region:
-            mask = _encoded(Image.fromarray(Picture(rgb).roi()), "PNG")
+            mask = _encoded(Image.fromarray(picture.roi()), "PNG")
             fields["region"] = f"data:image/png;base64,{base64.b64encode(mask).decode()}"
         return Outcome(200, fields)
     except ImageError as error:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aia.calibration import DEFAULT_CONFIDENCE
+from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.server.limits import Limits
 
 API_VERSION = "1"

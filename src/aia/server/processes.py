@@ -14,9 +14,9 @@ import struct
 import warnings
 
 from aia.annotator import Annotator
-from aia.server.crew import Crew
 from aia.server.labelling import Options, Outcome, label
 from aia.server.limits import Limits
+from aia.server.pool import WorkerPool
 
 _SIZES = struct.Struct("=QQ")  # of the options, as JSON, and the image that follow; the answer is a JSON line
 
@@ -94,7 +94,7 @@ class _Worker(asyncio.Protocol):
             self._channel.close()
 
 
-class Processes(Crew):
+class Processes(WorkerPool):
     def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
         super().__init__(model, size, limits)
         self._idle = [_Worker(model, limits.pixels) for _ in range(size)]

@@ -22,9 +22,9 @@ from aia.errors import InputError
 from aia.server.access import Access, is_loopback
 from aia.server.app import Service
 from aia.server.connections import Connection
-from aia.server.crew import Crew
 from aia.server.labelling import warm_up
 from aia.server.limits import Limits, Refusal
+from aia.server.pool import WorkerPool
 from aia.server.processes import Processes
 
 
@@ -65,17 +65,17 @@ class _MappedModel:
 
 
 class Standalone(Service):
-    crew: Processes
+    pool: Processes
 
     def __init__(
         self, path: Path, workers: int, limits: Limits, access: Access, say: Callable[[str], None]
     ) -> None:
         self._path, self._workers, self._say, self.limits = path, workers, say, limits
-        self._sources: WeakKeyDictionary[Crew, _MappedModel] = WeakKeyDictionary()
+        self._sources: WeakKeyDictionary[WorkerPool, _MappedModel] = WeakKeyDictionary()
         self._swapping = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._last_tried: tuple[int, ...] = ()
-        super().__init__(self._hire(_MappedModel(path)), access)
+        super().__init__(self._start_workers(_MappedModel(path)), access)
 
     def run(self, listener: socket.socket) -> None:
         """Serve until SIGTERM or SIGINT, and finish the requests under way."""
@@ -105,25 +105,25 @@ class Standalone(Service):
             try:
                 await server.serve([listener])
             finally:
-                self.crew.end()
+                self.pool.end()
 
         gc.freeze()  # a full collection of the libraries' objects would stall a request
         uvloop.run(serve())
 
-    async def check_model(self, crew: Crew | None = None) -> None:
-        if not self._sources[crew or self.crew].overwritten:
+    async def check_model(self, pool: WorkerPool | None = None) -> None:
+        if not self._sources[pool or self.pool].overwritten:
             return
         async with self._swapping:
             with suppress(OSError):
-                if self._sources[self.crew].overwritten and _stamp(self._path) != self._last_tried:
+                if self._sources[self.pool].overwritten and _stamp(self._path) != self._last_tried:
                     await self._swap()
-        if self._sources[crew or self.crew].overwritten:
+        if self._sources[pool or self.pool].overwritten:
             raise Refusal(503, "the model file was written over while in use; try again")
 
-    def _hire(self, source: _MappedModel) -> Processes:
-        crew = Processes(source.model, self._workers, self.limits)
-        self._sources[crew] = source
-        return crew
+    def _start_workers(self, source: _MappedModel) -> Processes:
+        pool = Processes(source.model, self._workers, self.limits)
+        self._sources[pool] = source
+        return pool
 
     def _on_hangup(self) -> None:
         async def swap() -> None:
@@ -137,26 +137,26 @@ class Standalone(Service):
             self._last_tried = _stamp(self._path)
             with ThreadPoolExecutor(1) as thread:  # it is gone again before the fork
                 source = await asyncio.wrap_future(thread.submit(_MappedModel, self._path))
-            old, self.crew = self.crew, self._hire(source)
+            old, self.pool = self.pool, self._start_workers(source)
         except Exception as error:  # no file may end the service
             self.metrics.reloads.labels("failed").inc()
             self._say(f"the model was not swapped: {error}")
             return
         self.metrics.reloads.labels("done").inc()
         self._say(f"now serving model {source.model.fingerprint}")
-        self._in_background(asyncio.create_task(_dismiss(old)))
+        self._in_background(asyncio.create_task(_end_when_idle(old)))
 
     def _in_background(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
 
-async def _dismiss(crew: Processes) -> None:
+async def _end_when_idle(pool: Processes) -> None:
     try:
-        while crew.requests:
+        while pool.requests:
             await asyncio.sleep(0.05)
     finally:
-        crew.end()
+        pool.end()
 
 
 def _allow_open_files(count: int) -> None:

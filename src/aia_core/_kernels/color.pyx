@@ -1,4 +1,8 @@
-"""Interleaved 8-bit sRGB to planes of other colour spaces."""
+"""Interleaved 8-bit sRGB to planes of other colour spaces.
+
+A block of pixels is split into three float channels that stay in the first-level cache, and is transformed a
+vector at a time. Branches become selections, and sRGB's curve is a table.
+"""
 from libc.math cimport pow
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy

@@ -1,4 +1,8 @@
-"""Drives the distance loops: splits the work into blocks, and keeps all distances or only the least."""
+"""Distances between rows: all of them, or each query's least.
+
+Few queries stream the gallery as it lies (plain_rows.pxd). Many repay transposing it into panels, which stay in
+the cache while a batch of queries passes (panels.pxd). The least are kept as they go by (selection.pxd).
+"""
 from libc.stdint cimport int64_t
 
 from aia_core._kernels.loops cimport *
@@ -58,49 +62,48 @@ cdef int pack(const Rows* rows, float* panels, float* sums) noexcept nogil:
 
 
 cdef inline bint scan_either(int metric, const Query* queries, Py_ssize_t count, const Rows* rows,
-                             Py_ssize_t first, float* scratch, float* out, Py_ssize_t stride) noexcept nogil:
+                             Py_ssize_t first, Work work, float* out, Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t bins = rows.bins, n = min(rows.count - first, PANEL)
     cdef const char* data = <const char*>rows.data
     if rows.narrow:
         return scan_panel(metric, True, queries, count, bins, data + 2 * first * bins, rows.sums + first, n,
-                          scratch, out, stride)
+                          work, out, stride)
     return scan_panel(metric, False, queries, count, bins, data + 4 * first * bins, rows.sums + first, n,
-                      scratch, out, stride)
+                      work, out, stride)
 
 
 cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* rows, Py_ssize_t first,
-                         float* scratch, float* out, Py_ssize_t stride) noexcept nogil:
+                         Work work, float* out, Py_ssize_t stride) noexcept nogil:
     if rows.metric == CHI2:
-        return scan_either(CHI2, queries, count, rows, first, scratch, out, stride)
+        return scan_either(CHI2, queries, count, rows, first, work, out, stride)
     if rows.metric == KL:
-        return scan_either(KL, queries, count, rows, first, scratch, out, stride)
+        return scan_either(KL, queries, count, rows, first, work, out, stride)
     if rows.metric == L1:
-        return scan_either(L1, queries, count, rows, first, scratch, out, stride)
+        return scan_either(L1, queries, count, rows, first, work, out, stride)
     if rows.metric == L2:
-        return scan_either(L2, queries, count, rows, first, scratch, out, stride)
-    return scan_either(DOT, queries, count, rows, first, scratch, out, stride)
+        return scan_either(L2, queries, count, rows, first, work, out, stride)
+    return scan_either(DOT, queries, count, rows, first, work, out, stride)
 
 
 cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
     cdef Query[QUERIES] queries
     cdef Shortlist[QUERIES] shortlists
     cdef Py_ssize_t bins = rows.bins, batch = min(n, QUERIES), start, count, first, q
-    cdef Py_ssize_t blocks = round_up(bins // DEPTH + 2, 2)  # even, so that the quads after them are aligned
+    cdef Py_ssize_t blocks = bins // DEPTH + 2
     cdef Py_ssize_t quads = bins // 4 + blocks + AHEAD if rows.metric == CHI2 else 0
-    cdef Py_ssize_t scratch_floats = QUERIES * PANEL + round_up(bins, 16)
-    cdef float* scratch = <float*>allocate(4 * (scratch_floats + batch * (PANEL + blocks))
-                                           + batch * quads * sizeof(Quad))
-    if scratch == NULL:
-        return NO_MEMORY
-    cdef float* tile = scratch + scratch_floats
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef Work work = Work(floats(&scratch, batch * PANEL), floats(&scratch, bins))
+    cdef float* tile = floats(&scratch, batch * PANEL)  # distances on their way to the shortlists
+    cdef int* starts = <int*>area(&scratch, batch * blocks * sizeof(int))
+    cdef Quad* all_quads = <Quad*>area(&scratch, batch * quads * sizeof(Quad))
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     cdef float* out
-    cdef int* starts = <int*>(tile + batch * PANEL)
     cdef int valid = 1
     for start from 0 <= start < n by QUERIES:
         count = min(n - start, QUERIES)
         for q in range(count):
-            queries[q] = Query(x + (start + q) * bins, 0, <Quad*>(starts + batch * blocks) + q * quads,
-                               starts + q * blocks)
+            queries[q] = Query(x + (start + q) * bins, 0, all_quads + q * quads, starts + q * blocks)
             if rows.metric == CHI2:
                 list_nonzero_bins(queries + q, bins)
             elif rows.metric == KL:
@@ -109,32 +112,32 @@ cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) 
                 shortlists[q] = resume(sink.room + q * capacity(sink.k), sink.keys + (start + q) * sink.k, sink.k)
         for first from 0 <= first < rows.count by PANEL:
             out = tile if sink.k else sink.matrix + start * sink.stride + sink.first_row + first
-            valid &= scan_one_panel(queries, count, rows, first, scratch, out, PANEL if sink.k else sink.stride)
+            valid &= scan_one_panel(queries, count, rows, first, work, out, PANEL if sink.k else sink.stride)
             for q in range(count if sink.k else 0):
                 offer(shortlists + q, sink.k, tile + q * PANEL, min(rows.count - first, PANEL),
                       sink.first_row + first)
         for q in range(count if sink.k else 0):
             suspend(shortlists + q, sink.keys + (start + q) * sink.k, sink.k)
-    release(scratch)
-    return DONE if valid else INVALID
+    return leave(&scratch, DONE if valid else INVALID)
 
 
 cdef int pack_and_scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
     cdef Py_ssize_t bins = rows.bins, first = 0
     cdef Py_ssize_t step = round_up(min(PACKED_VALUES // (bins + 1) + 1, rows.count), PANEL)
-    cdef float* panels = <float*>allocate(4 * step * (bins + 1))
-    cdef int status = NO_MEMORY if panels == NULL else DONE
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* panels = floats(&scratch, step * bins)
+    cdef float* sums = floats(&scratch, step)
+    cdef int status = NO_MEMORY if scratch.failed else DONE
     cdef Rows part = rows[0]
     while status == DONE and first < rows.count:
         part.data, part.count = <const float*>rows.data + first * bins, min(rows.count - first, step)
-        status = pack(&part, panels, panels + step * bins)
+        status = pack(&part, panels, sums)
         if status == DONE:
-            part.data, part.sums = panels, panels + step * bins
+            part.data, part.sums = panels, sums
             status = scan_packed(x, n, &part, sink)
         first += step
         sink.first_row += step
-    release(panels)
-    return status
+    return leave(&scratch, status)
 
 
 cdef bint scan_some_rows(const float* x, const Rows* rows, Py_ssize_t first, Py_ssize_t count,

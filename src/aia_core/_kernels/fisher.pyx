@@ -1,6 +1,9 @@
-"""The sums behind a Fisher vector, for a mixture of diagonal Gaussians."""
+"""The sums behind a Fisher vector, for a mixture of diagonal Gaussians.
+
+Posteriors are dense: a tile of descriptors meets all Gaussians, one to a lane. The sums are sparse: a
+descriptor adds only to the few Gaussians that take a real share of it, with its values across the lanes.
+"""
 from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memset
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.memory cimport *
@@ -80,16 +83,17 @@ cdef inline void add_descriptor(const Mixture* mixture, const float* row, const 
 cdef int accumulate(const Mixture* mixture, const float* descriptors, Py_ssize_t n, const uint8_t* labels,
                     int regions, float* out, float* mass) noexcept nogil:
     cdef Py_ssize_t size = mixture.size, length = mixture.length, first, count, region, r, k, i
-    cdef Py_ssize_t wide = mixture.padded_size, tall = mixture.padded_length, per_region = (2 * tall + 1) * wide
-    cdef float* sums = <float*>allocate(4 * (regions * per_region + HEIGHT * (wide + tall)))
-    if sums == NULL:
-        return NO_MEMORY
-    cdef float* posteriors = sums + regions * per_region
-    cdef float* tile = posteriors + HEIGHT * wide
+    cdef Py_ssize_t wide = mixture.padded_size, tall = mixture.padded_length, per_region = 2 * tall * wide
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* sums = zeros(&scratch, regions * per_region)  # (regions, wide, 2, tall)
+    cdef float* masses = zeros(&scratch, regions * wide)
+    cdef float* posteriors = floats(&scratch, HEIGHT * wide)
+    cdef float* tile = floats(&scratch, HEIGHT * tall)  # the descriptors, padded with zeros
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     cdef const float* rows[HEIGHT]
     cdef float* target
     cdef bint valid = True
-    memset(sums, 0, 4 * regions * per_region)
     for first from 0 <= first < n by HEIGHT:
         count = min(n - first, HEIGHT)
         for r in range(HEIGHT):
@@ -101,19 +105,19 @@ cdef int accumulate(const Mixture* mixture, const float* descriptors, Py_ssize_t
         for r in range(count):
             for i from 0 <= i < tall by LANES:
                 vstore(tile + r * tall + i, vload_upto(rows[r] + i, length - i))
-            target = sums + (labels[first + r] * per_region if labels else 0)
+            region = labels[first + r] if labels else 0
+            target = masses + region * wide
             for k from 0 <= k < wide by LANES:
                 vstore(target + k, vload(target + k) + vload(posteriors + r * wide + k))
-            add_descriptor(mixture, tile + r * tall, posteriors + r * wide, target + wide)
+            add_descriptor(mixture, tile + r * tall, posteriors + r * wide, sums + region * per_region)
     for region in range(regions):
         target = sums + region * per_region
         for k in range(size):
-            mass[region * size + k] = target[k]
+            mass[region * size + k] = masses[region * wide + k]
             for r in range(2):
                 for i in range(length):
-                    out[((region * 2 + r) * size + k) * length + i] = target[wide + (2 * k + r) * tall + i]
-    release(sums)
-    return DONE if valid else INVALID
+                    out[((region * 2 + r) * size + k) * length + i] = target[(2 * k + r) * tall + i]
+    return leave(&scratch, DONE if valid else INVALID)
 
 
 cdef bint normalize(const Mixture* mixture, const float* sums, float* out) noexcept nogil:

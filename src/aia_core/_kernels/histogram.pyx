@@ -1,4 +1,8 @@
-"""Histograms of 8-bit pixels: value v falls in bin v * bins // 256."""
+"""Histograms of 8-bit pixels: value v falls in bin v * bins // 256.
+
+Few bins are counted without a table: whole vectors of bytes are compared with each bin's edge, and the counts
+above neighbouring edges are subtracted. Many bins, or regions, go to several copies of a table of all 256 values.
+"""
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset

@@ -1,7 +1,10 @@
-"""Local statistics of float planes."""
+"""Local statistics of float planes.
+
+Both filters are separable. They run down the columns a vector at a time, into one line for each plane, and
+then along those lines, so that no intermediate image exists.
+"""
 from libc.math cimport sqrtf
 from libc.stdint cimport uint8_t
-from libc.string cimport memset
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.memory cimport *
@@ -9,11 +12,9 @@ from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 
 
-cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cell, float* scratch,
+cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cell, float* means, float* spreads,
                               float* centres, float* deviations) noexcept nogil:
     """The mean and deviation of a row of cells: first of each column of pixels, then across those."""
-    cdef float* means = scratch
-    cdef float* spreads = scratch + width + LANES
     cdef Py_ssize_t columns = width // cell, used = columns * cell, x, y, i
     cdef vf mean, gap, squares
     cdef float centre, total
@@ -40,18 +41,20 @@ cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cel
 cdef int moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t cell,
                  float* out) noexcept nogil:
     cdef Py_ssize_t rows = height // cell, columns = width // cell, apart = channels * rows * columns, row, c
-    cdef float* scratch = <float*>allocate(8 * (width + LANES))
-    if scratch == NULL:
-        return NO_MEMORY
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* means = floats(&scratch, width + LANES)
+    cdef float* spreads = floats(&scratch, width + LANES)
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     for c in range(channels):
         for row in range(rows):
             if cell == 4:
-                row_of_cells(planes + (c * height + row * 4) * width, width, 4, scratch, out, out + apart)
+                row_of_cells(planes + (c * height + row * 4) * width, width, 4, means, spreads, out, out + apart)
             else:
-                row_of_cells(planes + (c * height + row * cell) * width, width, cell, scratch, out, out + apart)
+                row_of_cells(planes + (c * height + row * cell) * width, width, cell, means, spreads, out,
+                             out + apart)
             out += columns
-    release(scratch)
-    return DONE
+    return leave(&scratch, DONE)
 
 
 cdef inline vf binomial(vf a, vf b, vf c, vf d, vf e) noexcept nogil:
@@ -78,20 +81,20 @@ cdef int contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, P
     if height == 0 or width == 0:
         return DONE
     cdef Py_ssize_t pitch = round_up(width, 16) + 32, y, x, c, t
-    cdef float* squares = <float*>allocate(4 * ((1 + channels) * pitch + channels))
-    if squares == NULL:
-        return NO_MEMORY
-    cdef float* means = squares + (1 + channels) * pitch
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* lines = zeros(&scratch, channels * pitch)  # blurred down, with a margin of 16 on each side
+    cdef float* means = floats(&scratch, channels)
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     cdef float* line
     cdef const float* rows[5]
     cdef vf[5] taps
     cdef vf value
-    memset(squares, 0, 4 * (1 + channels) * pitch)
     for c in range(channels):
         means[c] = plane_mean(planes + c * height * width, height * width)
     for y in range(height):
         for c in range(channels):
-            line, value = squares + (1 + c) * pitch + 16, vsplat(means[c])
+            line, value = lines + c * pitch + 16, vsplat(means[c])
             for t in range(5):
                 rows[t] = planes + (c * height + min(max(y + t - 2, 0), height - 1)) * width
             for x from 0 <= x < width by LANES:
@@ -103,12 +106,11 @@ cdef int contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, P
         for x from 0 <= x < width by LANES:
             taps[0] = vsplat(0)
             for c in range(channels):
-                line = squares + (1 + c) * pitch + 16 + x
+                line = lines + c * pitch + 16 + x
                 value = binomial(vload(line - 2), vload(line - 1), vload(line), vload(line + 1), vload(line + 2))
                 taps[0] = taps[0] + value * value
             vstore_upto(out + y * width + x, vsqrt(taps[0]), width - x)
-    release(squares)
-    return DONE
+    return leave(&scratch, DONE)
 
 
 cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:

@@ -1,6 +1,8 @@
 # What each kernel module hands to its public module. The public .pxd files describe the arguments.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from aia_core._kernels.memory cimport Scratch
+
 
 cdef enum Status:
     DONE = 0
@@ -111,6 +113,7 @@ ctypedef struct TagPropLoops:
 
 
 ctypedef struct Mixture:
+    Scratch memory  # holds the mixture itself too
     Py_ssize_t size, length, padded_size, padded_length
     float least_posterior
     float* by_value  # (length, 2, padded_size): 1 / σ, and -mean / σ

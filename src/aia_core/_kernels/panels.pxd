@@ -29,6 +29,11 @@ ctypedef struct Query:
     int* starts  # the first quad of each DEPTH bins
 
 
+ctypedef struct Work:
+    float* totals  # (queries, PANEL)
+    float* row  # one row of the gallery, taken out of its panel
+
+
 cdef inline float square_scale() noexcept nogil:
     """Keeps x² times three sums of bins within float32, for bins from 2⁻³⁰ to 2¹⁶."""
     return 1073741824.0
@@ -145,17 +150,17 @@ cdef inline vf direct_chi2(bint narrow, const float* x, Py_ssize_t bins, const v
 
 
 cdef inline float exact_in_panel(int metric, bint narrow, const float* x, Py_ssize_t bins, const void* panel,
-                                 Py_ssize_t row, float* scratch) noexcept nogil:
+                                 Py_ssize_t row, float* row_values) noexcept nogil:
     cdef float[LANES] lanes
     cdef Py_ssize_t i
     for i in range(bins):
         vstore(lanes, vload_panel(narrow, panel, i * PANEL + row - row % LANES))
-        scratch[i] = lanes[row % LANES]
-    return <float>exact_distance(metric, x, <const float*>scratch, bins)
+        row_values[i] = lanes[row % LANES]
+    return <float>exact_distance(metric, x, <const float*>row_values, bins)
 
 
 cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ssize_t bins, const void* panel,
-                              const float* sums, Py_ssize_t rows, const float* totals, float* scratch,
+                              const float* sums, Py_ssize_t rows, const float* totals, float* row_values,
                               float* out) noexcept nogil:
     """Turn a query's totals into distances. False if one of them overflows float32."""
     cdef vf own = vsplat(query.own), high = vsplat(3e38), total, mass
@@ -183,16 +188,16 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
             row = column + lowest_bit(wanted)
             wanted &= wanted - 1
             if metric != KL:
-                out[row] = exact_in_panel(metric, narrow, query.values, bins, panel, row, scratch)
+                out[row] = exact_in_panel(metric, narrow, query.values, bins, panel, row, row_values)
             valid &= abs(out[row]) <= <float>3.4028234e38
     return valid
 
 
 cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ssize_t count, Py_ssize_t bins,
-                            const void* panel, const float* sums, Py_ssize_t rows, float* scratch, float* out,
+                            const void* panel, const float* sums, Py_ssize_t rows, Work work, float* out,
                             Py_ssize_t out_stride) noexcept nogil:
     """Write the distances from `count` consecutive queries to the first `rows` rows of a panel."""
-    cdef float* totals = scratch
+    cdef float* totals = work.totals
     cdef int height = 2 if LANES <= 8 and (metric == L1 or metric == L2) else 3
     cdef Py_ssize_t per_tile = DEPTH * height // count + 1 if rows == PANEL else 0  # bins fetched ahead
     cdef Py_ssize_t start, depth, fetched, q, i
@@ -229,5 +234,5 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
                 q += 1
     for q in range(count):
         valid &= finish_panel(metric, narrow, queries + q, bins, panel, sums, rows, totals + q * PANEL,
-                              scratch + QUERIES * PANEL, out + q * out_stride)
+                              work.row, out + q * out_stride)
     return valid

@@ -34,6 +34,7 @@ for draw in range(2 * DITHER + 64):
 
 
 ctypedef struct Book:
+    Scratch memory  # holds the book itself too
     Py_ssize_t size, length
     Py_ssize_t padded_size, padded_length
     float* centroids  # (size, padded_length)
@@ -75,18 +76,20 @@ cdef void encode_centroids(Book* book, float* code) noexcept nogil:
 
 cdef void* prepare(const float* centroids, Py_ssize_t size, Py_ssize_t given_length) noexcept nogil:
     cdef Py_ssize_t length = round_up(given_length, 16), padded_size = round_up(size, 64), c, i
-    cdef Py_ssize_t total = 128 + 4 * ((size + 2) * length + padded_size) + padded_size * length
     cdef bint suitable = size >= 1 and 1 <= given_length <= DITHER
-    suitable = suitable and all_within(centroids, size * given_length, -1e6, 1e6)
-    cdef Book* book = <Book*>allocate(total) if suitable else NULL
-    if book == NULL:
+    if not (suitable and all_within(centroids, size * given_length, -1e6, 1e6)):
         return NULL
-    memset(book, 0, total)
-    book.size, book.length, book.padded_size, book.padded_length = size, given_length, padded_size, length
-    book.centroids = <float*>(<char*>book + 128)
-    book.mean = book.centroids + size * length
-    book.bias = book.mean + 2 * length
-    book.codes = <int8_t*>(book.bias + padded_size)
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef Book* book = <Book*>area(&scratch, sizeof(Book))
+    cdef float* padded = zeros(&scratch, size * length)
+    cdef float* mean = zeros(&scratch, length)
+    cdef float* bias = zeros(&scratch, padded_size)
+    cdef int8_t* codes = <int8_t*>zeros(&scratch, padded_size * length // 4)
+    cdef float* one_code = zeros(&scratch, length)
+    if scratch.failed:
+        leave(&scratch, NO_MEMORY)
+        return NULL
+    book[0] = Book(scratch, size, given_length, padded_size, length, padded, mean, bias, codes, 0, 0, 0)
     for c in range(size):
         memcpy(book.centroids + c * length, centroids + c * given_length, 4 * given_length)
         for i from 0 <= i < length by LANES:
@@ -99,12 +102,15 @@ cdef void* prepare(const float* centroids, Py_ssize_t size, Py_ssize_t given_len
             largest, squares = vmax(largest, vabs(centred)), squares + centred * centred
         book.reach = max(book.reach, <float>sqrt(vsum(squares)))
     book.scale = <float>min(126 / -vleast(-largest), 0.9 * sqrt(LARGEST_SUM) / book.reach)
-    encode_centroids(book, book.mean + length)
+    encode_centroids(book, one_code)
     return book
 
 
 cdef void discard(void* book) noexcept nogil:
-    release(book)
+    cdef Scratch memory
+    if book != NULL:
+        memory = (<Book*>book).memory
+        leave(&memory, DONE)
 
 
 cdef inline Probe encode_descriptor(const Book* book, const uint8_t* descriptor, float* values, uint8_t* scaled,
@@ -218,25 +224,24 @@ cdef inline Py_ssize_t choose(const Book* book, Probe probe, const float* values
 cdef int assign(const void* prepared, const uint8_t* descriptors, Py_ssize_t n, int64_t* out) noexcept nogil:
     cdef const Book* book = <const Book*>prepared
     cdef Py_ssize_t length = book.padded_length, size = book.padded_size, groups = length // GROUP, first, r
-    cdef Py_ssize_t total = 4 * (2 + HEIGHT) * size + 4 * HEIGHT * (length + groups) + length
     cdef Probe[HEIGHT] probes
-    cdef float* scores = <float*>allocate(total)
-    if scores == NULL:
-        return NO_MEMORY
-    cdef int32_t* close = <int32_t*>(scores + size)
-    cdef sum_t* sums = <sum_t*>(scores + 2 * size)
-    cdef float* values = scores + (2 + HEIGHT) * size
-    cdef int32_t* words = <int32_t*>(values + HEIGHT * length)
-    memset(words, 0, 4 * HEIGHT * groups)
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* values = floats(&scratch, HEIGHT * length)  # a tile of descriptors
+    cdef uint8_t* scaled = <uint8_t*>area(&scratch, length)  # one of them, as it is encoded
+    cdef int32_t* words = <int32_t*>zeros(&scratch, HEIGHT * groups)  # the tile, as `multiply` takes it
+    cdef sum_t* sums = <sum_t*>area(&scratch, HEIGHT * size * sizeof(sum_t))
+    cdef float* scores = floats(&scratch, size)
+    cdef int32_t* close = <int32_t*>area(&scratch, size * sizeof(int32_t))  # centroids to compare again
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     for first from 0 <= first < n by HEIGHT:
         for r in range(min(n - first, HEIGHT)):
             probes[r] = encode_descriptor(book, descriptors + (first + r) * book.length, values + r * length,
-                                          <uint8_t*>(words + HEIGHT * groups), words + r * groups)
+                                          scaled, words + r * groups)
         multiply(book.codes, size, groups, words, sums)
         for r in range(min(n - first, HEIGHT)):
             out[first + r] = choose(book, probes[r], values + r * length, sums + r * size, scores, close)
-    release(scores)
-    return DONE
+    return leave(&scratch, DONE)
 
 
 ctypedef fused value_t:

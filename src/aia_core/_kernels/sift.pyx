@@ -43,7 +43,8 @@ ctypedef struct Work:
     float* magnitude
     float* angle
     float* oriented
-    float* scales
+    float* clips  # of a row of descriptors, like the next
+    float* gains
     const float** taps
     float[3] window  # weights of corner, edge and inner cells
 
@@ -179,8 +180,8 @@ cdef inline void descriptor_pass(int stage, Work* work, Grid* grid, const float*
 
     A whole row goes through each stage, so that no descriptor waits for its square root.
     """
-    cdef float* clips = work.scales
-    cdef float* gains = work.scales + round_up(grid.count, LANES)
+    cdef float* clips = work.clips
+    cdef float* gains = work.gains
     cdef const int* cells_of = grid.cells_of
     cdef vf outer = vsplat(work.window[0]), edge = vsplat(work.window[1]), inner = vsplat(work.window[2])
     cdef Py_ssize_t i, cy, cx, part, middle
@@ -311,19 +312,19 @@ cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint hon
     cdef Py_ssize_t cell_floats = 8 * min(pitch, 4 * per_strip)
     work.plane, work.step, work.bin_size, work.pitch = plane, step, size, pitch
     work.spacing, work.cell_ring = spacing, 3 * size // spacing + 1
-    cdef Py_ssize_t grid_floats = (2 * size - 1 + work.cell_ring) * cell_floats + 5 * pitch
-    work.pixels = <float*>allocate(4 * (15 * pitch + grid_count * grid_floats) + 2 * size * sizeof(float*))
-    if work.pixels == NULL:
-        return NO_MEMORY
-    memset(work.pixels, 0, 4 * 7 * pitch)
-    work.magnitude, work.angle = work.pixels + 3 * pitch, work.pixels + 4 * pitch
-    work.scales, work.oriented = work.pixels + 5 * pitch, work.pixels + 7 * pitch
-    work.taps = <const float**>(work.pixels + 15 * pitch + grid_count * grid_floats)
+    cdef Scratch scratch = Scratch(NULL, False)
+    work.pixels = zeros(&scratch, 3 * pitch)
+    work.magnitude, work.angle = zeros(&scratch, pitch), zeros(&scratch, pitch)
+    work.clips, work.gains = zeros(&scratch, pitch), zeros(&scratch, pitch)
+    work.oriented = floats(&scratch, 8 * pitch)
+    work.taps = <const float**>area(&scratch, 2 * size * sizeof(float*))
     for g in range(grid_count):
-        grids[g].cell_x = <int*>work.pixels + 15 * pitch + g * grid_floats
-        grids[g].cells_of = grids[g].cell_x + pitch
-        grids[g].across = <float*>grids[g].cell_x + 5 * pitch
-        grids[g].cells = grids[g].across + (2 * size - 1) * cell_floats
+        grids[g].cell_x = <int*>area(&scratch, pitch * sizeof(int))
+        grids[g].cells_of = <int*>area(&scratch, 4 * per_strip * sizeof(int))
+        grids[g].across = floats(&scratch, (2 * size - 1) * cell_floats)
+        grids[g].cells = floats(&scratch, work.cell_ring * cell_floats)
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     cdef double outer = window_mean(size, 0), inner = window_mean(size, 1)
     work.window = [outer * outer, outer * inner, inner * inner]
 
@@ -335,8 +336,7 @@ cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint hon
             place_cells(&work, grids + g, first, per_strip)
         valid = describe_strip(&work, grids, grid_count)
         first += per_strip
-    release(work.pixels)
-    return DONE if valid else INVALID
+    return leave(&scratch, DONE if valid else INVALID)
 
 
 cdef SiftLoops loops = SiftLoops(describe)

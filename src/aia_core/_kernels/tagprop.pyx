@@ -1,4 +1,9 @@
-"""TagProp's negative log-likelihood, and its gradient in the distance weights."""
+"""TagProp's negative log-likelihood, and its gradient in the distance weights.
+
+Each image is done in one pass over its distances, which lie feature by feature with a neighbour to a lane.
+Its neighbours' words become a flat list of (word, neighbour) pairs, along which votes go out and the loss's
+derivatives come back.
+"""
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -115,19 +120,20 @@ cdef int evaluate(const Neighbourhoods* data, const float* weights, const float*
     for image in range(data.images):
         longest = max(longest, data.word_starts[image + 1] - data.word_starts[image])
     cdef Py_ssize_t pairs = k * longest + 16
-    cdef float* pi = <float*>allocate(4 * (2 * padded_k + 3 * padded_words + 2 * pairs))
-    if pi == NULL:
-        return NO_MEMORY
-    cdef float* pull = pi + padded_k
-    cdef float* votes = pull + padded_k
-    cdef float* signs = votes + padded_words
-    cdef int32_t* words = <int32_t*>(signs + 2 * padded_words)
-    cdef int32_t* voters = words + pairs
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef float* pi = zeros(&scratch, padded_k)  # each neighbour's share
+    cdef float* pull = floats(&scratch, padded_k)  # the loss's derivative in that share
+    cdef float* votes = floats(&scratch, padded_words)
+    cdef float* signs = floats(&scratch, padded_words)  # 1 for the image's own words, -1 for the others
+    cdef float* chances = floats(&scratch, padded_words)
+    cdef int32_t* words = <int32_t*>area(&scratch, pairs * sizeof(int32_t))
+    cdef int32_t* voters = <int32_t*>area(&scratch, pairs * sizeof(int32_t))
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
     cdef const float* distances
     cdef float mean_pull
     cdef Py_ssize_t quarter, pair
     loss[0] = 0
-    memset(pi, 0, padded_k * sizeof(float))
     memset(gradient, 0, features * sizeof(double))
     for image in range(data.images):
         distances = data.distances + image * features * k
@@ -143,7 +149,7 @@ cdef int evaluate(const Neighbourhoods* data, const float* weights, const float*
         if predictions != NULL:
             for i in range(data.vocabulary):
                 predictions[image * data.vocabulary + i] = data.eps + (1 - 2 * data.eps) * min(votes[i], 1)
-        loss[0] += word_losses(data[0], signs, slope, offset, votes, signs + padded_words)
+        loss[0] += word_losses(data[0], signs, slope, offset, votes, chances)
         memset(pull, 0, padded_k * sizeof(float))
         quarter = count // 4  # four distant pairs at a time, since consecutive ones share a neighbour
         for i in range(quarter):
@@ -156,8 +162,7 @@ cdef int evaluate(const Neighbourhoods* data, const float* weights, const float*
             vstore(pull + i, vload(pi + i) * (vsplat(mean_pull) - vload(pull + i)))
         for i in range(features):
             gradient[i] += dot(pull, distances + i * k, k)
-    release(pi)
-    return DONE
+    return leave(&scratch, DONE)
 
 
 cdef TagPropLoops loops = TagPropLoops(evaluate)

@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, words, options, the stages' protocols and workers."""

@@ -1,0 +1,41 @@
+"""Dask as an executor that sends each task's model to a worker only once."""
+
+import pickle
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import Any
+
+from aia._base.extras import require
+from aia.errors import InputError
+
+
+def connect(address: str) -> Any:
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{address}: no Dask cluster with a worker answers there ({error})") from None
+    return client
+
+
+def _call(task: Callable[..., Any], arguments: bytes) -> Any:
+    return task(*pickle.loads(arguments))
+
+
+class ClusterExecutor(Executor):
+    """The function becomes a result on the cluster, which Dask copies to workers and remakes if all die."""
+
+    def __init__(self, client: Any) -> None:
+        self.client, self.runner = client, client.get_executor(pure=False)
+        self._max_workers = max(sum(client.nthreads().values()), 1)
+        self.task: Callable[..., Any] | None = None
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if fn is not self.task:
+                self.task, self.remote = fn, self.client.submit(pickle.loads, pickle.dumps(fn), pure=False)
+            # Pickled, or Dask would search the arguments for its own keys and collections.
+            return self.runner.submit(_call, self.remote, pickle.dumps(args), **kwargs)

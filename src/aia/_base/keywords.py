@@ -1,0 +1,36 @@
+"""From one image's confidences to the keywords that it is given."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aia._base.arrays import Array
+from aia._base.options import check_range
+
+DEFAULT_CONFIDENCE = 0.35  # keywords below this are not given unless asked for
+
+
+class Keyword(NamedTuple):
+    keyword: str
+    confidence: float
+
+
+def cut_off(top: int | None, min_confidence: float | None) -> float:
+    """The least confidence that is given. `top` alone asks for that many, however unlikely."""
+    if top is not None:
+        check_range("top", top, 1, whole=True)
+    if min_confidence is None:
+        return DEFAULT_CONFIDENCE if top is None else 0
+    check_range("min_confidence", min_confidence, 0, 1)
+    return min_confidence
+
+
+def best_keywords(scores: Array, vocabulary: Sequence[str], top: int | None, least: float) -> list[Keyword]:
+    columns = np.flatnonzero(scores >= least)
+    best = columns[np.argsort(-scores[columns], kind="stable")[:top]]
+    return [Keyword(vocabulary[column], float(scores[column])) for column in best]
+
+
+def keywords_as_json(keywords: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:
+    return [{"keyword": word, "confidence": round(confidence, 6)} for word, confidence in keywords]

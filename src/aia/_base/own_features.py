@@ -1,0 +1,47 @@
+"""Checks features that the user brings in place of images."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from aia._base.arrays import row_blocks
+from aia._base.stages import Features
+from aia.errors import InputError
+
+METRICS = ("chi2", "kl", "l1", "l2")
+
+
+def are_features(images: Any) -> bool:
+    return isinstance(images, Features | Mapping) or (isinstance(images, np.ndarray) and images.ndim == 2)
+
+
+def as_features(given: Any, shapes: Mapping[str, list[int]] | None = None) -> Features:
+    """Check an array, a mapping of arrays or `Features`, against the `shapes` of a model's rows."""
+    if not isinstance(given, Features):
+        given = Features(given if isinstance(given, Mapping) else {"features": given})
+    arrays = {name: np.asarray(array) for name, array in given.arrays.items()}
+    if shapes is not None:
+        if len(arrays) == len(shapes) == 1:
+            arrays = dict(zip(shapes, arrays.values(), strict=True))
+        if {name: list(array.shape[1:]) for name, array in arrays.items() if name in shapes} != shapes:
+            got = {name: list(array.shape[1:]) for name, array in arrays.items()}
+            raise InputError(f"the model needs features with the row shapes {dict(shapes)}, got {got}")
+        arrays = {name: arrays[name] for name in shapes}
+    if len({array.shape[:1] for array in arrays.values()}) != 1:
+        raise InputError("features must be one or more arrays with the same number of rows")
+    for name, array in arrays.items():
+        metric = given.metrics.get(name, "l2")
+        if array.ndim < 2 or array.dtype.kind not in "biuf" or 0 in array.shape[1:]:
+            raise InputError(
+                f"feature {name} must be numbers of shape (images, values), got {array.dtype} {array.shape}"
+            )
+        if metric not in METRICS:
+            raise InputError(
+                f"the metric of feature {name} must be one of {', '.join(METRICS)}; got {metric!r}"
+            )
+        low = 0 if metric in ("chi2", "kl") else -1e15
+        for rows in row_blocks(len(array), 4096):
+            if not low <= float(array[rows].min()) <= float(array[rows].max()) <= 1e15:
+                raise InputError(f"feature {name} must hold numbers from {low:g} to 1e15, without NaN")
+    return Features(arrays, given.metrics)

@@ -1,0 +1,92 @@
+"""The protocol of methods, and the data that passes from extractors through them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+
+from aia._base.arrays import Array
+from aia._base.saved import Saved
+from aia.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from aia._base.workers import Workers
+
+LEFT_OUT_MOST = 5000  # training images whose left-out scores calibrate a model
+
+
+@dataclass
+class Features:
+    """Named arrays with a row per image, and the distance that suits each.
+
+    Parameters
+    ----------
+    arrays : mapping of str to ndarray
+    metrics : mapping of str to {"chi2", "kl", "l1", "l2"}, optional
+        An array that is not listed is compared by "l2".
+    """
+
+    arrays: Mapping[str, Array]
+    metrics: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, rows: slice | Array) -> "Features":
+        return Features({name: array[rows] for name, array in self.arrays.items()}, self.metrics)
+
+
+@dataclass
+class TrainingSet:
+    features: Features
+    labels: "csr_array"  # (images, words), float32 ones
+    groups: Array  # near-duplicates share a number, and are left out together
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: Array) -> "TrainingSet":
+        return TrainingSet(self.features[rows], self.labels[rows], self.groups[rows])
+
+    def some_groups(self, images: int, rng: np.random.Generator) -> Array:
+        """The rows of whole groups, drawn until they hold about that many images."""
+        order = rng.permutation(self.groups.max() + 1)[self.groups]
+        return np.flatnonzero(order <= np.sort(order)[min(images, len(self) - 1)])
+
+
+class LeftOut(NamedTuple):
+    """Scores of some training images, each made without that image's group."""
+
+    rows: Array
+    scores: Array
+
+
+class Method(Saved, ABC):
+    """Learns words from features. The constructor's keyword arguments are the method's options."""
+
+    # Whether calibration may treat words differently. If not, it keeps the method's ranking.
+    calibrate_per_word: ClassVar[bool] = False
+
+    @abstractmethod
+    def fit(self, data: TrainingSet, workers: "Workers", seed: int) -> LeftOut | None:
+        """Learn. Without a cheap way to leave images out, return None: a copy is then fitted on a part."""
+
+    @abstractmethod
+    def scores(self, features: Features) -> Array:
+        """(images, words), higher for likelier words, and from 0 to 1 unless calibrated per word."""
+
+    def report(self) -> dict[str, float]:
+        """Figures about the fit that the user should see."""
+        return {}
+
+    def influence(self, features: Features, word: int) -> Array:
+        """How much each training image adds to the score of `word` for the one image in `features`."""
+        raise InputError("this method does not keep its training images, so it cannot explain a keyword")
+
+    def locate(self, features: Features) -> Array:
+        """(images, segments, words): each segment's vote for each word."""
+        raise InputError("this method scores whole images, so it cannot say where a keyword is")

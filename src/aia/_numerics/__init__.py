@@ -1,0 +1,1 @@
+"""Small solvers and transforms that know nothing of images or keywords."""

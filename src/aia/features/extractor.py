@@ -1,0 +1,95 @@
+"""The protocol of extractors, and their work on many images."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from aia._base.arrays import Array
+from aia._base.saved import Saved
+from aia._base.stages import Features
+from aia._base.workers import Workers, batches
+from aia.errors import ImageError
+from aia.images.picture import LONG_SIDE, Picture, read_picture
+from aia.images.reading import ImageSource
+
+BATCH = 16
+
+
+class Extractor(Saved, ABC):
+    """Turns one picture into named arrays, whose shapes are the same for every picture."""
+
+    sample_size: ClassVar[int] = 0  # pictures that `fit` wants
+    image_side: ClassVar[int] = LONG_SIDE  # images may be shrunk to this long side as they are read
+
+    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
+        """Learn what `extract` needs. If that has described the sample anyway, return the results."""
+        return None
+
+    @abstractmethod
+    def extract(self, picture: Picture) -> dict[str, Array]: ...
+
+    def metric(self, name: str) -> str:
+        return "l2"
+
+    def stack(self, extracted: Iterable[Mapping[str, Array]], most: int) -> Features:
+        """Gather up to `most` results of `extract`, without holding any of them twice."""
+        arrays: dict[str, Array] = {}
+        count = 0
+        for count, vectors in enumerate(extracted, 1):
+            arrays = arrays or {name: np.empty((most, *v.shape), v.dtype) for name, v in vectors.items()}
+            for name, vector in vectors.items():
+                arrays[name][count - 1] = vector
+        return Features(arrays, {name: self.metric(name) for name in arrays})[:count]
+
+
+def image_batches(images: Iterable[ImageSource], workers: Workers) -> Iterable[list[ImageSource]]:
+    """Tasks for `workers`. An executor's are larger, to repay their journey, and its paths are absolute."""
+    total = len(images) if isinstance(images, Sized) else None
+    size = BATCH if workers.executor is None else 4 * BATCH
+    if workers.executor is not None:
+        images = (Path(image).absolute() if isinstance(image, str | Path) else image for image in images)
+    if total == 1:
+        return [list(images)]
+    return batches(images, size if total is None else max(min(total // workers.count, size), 1))
+
+
+def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError:
+    try:
+        return read_picture(image, extractor.image_side)
+    except ImageError as error:
+        return error
+
+
+def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
+    pictures = (picture_of(extractor, image) for image in images)
+    return [found if isinstance(found, ImageError) else extractor.extract(found) for found in pictures]
+
+
+def extract_all(
+    extractor: Extractor,
+    images: Sequence[ImageSource],
+    workers: Workers,
+    on_error: Callable[[ImageError], None],
+    known: Mapping[int, dict[str, Array]] | None = None,
+) -> tuple[Features, list[int]]:
+    """The features of the readable images, and their places in `images`."""
+    kept, done = [], known or {}
+
+    def readable() -> Iterator[dict[str, Array]]:
+        rest = [image for row, image in enumerate(images) if row not in done]
+        parts = workers.spread(partial(extract_batch, extractor), image_batches(rest, workers))
+        results = workers.track((result for part in parts for result in part), "Describing images", len(rest))
+        for row in range(len(images)):
+            result = done[row] if row in done else next(results)
+            if isinstance(result, ImageError):
+                on_error(result)
+            else:
+                kept.append(row)
+                yield result
+        next(results, None)  # ends the threads and the progress bar
+
+    return extractor.stack(readable(), len(images)), kept

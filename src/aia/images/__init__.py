@@ -1,0 +1,1 @@
+"""From bytes to upright sRGB, and the picture at its working size."""

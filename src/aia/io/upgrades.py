@@ -1,0 +1,62 @@
+"""Turns what earlier releases stored into today's form. No other module knows an earlier form."""
+
+from typing import Any
+
+import numpy as np
+
+import aia_core
+
+State = dict[str, Any]
+
+# What format 1 left to the code.
+_BLOCK_WEIGHTS = {"shape": 1, "colour": 1, "chroma": 0.6, "hsv": 0.5}
+_REGION_WEIGHT = 0.4
+# Format 1 saved every attribute. These served only to train, and a model's options still hold them.
+_TRAINING_ONLY = frozenset({
+    "backbone", "bandwidth", "blob_smoothing", "clustering", "concepts", "iterations", "landmarks",
+    "rank", "recall_", "rounds", "sharpness", "sigmoids", "table", "tokens", "weighted", "word_smoothing",
+})  # fmt: skip
+_INNER_PARTS = "search", "blobs", "standardise", "finish"
+
+
+def upgraded(state: State, version: int) -> State:
+    return _from_format_1(state) if version == 1 else state
+
+
+def _from_format_1(model: State) -> State:
+    model["image_names"] = model.pop("names")
+    model["extractor"] = _extractor(model["extractor"]) if model.pop("reads_images") else None
+    model["learner"], model["calibration"] = _part(model["learner"]), _part(model["calibration"])
+    if model["method"] == "lasso":
+        del model["learner"]["penalty"]
+    if (blobs := model["learner"].get("blobs")) and "terms" not in blobs:  # it was given counts of tokens
+        blobs["terms"] = aia_core.Gallery(np.zeros((0, 1)), "dot")
+        blobs["standardise"] |= {"mean": np.zeros(0), "scale": np.zeros(0)}
+    return model
+
+
+def _part(attributes: State) -> State:
+    """Keys were the attributes' names, and there was no recipe."""
+    return {"recipe": 1} | {
+        name.removesuffix("_"): _part(value) if name in _INNER_PARTS else value
+        for name, value in attributes.items()
+        if name not in _TRAINING_ONLY
+    }
+
+
+def _extractor(attributes: State) -> State:
+    state = _part(attributes)
+    if "projections" in state:  # fast, alone or within accurate
+        state["final"] = _part(state["final"])
+        state["vocabularies"] = {kind: _vocabulary(**old) for kind, old in state["vocabularies"].items()}
+        state["parts"] = {
+            f"{block}/{region}": _part(projection)
+            | {"weight": _BLOCK_WEIGHTS[block] * (1 if region == "whole" else _REGION_WEIGHT)}
+            for block, projections in state.pop("projections").items()
+            for region, projection in zip(state["regions"], projections, strict=True)
+        }
+    return state
+
+
+def _vocabulary(height: float, encoder: Any, **projection: Any) -> State:
+    return {"recipe": 1, "projection": _part(projection), "height_scale": height, "encoder": encoder}

@@ -1,0 +1,1 @@
+"""Which image has which keywords: tables, COCO and folders."""

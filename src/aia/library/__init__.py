@@ -1,0 +1,1 @@
+"""Folders of photos: walking, cached scores and search."""

@@ -1,0 +1,130 @@
+"""Finds the images under folders, in a stable order."""
+
+# Paths are plain strings here: pathlib would cost more than the work for each file.
+# ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118, PTH120
+import os
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from aia.errors import ImageError
+from aia.images.extensions import EXTENSIONS, extension
+
+_BOOKKEEPING = ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", ".lrdata", ".photoslibrary")
+
+
+@dataclass
+class Folder:
+    path: str  # as the user would write it
+    real: str  # absolute, without links
+    images: list[str] = field(default_factory=list)  # names, like the next two
+    subfolders: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)  # to folders
+    passed_over: int = 0
+    changed: int = 0  # see `changed_at`; taken before the listing
+    whole: bool = True  # false if `images` were picked, not listed
+
+    def paths(self) -> Iterator[str]:
+        prefix = os.path.join(self.path, "")
+        return (prefix + name for name in self.images)
+
+    def stamps(self) -> Sequence[int]:
+        prefix = os.path.join(self.real, "")
+        return array("q", (stamp_of(prefix + name) for name in self.images))
+
+
+def stamp_of(path: str) -> int:
+    """Changes when the file does, even if a program puts its modification time back. 0 if it is gone."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return 0
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
+
+
+def changed_at(folder: str) -> int:
+    """When a folder last gained, lost or renamed an entry, in nanoseconds."""
+    status = os.stat(folder)
+    return max(status.st_ctime_ns, status.st_mtime_ns)
+
+
+def list_folder(path: str, real: str) -> Folder:
+    folder = Folder(path, real, changed=changed_at(real))
+    with os.scandir(real) as entries:
+        for entry in entries:
+            name, link = entry.name, entry.is_symlink()
+            if name[0] == "." or name.endswith(_BOOKKEEPING):
+                folder.passed_over += 1
+            elif os.path.isdir(entry) if link else entry.is_dir():
+                (folder.links if link else folder.subfolders).append(name)
+            # A broken link is tried, so that it is named. A pipe is not: reading it would never end.
+            elif extension(name) in EXTENSIONS and (
+                os.path.isfile(entry) or not os.path.exists(entry) if link else entry.is_file()
+            ):
+                folder.images.append(name)
+            else:
+                folder.passed_over += 1
+    for names in folder.images, folder.subfolders, folder.links:
+        names.sort()
+    return folder
+
+
+class Walk:
+    """The folders under some paths: each one's own images first, then its subfolders, by name.
+
+    Links to folders come last, so that a folder that can be reached twice has its own name. Files that are
+    named directly come as folders that are not `whole`, whatever their extension.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        on_error: Callable[[ImageError], None],
+        lister: Callable[[str, str], Folder] = list_folder,
+    ) -> None:
+        self.paths, self.on_error, self.lister = [os.fspath(path) for path in paths], on_error, lister
+        self.passed_over = 0
+
+    def __iter__(self) -> Iterator[Folder]:
+        seen: set[str] = set()
+        for parent, paths in groupby(self.paths, lambda p: None if os.path.isdir(p) else os.path.dirname(p)):
+            if parent is None:
+                for path in paths:
+                    yield from self._tree(path, seen)
+            else:
+                yield Folder(
+                    parent, os.path.realpath(parent), list(map(os.path.basename, paths)), whole=False
+                )
+
+    def _tree(self, root: str, seen: set[str]) -> Iterator[Folder]:
+        stack = [(root, os.path.realpath(root))]
+        linked: list[tuple[str, str]] = []
+        while stack or linked:
+            path, real = (stack or linked).pop()
+            if real in seen:
+                self.passed_over += 1
+                continue
+            seen.add(real)
+            try:
+                folder = self.lister(path, real)
+            except OSError as error:
+                self.on_error(ImageError(path, error.strerror or str(error)))
+                continue
+            self.passed_over += folder.passed_over
+            yield folder
+            stack += [(os.path.join(path, n), os.path.join(real, n)) for n in reversed(folder.subfolders)]
+            for name in folder.links:
+                target = os.path.realpath(os.path.join(real, name))
+                if real.startswith(os.path.join(target, "")):  # a loop, which may lead above the root
+                    self.passed_over += 1
+                else:
+                    linked.insert(0, (os.path.join(path, name), target))
+
+    def images(self) -> Iterator[str]:
+        return (path for folder in self for path in folder.paths())
+
+    def notes(self) -> list[str]:
+        """What a finished walk should tell the user."""
+        count = self.passed_over
+        return [f"Passed over {count} other or hidden {'file' if count == 1 else 'files'}."] if count else []

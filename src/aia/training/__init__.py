@@ -1,0 +1,1 @@
+"""From features and keywords to a calibrated model and its report."""

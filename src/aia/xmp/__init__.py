@@ -1,0 +1,1 @@
+"""Keywords and other metadata, in photos and their sidecars."""

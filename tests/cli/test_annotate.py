@@ -1,0 +1,140 @@
+import csv
+import io
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import aia
+from aia.labels.sources import read_labels
+
+ODD = ["<b>", "=1+1", "two\nlines\x1b[31m"]
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "aia", *map(str, arguments)]
+
+
+def test_a_folder_gives_what_the_library_does(run, model_file, photos):
+    (photos / "a/empty.jpg").touch()
+    (photos / "film.mp4").touch()
+    result = run("annotate", model_file, photos, "--format", "jsonl", "--top", 3)
+    assert result.exit_code == 1
+    assert "empty.jpg: the file is empty" in result.stderr and "Passed over 1 " in result.stderr
+    found, model = lines(result), aia.load(model_file)
+    assert [line["image"] for line in found] == sorted(map(str, photos.rglob("*.jpg")))
+    assert found.pop(4) == {"image": str(photos / "a/empty.jpg"), "error": "the file is empty"}
+    for line in found:
+        assert line["keywords"] == [
+            {"keyword": word, "confidence": pytest.approx(p, abs=1e-5)}
+            for word, p in model.annotate(line["image"], top=3)
+        ]
+
+
+def test_a_folder_without_images_is_refused(run, model_file, tmp_path):
+    result = run("annotate", model_file, tmp_path)
+    assert (result.exit_code, "holds no images" in result.stderr) == (2, True)
+
+
+def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
+    aia.Annotator().fit(scenes[0][:9], [[word] for word in ODD * 3]).save(tmp_path / "odd.aia")
+    monkeypatch.chdir(photos)
+    name = shutil.copy("a/00.jpg", "=x\n\udcff.jpg")
+    annotate = ["annotate", tmp_path / "odd.aia", name, "--top", 3, "--format"]
+    table = run(*annotate, "table").stdout
+    assert (
+        table.startswith("=x\\n\\udcff.jpg  ") and "two\\nlines\\x1b[31m" in table and table.count("\n") == 1
+    )
+    text = os.fsdecode(run(*annotate, "csv").stdout_bytes)
+    rows = list(csv.DictReader(io.StringIO(text, "")))
+    assert {(row["image"], row["keyword"]) for row in rows} == {
+        (f"'{name}", w) for w in ("<b>", "'=1+1", ODD[2])
+    }
+    (line,) = lines(run(*annotate, "jsonl"))
+    assert (line["image"], sorted(entry["keyword"] for entry in line["keywords"])) == (name, ODD)
+    (photos / "out.csv").write_bytes(run(*annotate[:2], "a", *annotate[3:], "csv").stdout_bytes)
+    assert sorted(read_labels("out.csv").keywords[0]) == ODD
+
+
+def test_writing_then_untagging_leaves_the_library_as_it_was(run, model_file, photos):
+    (photos / "a/00.jpg.xmp").write_text("<damaged")
+    before = contents(photos)
+    run("annotate", model_file, photos)
+    dry = run("annotate", model_file, photos, "--top", 2, "--write-xmp", "--dry-run")
+    assert "01.jpg.xmp: +" in dry.stdout and "Would change 11 sidecars; keywords: 22 added" in dry.stderr
+    assert contents(photos) == before
+    real = run("annotate", model_file, photos, "--top", 2, "--write-xmp")
+    assert real.exit_code == 1 and "00.jpg.xmp: not valid XML" in real.stderr
+    written = contents(photos)
+    assert len(written) == len(before) + 11 and before.items() <= written.items()
+    assert "01.jpg.xmp: -" in run("untag", photos, "--dry-run").stdout and contents(photos) == written
+    assert "22 removed" in run("untag", photos).stderr and contents(photos) == before
+
+
+def test_only_untagged(run, model_file, photos, data):
+    shutil.copy(data / "formats/keywords/picasa.jpg", photos)
+    for top in 1, 2:
+        result = run("annotate", model_file, photos, "--top", top, "--write-xmp", "--only-untagged")
+        assert "Changed 12 sidecars; keywords: 12 added" in result.stderr
+    assert "Changed 1 sidecar;" in run("annotate", model_file, photos, "--top", 2, "--write-xmp").stderr
+
+
+def test_a_full_disk_loses_nothing(run, model_file, photos):
+    run("annotate", model_file, photos, "--top", 1, "--write-xmp")
+    before = contents(photos)
+    result = subprocess.run(
+        command("annotate", model_file, photos, "--top", 3, "--write-xmp"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and result.stderr.count("cannot be written") == 12
+    assert contents(photos) == before
+
+
+@pytest.fixture
+def many(photos):
+    for number in range(3000):
+        (photos / f"a/link{number:04}.jpg").symlink_to("00.jpg")
+    return photos
+
+
+@pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
+def test_a_run_ends_quietly(model_file, many, ending):
+    with subprocess.Popen(
+        command("annotate", model_file, many),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert b"00.jpg" in process.stdout.readline()
+        if ending == "Ctrl-C":
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+        assert process.wait() == (130 if ending == "Ctrl-C" else 1)
+
+
+def test_annotating_loads_no_more_than_it_needs(model_file, photos):
+    arguments = command("annotate", model_file, photos / "a/00.jpg")
+    imports = subprocess.run(
+        [arguments[0], "-X", "importtime", *arguments[1:]], capture_output=True, text=True
+    )
+    assert imports.returncode == 0 and "sqlite3" in imports.stderr
+    assert [
+        name for name in ("lxml", "rawpy", "pillow_heif", "tqdm", "aia.report") if name in imports.stderr
+    ] == []

@@ -1,0 +1,175 @@
+import io
+import pickle
+import struct
+import sys
+import zlib
+
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from aia.errors import ImageError
+from aia.images import formats
+from aia.images.reading import ImageTooLarge, read_image
+
+
+@pytest.fixture(scope="module")
+def picture(scenes):
+    return scenes[0][0].convert("RGB").resize((384, 256))
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def difference(first, second):
+    assert first.shape == second.shape
+    return abs(first.astype(int) - second).mean()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_out_upright(picture, kind, orientation):
+    inverse = Image.Exif()
+    inverse[0x112] = {6: 8, 8: 6}.get(orientation, orientation)
+    stored = ImageOps.exif_transpose(Image.open(io.BytesIO(saved(picture, "PNG", exif=inverse))))
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    content = saved(stored, kind, exif=exif, **({"speed": 10} if kind == "AVIF" else {}))
+    for source in content, Image.open(io.BytesIO(content)):
+        assert difference(read_image(source, 96), read_image(picture, 96)) < 4
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("P", "GIF"), ("P", "PNG"), ("RGBA", "PNG"), ("CMYK", "JPEG"), ("LAB", "TIFF"), ("RGB", "BMP")],
+)
+def test_storage_does_not_change_the_picture(picture, mode, kind):
+    stored = picture.quantize() if mode == "P" else picture.convert(mode)
+    assert difference(read_image(saved(stored, kind), 96), read_image(picture, 96)) < 4
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bits_are_scaled_not_clipped(picture, kind):
+    grey = np.asarray(picture.convert("L"))
+    assert np.array_equal(read_image(saved(Image.fromarray(grey * np.uint16(257)), kind))[..., 1], grey)
+
+
+def test_arrays_of_every_type(picture):
+    rgb = np.asarray(picture)
+    opaque = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
+    for array in rgb, rgb * np.uint16(257), rgb / 255, rgb.astype("f2"), rgb.astype(int), opaque:
+        assert np.array_equal(read_image(array), rgb)
+    assert np.array_equal(read_image(rgb[::-1, :, :1])[..., 2], rgb[::-1, :, 0])
+    assert read_image(np.eye(2, dtype=bool))[..., 0].tolist() == [[255, 0], [0, 255]]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (np.full((4, 4), np.nan), "NaN"),
+        (np.full((4, 4), -1.0), "start at 0"),
+        (np.zeros((3, 9, 9)), "shape"),
+        (np.zeros((0, 9, 3)), "no pixels"),
+        (None, "must be a path"),
+        (3, "must be a path"),
+        (b"", "empty"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "known format"),
+        (b"\xff\xd8\xff\xe0", "cut short"),
+        ("no such file.jpg", "No such file"),
+    ],
+)
+def test_bad_input_names_the_cause(source, cause):
+    with pytest.raises(ImageError, match=cause):
+        read_image(source)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "AVIF"])
+def test_a_file_that_is_cut_short_is_refused(picture, kind):
+    content = saved(picture, kind)
+    with pytest.raises(ImageError):
+        read_image(content[: len(content) // 2], 96)
+
+
+def test_transparency_is_shown_on_white():
+    palette = Image.new("P", (8, 8))
+    for content in saved(Image.new("RGBA", (8, 8)), "PNG"), saved(palette, "PNG", transparency=0):
+        assert (read_image(content, 4) == 255).all()
+
+
+def test_images_shrink_but_never_grow(picture):
+    assert read_image(saved(picture, "JPEG"), 100).shape == (67, 100, 3)
+    assert read_image(picture, 1000).shape == (256, 384, 3)
+    assert read_image(np.zeros((1, 5000)), 100).shape == (1, 100, 3)
+
+
+def test_the_pixel_limit_is_checked_before_decoding(picture):
+    content = bytearray(saved(picture, "PNG"))
+    content[16:24] = struct.pack(">II", 20_000, 20_000)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    with pytest.raises(ImageTooLarge, match="20000 x 20000") as caught:
+        read_image(bytes(content))
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), ImageTooLarge)
+    with pytest.raises(ImageTooLarge):
+        read_image(saved(picture, "JPEG"), 16, max_pixels=384 * 256 - 1)
+
+
+def test_a_200_megapixel_photo_is_read_and_pillows_limit_stays():
+    limit = Image.MAX_IMAGE_PIXELS
+    assert read_image(saved(Image.new("L", (16320, 12240), 99), "JPEG"), 192).shape == (144, 192, 3)
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_an_embedded_profile_is_applied(data, picture):
+    from PIL import ImageCms
+
+    adobe = Image.open(data / "formats/jpeg/adobe_rgb.jpg").info["icc_profile"]
+    stored = ImageCms.profileToProfile(picture, ImageCms.createProfile("sRGB"), io.BytesIO(adobe))
+    assert difference(np.asarray(stored), np.asarray(picture)) > 3
+    assert difference(read_image(saved(stored, "PNG", icc_profile=adobe)), np.asarray(picture)) < 0.7
+    assert np.array_equal(read_image(saved(picture, "PNG", icc_profile=b"damaged")), picture)
+
+
+def test_all_real_samples_are_read(data):
+    paths = [path for path in (data / "formats").glob("*/*") if path.suffix != ".xmp"]
+    assert len(paths) > 80
+    for path in paths:
+        rgb = read_image(path, 192)
+        assert rgb.dtype == np.uint8 and rgb.shape[2] == 3 and max(rgb.shape) <= 192, path
+    upright = read_image(data / "formats/orientation/Landscape_1.jpg", 96)
+    for path in (data / "formats/orientation").glob("Landscape*"):
+        assert difference(read_image(path, 96), upright) < 3
+
+
+def test_heic_named_jpg_works_or_names_the_extra(picture, tmp_path, monkeypatch):
+    pillow_heif.from_pillow(picture).save(tmp_path / "a.jpg", quality=90)
+    assert difference(read_image(tmp_path / "a.jpg", 96), read_image(picture, 96)) < 4
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    monkeypatch.setattr(formats, "_readers", {})
+    with pytest.raises(ImageError, match=r"a\.jpg.*\[heic\]"):
+        read_image(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_raw_is_read_upright(picture, tmp_path, monkeypatch, preview):
+    path = tmp_path / "a.tif"
+    camera = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Make"), (272, "s", 0, "Model"), (274, "H", 1, 6)]
+    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    sideways = np.rot90(np.asarray(picture))
+    with tifffile.TiffWriter(path) as file:
+        if preview:
+            file.write(sideways, subfiletype=1, subifds=1, extratags=camera, metadata=None)
+        sensor = sideways[..., 1] * np.uint16(257)
+        file.write(sensor, photometric=32803, extratags=mosaic + camera * (not preview), metadata=None)
+    rgb = read_image(path, 96)
+    assert rgb.shape == (64, 96, 3)
+    assert np.corrcoef(rgb[..., 1].ravel(), read_image(picture, 96)[..., 1].ravel())[0, 1] > 0.9
+    assert not preview or difference(rgb, read_image(picture, 96)) < 1
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    with pytest.raises(ImageError, match=r"\[raw\]"):
+        read_image(path)

@@ -1,0 +1,109 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import PIL
+import pytest
+
+import aia
+from aia.io.cache_folder import cache_folder
+from aia.library import scoring
+from aia.library.folders import Folder
+from aia.library.score_cache import CODE_VERSION, ScoreCache
+
+
+def test_a_second_run_scores_only_what_has_changed(run, model_file, photos, scored, monkeypatch):
+    first = run("annotate", model_file, photos, "--format", "csv").stdout
+    assert len(scored) == 12
+    assert run("annotate", model_file, photos, "--format", "csv").stdout == first
+    monkeypatch.chdir(photos)
+    run("annotate", model_file, "b/../a/00.jpg")
+    assert len(scored) == 12
+    changed = photos / "b/05.jpg"
+    status = changed.stat()
+    changed.write_bytes(changed.read_bytes())
+    os.utime(changed, ns=(status.st_atime_ns, status.st_mtime_ns))
+    run("annotate", model_file, photos)
+    assert scored[12:] == [str(changed)]
+    assert run("annotate", model_file, photos, "--format", "csv", "--no-cache").stdout == first
+    assert len(scored) == 25
+
+
+def test_another_model_has_its_own_scores(run, model_file, photos, scenes, tmp_path):
+    path = shutil.copy(model_file, tmp_path)
+    run("annotate", path, photos)
+    aia.Annotator().fit(scenes[0][:6], [["x"], ["y"]] * 3).save(path)
+    assert run("annotate", path, photos, "--top", 2).stdout.count(" x 0.") == 12
+
+
+def test_another_version_of_the_code_scores_again(run, model_file, photos, scored, monkeypatch):
+    assert aia.__version__ in CODE_VERSION and PIL.__version__ in CODE_VERSION
+    run("annotate", model_file, photos)
+    monkeypatch.setattr("aia.library.score_cache.CODE_VERSION", "later")
+    run("annotate", model_file, photos)
+    assert len(scored) == 24
+
+
+def test_a_killed_run_resumes(run, model_file, photos, scored):
+    dying = """if True:
+        import os, sys, time
+        from aia.cli import _output
+        from aia.cli import main
+        def result(self, image, keywords):
+            time.sleep(0.6 * image.endswith("05.jpg"))
+            image.endswith("06.jpg") and os.kill(os.getpid(), 9)
+        _output.Output.result = result
+        main()"""
+    assert subprocess.run([sys.executable, "-c", dying, "annotate", model_file, photos]).returncode == -9
+    assert run("annotate", model_file, photos).stdout.count("\n") == 12
+    assert len(scored) == 5
+
+
+@pytest.mark.parametrize("command", [["annotate"], ["search", "sea"]])
+def test_a_damaged_or_unwritable_cache_changes_no_result(run, model_file, photos, monkeypatch, command):
+    arguments = [command[0], model_file, photos, *command[1:]]
+    expected = run(*arguments).stdout
+    assert expected.count("\n") == 12
+    (database,) = cache_folder().rglob("*.sqlite")
+    content = database.read_bytes()
+    for damaged in b"nonsense" * 999, content[:16384] + b"x" * (len(content) - 16384):
+        database.write_bytes(damaged)
+        result = run(*arguments)
+        assert (result.exit_code, result.stdout, result.stderr.count("without the cache")) == (0, expected, 1)
+        assert "without the cache" not in run(*arguments).stderr
+    monkeypatch.setenv("AIA_CACHE", str(photos / "a/00.jpg"))
+    assert run(*arguments).stdout == expected
+
+
+def test_caches_of_models_long_unused_are_deleted():
+    for model in "old", "recent":
+        ScoreCache(model, pytest.fail).close()
+    os.utime(cache_folder() / f"scores/{CODE_VERSION}-old.sqlite", (0, 0))
+    ScoreCache("new", pytest.fail).close()
+    assert sorted(path.stem.rpartition("-")[2] for path in cache_folder().rglob("*.*")) == ["new", "recent"]
+
+
+def test_known_files_do_not_pile_up_behind_a_new_one(monkeypatch):
+    monkeypatch.setattr(scoring, "_AHEAD", 20)
+    monkeypatch.setattr(scoring, "_FEW", 4)
+    listed = []
+
+    def folders(numbers):
+        for number in numbers:
+            listed.append(number)
+            yield Folder("", "/nowhere", [str(number)], whole=False)
+
+    def stream(paths):
+        return iter([np.array([int(path.rpartition("/")[2])]) for path in paths])
+
+    with closing(ScoreCache("model", pytest.fail)) as cache:
+        list(scoring.score_folders(folders(n for n in range(200) if n % 70 > 6), stream, cache))
+        cache.save()
+        listed.clear()
+        for number, found in enumerate(scoring.score_folders(folders(range(200)), stream, cache)):
+            assert (found.path, found.scores[0], found.fresh) == (str(number), number, number % 70 <= 6)
+            assert len(listed) <= number + 20
+        assert number == 199

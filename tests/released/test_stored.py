@@ -1,0 +1,88 @@
+"""What users stored with a release opens whole, and means the same."""
+
+import shutil
+
+import numpy as np
+import pytest
+from released.write import ON_FEATURES, ON_IMAGES
+
+import aia
+from aia.presets import METHODS, PRESETS
+from aia.xmp.sidecars import users_keywords
+
+
+def unseen(stored, name):
+    if name in ON_FEATURES:
+        return dict(np.load(stored / "unseen.npz"))
+    return sorted((stored / "photos").iterdir())
+
+
+def test_every_preset_and_method_is_stored(stored):
+    models = [aia.load(stored / "models" / f"{name}.aia") for name in ON_IMAGES]
+    assert {model.method for model in models} == set(METHODS)
+    assert {model.preset for model in models} == set(PRESETS)
+
+
+@pytest.mark.parametrize("name", [*ON_IMAGES, *ON_FEATURES])
+def test_a_model_keeps_its_confidences(stored, expected, name, tmp_path):
+    model, then = aia.load(stored / "models" / f"{name}.aia"), expected["models"][name]
+    assert (model.vocabulary, model.fingerprint) == (then["vocabulary"], then["fingerprint"])
+    assert then["quality"].items() <= model.quality.items()
+    now, before = model.scores(unseen(stored, name)), np.array(then["scores"])
+    sure = np.maximum(now, before) >= 0.3
+    assert sure.any()
+    np.testing.assert_allclose(now[sure], before[sure], atol=0.01)
+    model.save(tmp_path / "again.aia")
+    np.testing.assert_array_equal(
+        aia.load(tmp_path / "again.aia", mmap=True).scores(unseen(stored, name)), now
+    )
+
+
+@pytest.mark.parametrize("name", ["fast", "accurate", "paper", "crm", "mbrm"])
+def test_an_extractor_keeps_its_recipe(stored, name):
+    now = aia.load(stored / "models" / f"{name}.aia").features(unseen(stored, name)[:2]).arrays
+    before = np.load(stored / "features" / f"{name}.npz")
+    assert list(now) == list(before)
+    for key, values in now.items():
+        # Another processor may round a few descriptors to another visual word.
+        tolerance = 0.1 if "sift" in key else 0.01
+        assert np.linalg.norm(values - before[key].astype(float)) <= tolerance * np.linalg.norm(
+            before[key].astype(float)
+        )
+
+
+@pytest.mark.parametrize("name", ["fast", "tagprop", "crm"])
+def test_a_model_still_explains(stored, expected, name):
+    model, photo = aia.load(stored / "models" / f"{name}.aia"), stored / "photos/0.png"
+    image, weight = model.explain(photo, model.annotate(photo, 1)[0].keyword)[0]
+    assert [image, pytest.approx(weight, abs=0.01)] == expected["models"][name]["explained"][0]
+
+
+def test_moved_blocks_are_noticed(stored, tmp_path):
+    good = (stored / "models/fast.aia").read_bytes()
+    a, b = len(good) - 40_960, len(good) - 20_480
+    (tmp_path / "m.aia").write_bytes(
+        good[:a] + good[b : b + 4096] + good[a + 4096 : b] + good[a : a + 4096] + good[b + 4096 :]
+    )
+    with pytest.raises(aia.InputError, match="damaged"):
+        aia.load(tmp_path / "m.aia")
+
+
+def test_sidecars_and_the_cache(stored, expected, run, tmp_path, monkeypatch):
+    library = shutil.copytree(stored / "library", tmp_path / "library")
+    monkeypatch.setenv("AIA_CACHE", str(shutil.copytree(stored / "cache", tmp_path / "cache")))
+    photos, then = sorted(library.glob("*.jpg")), expected["sidecars"]
+    result = run("annotate", stored / "models/fast.aia", library, "--top", 3, "--write-xmp")
+    assert (result.exit_code, "0 added, 0 removed" in result.stderr, "cache" in result.stderr) == (
+        0,
+        True,
+        False,
+    )
+    assert [line.split()[1::2] for line in result.stdout.splitlines()] == then["given"]
+    assert [users_keywords(str(photo)) for photo in photos] == then["users"]
+    assert "11 removed" in run("untag", library).stderr
+    assert sorted(path.name for path in library.glob("*.xmp")) == ["1.jpg.xmp", "2.jpg.xmp"]
+    assert (
+        f"+{then['rejected']}"
+        not in run("annotate", stored / "models/fast.aia", photos[2], "--top", 3, "--dry-run").stdout
+    )

@@ -1,0 +1,265 @@
+"""ExifTool judges what is written, and plays the photo manager."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from aia.errors import ImageError
+from aia.labels.sources import read_labels
+from aia.xmp.sidecars import plan_tagging, plan_untagging, users_keywords
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = {
+    "darktable_agx.xmp": ["Folk"],
+    "darktable_haze_removal.xmp": [],
+    "exiftool_video.mp4.xmp": ["rabbit", "test"],
+    "fstop.jpg.xmp": ["first", "second"],
+    "lightroom_classic.xmp": ["Person1", "Person2", "Thing3"],
+    "photoshop_blue_square.xmp": ["XMP", "Blue Square", "test file", "Photoshop", ".jpg"],
+}
+
+
+class ExifTool:
+    def __init__(self, program):
+        self.program = program
+
+    def edit(self, path, *arguments):
+        subprocess.run([self.program, "-q", "-overwrite_original", *arguments, path], check=True)
+
+    def read(self, path):
+        output = subprocess.check_output(
+            [self.program, "-j", "-struct", "-XMP:all", "-Warning", "-Error", path]
+        )
+        return json.loads(output)[0]
+
+
+@pytest.fixture
+def exiftool(program):
+    return ExifTool(program("exiftool"))
+
+
+def new_photo(path):
+    Image.new("RGB", (8, 8)).save(path, None if path.suffix.lower() != ".nef" else "TIFF")
+    return str(path)
+
+
+@pytest.fixture
+def photo(tmp_path):
+    return new_photo(tmp_path / "a.jpg")
+
+
+def tag(photo, *words, naming="auto"):
+    changes = plan_tagging(photo, words, naming)
+    for change in changes:
+        change.apply()
+    return changes
+
+
+def untag(photo):
+    for change in plan_untagging(photo):
+        change.apply()
+
+
+def sidecar_with(photo, body):
+    Path(f"{photo}.xmp").write_text(
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about="" '
+        f'xmlns:d="http://purl.org/dc/elements/1.1/">{body}</rdf:Description></rdf:RDF>'
+    )
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_real_sidecars_keep_everything_else(data, exiftool, photo, sample):
+    sidecar = shutil.copyfile(data / "formats/xmp" / sample, Path(photo).with_suffix(".xmp"))
+    before = exiftool.read(sidecar)
+    assert users_keywords(photo) == SAMPLES[sample]
+    tag(photo, "sky", "Animals|Cão")
+    after = exiftool.read(sidecar)
+    assert after["Subject"] == [*before["Subject"], "sky", "Cão"]
+    assert {"sky", "Animals|Cão", *before.get("HierarchicalSubject", before["Subject"])} == set(
+        after["HierarchicalSubject"]
+    )
+    assert {name for name in after if after[name] != before.get(name)} <= {
+        *("Subject", "HierarchicalSubject", "Added", "Created", "RecordVersion")
+    }
+    assert users_keywords(photo) == SAMPLES[sample]
+    untag(photo)
+    assert exiftool.read(sidecar) == before
+
+
+def test_a_second_run_replaces_only_the_machines_keywords(exiftool, photo):
+    tag(photo, "sky", "sea")
+    exiftool.edit(f"{photo}.xmp", "-Subject+=Mine")
+    (change,) = tag(photo, "sky", "sand", "MINE")
+    assert (change.added, change.removed) == (["sand"], ["sea"])
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["sky", "Mine", "sand"]
+    assert tag(photo, "sand", "sky") == []
+    assert users_keywords(photo) == ["Mine"]
+    untag(photo)
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Mine"]
+
+
+@pytest.mark.parametrize(("word", "edit"), [("sea", "-Subject-=sea"), ("A|b", "-HierarchicalSubject-=A|b")])
+def test_a_deleted_keyword_does_not_come_back(exiftool, photo, word, edit):
+    tag(photo, "sky", word)
+    exiftool.edit(f"{photo}.xmp", edit)
+    tag(photo, "sky", word)
+    untag(photo)
+    tag(photo, "sky", word.upper())
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["sky"]
+    exiftool.edit(f"{photo}.xmp", "-Subject+=sea")
+    tag(photo, "sky")
+    assert users_keywords(photo) == ["sea"]
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "a.gif", "a.avif"])
+def test_a_new_sidecar_carries_embedded_keywords(exiftool, tmp_path, name):
+    photo = new_photo(tmp_path / name)
+    exiftool.edit(photo, "-Subject=Cão", "-Subject=Rex", "-HierarchicalSubject=Pets|Rex")
+    content = Path(photo).read_bytes()
+    assert tag(photo, "cão") == []
+    tag(photo, "sky")
+    found = exiftool.read(f"{photo}.xmp")
+    assert (found["Subject"], found["HierarchicalSubject"]) == (
+        ["Rex", "Cão", "sky"],
+        ["Pets|Rex", "Cão", "sky"],
+    )
+    untag(photo)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("charset", ["-codedcharacterset=utf8", "-codedcharacterset="])
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_iptc_in_either_character_set(exiftool, tmp_path, name, charset):
+    photo = new_photo(tmp_path / name)
+    exiftool.edit(photo, charset, "-IPTC:Keywords=Cão", "-IPTC:Keywords=007")
+    assert users_keywords(photo) == ["Cão", "007"]
+
+
+def test_names_of_new_sidecars(tmp_path, photo):
+    tag(new_photo(tmp_path / "a.NEF"), "raw")
+    tag(photo, "jpeg")
+    tag(new_photo(tmp_path / "b.nef"), "raw", naming="full")
+    tag(new_photo(tmp_path / "c.jpg"), "jpeg", naming="stem")
+    assert sorted(path.name for path in tmp_path.glob("*.xmp")) == [
+        "a.jpg.xmp",
+        "a.xmp",
+        "b.nef.xmp",
+        "c.xmp",
+    ]
+
+
+def test_raw_and_jpeg_can_share_a_sidecar(exiftool, tmp_path, photo):
+    raw = new_photo(tmp_path / "a.nef")
+    tag(raw, "both", "raw")
+    tag(photo, "both", "jpeg", naming="stem")
+    assert tag(raw, "both", "raw") == tag(photo, "both", "jpeg", naming="stem") == []
+    tag(raw, "raw")
+    assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["both", "raw", "jpeg"]
+    untag(photo)
+    assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["raw"]
+    untag(raw)
+    assert not (tmp_path / "a.xmp").exists()
+
+
+def test_a_shared_sidecar_hides_neither_photos_keywords(exiftool, tmp_path, photo):
+    exiftool.edit(photo, "-Subject=mine")
+    tag(new_photo(tmp_path / "a.nef"), "sky")
+    tag(photo, "sky", naming="stem")
+    assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["sky", "mine"]
+
+
+def test_untagging_a_jpeg_leaves_the_raw_files_keywords(exiftool, tmp_path, photo):
+    tag(new_photo(tmp_path / "a.nef"), "raw")
+    untag(photo)
+    assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["raw"]
+
+
+def test_digikams_list_is_read_and_extended(exiftool, photo):
+    sidecar = f"{photo}.xmp"
+    exiftool.edit(sidecar, "-TagsList=Pets/Rex", "-TagsList=AC/DC", "-Subject=Rex", "-Subject=AC/DC")
+    assert users_keywords(photo) == ["Pets|Rex", "AC/DC"]
+    before = exiftool.read(sidecar)
+    tag(photo, "Places|Beach", "rex")
+    assert exiftool.read(sidecar)["TagsList"] == ["Pets/Rex", "AC/DC", "Places/Beach"]
+    assert users_keywords(photo) == ["Pets|Rex", "AC/DC"]
+    untag(photo)
+    assert exiftool.read(sidecar) == before
+
+
+def test_levels_go_with_their_path_unless_they_are_the_users(exiftool, photo):
+    sidecar_with(photo, "<d:subject><rdf:Seq><rdf:li>Birds</rdf:li></rdf:Seq></d:subject>")
+    tag(photo, "Animals|Birds|Owl")
+    exiftool.edit(f"{photo}.xmp", "-Subject+=Animals")  # as darktable does
+    assert users_keywords(photo) == ["Birds"]
+    untag(photo)
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Birds"]
+
+
+def test_odd_keywords_stay_text(exiftool, photo):
+    sidecar_with(photo, "<!-- mine --><d:subject>plain</d:subject>")
+    words = ["<b>", "=1+1", "two\nlines", "a&b]]>", "x:y", "bell\a"]
+    tag(photo, *words)
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["plain", *words[:-1], "bell\ufffd"]
+    assert tag(photo, *words) == []
+    assert "<!-- mine -->" in Path(f"{photo}.xmp").read_text()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "<x:xmpmeta",
+        "<html/>",
+        '<!DOCTYPE x [<!ENTITY e "text">]><RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">&e;</RDF>',
+        '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<r:Description xmlns:aia="urn:aia:xmp/" aia:RecordVersion="2"/></r:RDF>',
+    ],
+)
+def test_a_sidecar_that_cannot_be_parsed_is_reported_and_left(photo, content):
+    Path(f"{photo}.xmp").write_text(content)
+    with pytest.raises(ImageError, match=r"a\.jpg\.xmp: .*left as it is"):
+        tag(photo, "sky")
+    assert Path(f"{photo}.xmp").read_text() == content
+
+
+def test_training_takes_only_photos_that_people_tagged(tmp_path, photo):
+    sidecar_with(photo, "<d:subject><rdf:Bag><rdf:li>mine</rdf:li></rdf:Bag></d:subject>")
+    tag(photo, "sky")
+    tag(new_photo(tmp_path / "b.jpg"), "sky")
+    (tmp_path / "c.jpg").touch()
+    labels = read_labels(tmp_path)
+    assert (labels.images, labels.keywords) == ([Path(photo)], [["mine"]])
+    assert [error.cause for error in labels.errors] == ["the file is empty"]
+
+
+def test_copies_inside_the_photo_never_pass_for_the_users(exiftool, photo):
+    tag(photo, "sky", "sea")
+    exiftool.edit(photo, "-Subject=sky", "-Subject=sea", "-Subject=mine")
+    assert tag(photo, "sky")[0].removed == ["sea"]
+    assert users_keywords(photo) == ["mine"]
+    untag(photo)
+    assert users_keywords(photo) == ["mine"]
+
+
+def test_the_guides_command_embeds_keywords_for_lightroom(exiftool, tmp_path, photo):
+    command = re.search(r"^exiftool .*?[^\\]$", (ROOT / "docs/photo-library.md").read_text(), re.M | re.S)[0]
+    arguments = shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(tmp_path)))
+    exiftool.edit(photo, "-Subject=Cão", "-Rating=4")
+    new_photo(tmp_path / "no sidecar.jpg")
+    tag(photo, "sky", "Places|Beach")
+    exiftool.edit(photo, "-Subject+=later")
+    for _ in range(2):
+        subprocess.run(arguments, cwd=ROOT, check=True, capture_output=True)
+    found = exiftool.read(photo)
+    assert (sorted(found["Subject"]), found["Rating"]) == (["Beach", "Cão", "later", "sky"], 4)
+    assert "Places|Beach" in found["HierarchicalSubject"]
+    exiftool.edit(photo, "-Subject-=sky", "-HierarchicalSubject-=sky")
+    tag(photo, "sky")
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Cão"]
+    assert sorted(users_keywords(photo)) == ["Cão", "later"]
