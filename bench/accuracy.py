@@ -55,7 +55,7 @@ def draw(points: dict[str, tuple[float, float]]) -> None:
 @click.command(help=__doc__)
 @click.argument("presets", nargs=-1)
 @click.option("--models", type=Path, help="A folder to keep the models in, or to take them from.")
-@click.option("--corel-only", is_flag=True, help="Leave out UC Merced.")
+@click.option("--corel-only", is_flag=True, help="Leave out VOC and UC Merced.")
 @click.option("--chart", is_flag=True, help="Redraw docs/accuracy.png.")
 def main(presets: tuple[str, ...], models: Path | None, corel_only: bool, chart: bool) -> None:
     print(machine())
@@ -64,6 +64,7 @@ def main(presets: tuple[str, ...], models: Path | None, corel_only: bool, chart:
     presets = presets or ("fast", "paper", "accurate")
     points = {preset: evaluate(preset, "corel5k", models) for preset in presets}
     for preset in [] if corel_only else presets:
+        evaluate(preset, "voc", models)
         evaluate(preset, "ucmerced", models)
     if chart:
         draw(points)

@@ -14,7 +14,7 @@ from aia._base.stages import Features
 from aia._base.workers import Workers, one_blas_thread
 from aia.features.extractor import Extractor, extract_all
 from aia.labels.sources import read_labels
-from aia.training import fitting
+from aia.training.describing import fit_extractor
 from bench.common import DATA
 
 COREL = DATA / "corel5k"
@@ -46,7 +46,7 @@ class Collection:
 
     def fit(self, extractor: Extractor) -> Extractor:
         with one_blas_thread():
-            fitting.fit_extractor(extractor, self.train.images, self.workers, 0)
+            fit_extractor(extractor, self.train.images, self.workers, 0)
         return extractor
 
     def describe(self, extractor: Extractor, images: list[Path]) -> Features:

@@ -20,7 +20,7 @@ from PIL import Image
 import aia
 from aia.images.reading import read_image
 from aia.labels.sources import read_labels
-from aia.library.folders import Walk
+from aia.library.folders import Walk, list_with_state
 from aia.library.score_cache import ScoreCache
 from aia.library.scoring import score_folders
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
@@ -94,12 +94,12 @@ def annotate(model: Path, work: Path, count: int) -> None:
 
 
 def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, float]:
-    """Empty files with drawn scores, cached as a run would. Returns the best for the first two words."""
+    """Tiny files with drawn scores, cached as a run would. Returns the best for the first two words."""
     for number in range(count):
         folder = library / str(number // PER_FOLDER // 50) / str(number // PER_FOLDER)
         if number % PER_FOLDER == 0:
             folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"IMG_{number:07}.jpg").touch()
+        (folder / f"IMG_{number:07}.jpg").write_text(str(number))
     time.sleep(2.1)  # younger folders are not trusted
     rng = np.random.default_rng(0)
 
@@ -107,7 +107,7 @@ def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, fl
         return (rng.random(len(model.vocabulary)) ** 16 for _ in paths)
 
     with closing(ScoreCache(model.fingerprint, sys.exit)) as cache:
-        scored = score_folders(Walk([library], sys.exit), stream, cache)
+        scored = score_folders(Walk([library], sys.exit, list_with_state), stream, cache)
         return max(((path, row[0] * row[1]) for path, row, _ in scored), key=lambda hit: hit[1])
 
 
@@ -123,8 +123,11 @@ def search(model: Path, work: Path, count: int) -> None:
         shutil.copy(min((DATA / "corel5k/images").iterdir()), library / "0/0" / f"{time.time_ns()}.jpg")
         words()
 
-    times = [*interleaved(words, like, after_a_new_photo, seconds=8), seconds_of(partial(words, "--rescan"))]
-    names = ["Two words", "`--like`", "Two words, after a photo was added", "Two words, `--rescan`"]
+    times = [
+        *interleaved(words, like, after_a_new_photo, seconds=8),
+        seconds_of(partial(words, "--no-rescan")),
+    ]
+    names = ["Two words", "`--like`", "Two words, after a photo was added", "Two words, `--no-rescan`"]
     print_table([f"aia search, {count:,} photos", "Time"], zip(names, map(duration, times), strict=True))
     print(f"\nThe cache has {sum(path.stat().st_size for path in work.glob('cache/*/*')) / 1e6:.0f} MB.")
 

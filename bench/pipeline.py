@@ -86,11 +86,11 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
         mask = picture.roi()
         marks.append(time.perf_counter())
         picture.roi = lambda kind, mask=mask: mask
-        features = model.extractor.stack([model.extractor.extract(picture)], 1)
+        features = model.extractor.stack([model.extractor.describe(picture)], 1)
         marks.append(time.perf_counter())
-        scores = model.learner.scores(features)
+        scores, closeness = model.learner.scores_and_closeness(features)
         marks.append(time.perf_counter())
-        model.keywords(model.calibration(scores)[0])
+        model.keywords(model.ceilings(model.calibration(scores), closeness, features.traits)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))
     names = "decoding", "saliency", "features", "method", "confidences"
     return [(f"· {name}", duration(lap)) for name, lap in zip(names, np.median(laps, 0), strict=True)]

@@ -86,12 +86,11 @@ def neighbour_systems(
     names["grid"] = [name if name in names["whole"] else f"grid:{name}" for name in salient]
     names |= {"Lasso": salient} | {title: [name] for title, name in BASELINES.items()}
 
-    data = {}
+    data, bursts = {}, {}
     for title, some in names.items():
         subset = Features({name: train.arrays[name] for name in some}, train.metrics)
-        data[title] = TrainingSet(
-            subset, collection.labels, duplicate_groups(subset, collection.labels, workers)
-        )
+        bursts[title], scenes = duplicate_groups(subset, workers, of_pictures=True)
+        data[title] = TrainingSet(subset, collection.labels, scenes)
 
     every.fit(train, workers, 0)
     subsets = {title: SubsetSearch(every, some) for title, some in names.items()}
@@ -113,7 +112,10 @@ def neighbour_systems(
     }
     with one_blas_thread():
         scores = list(
-            workers.map(lambda key: confidences(methods[key], subsets[key[1]], data[key[1]]), list(methods))
+            workers.map(
+                lambda key: confidences(methods[key], subsets[key[1]], data[key[1]], bursts[key[1]]),
+                list(methods),
+            )
         )
     return dict(zip(methods, scores, strict=True))
 

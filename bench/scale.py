@@ -12,7 +12,7 @@ import psutil
 
 import aia
 from aia._base.words import word_matrix
-from aia.evaluation.metrics import measure
+from aia.evaluation.metrics import measure, output_figures
 from aia.labels.sources import read_labels
 from bench.common import DATA, duration, machine, print_table
 
@@ -55,9 +55,9 @@ def fit(method: str, images: int) -> list[object]:
             peak = max(peak, memory.rss - memory.shared)  # without the mapped input
             time.sleep(0.02)
         seconds = time.perf_counter() - start
-        figures = measure(
-            training.result().scores(unseen), word_matrix(truth, model.vocabulary).toarray() > 0
-        )
+        scores = training.result().scores(unseen)
+        present = word_matrix(truth, model.vocabulary).toarray() > 0
+        figures = measure(scores, present) | output_figures(scores, present)
     recall = model.quality.get("neighbour_recall")
     memory = f"{peak / 1e9:.2f} GB"
     return [
@@ -65,7 +65,7 @@ def fit(method: str, images: int) -> list[object]:
         f"{images:,}",
         duration(seconds),
         memory,
-        f"{figures['map']:.1f}",
+        *(f"{figures[name]:.1f}" for name in ("map", "default_precision", "default_recall")),
         f"{recall:.0f}%" if recall else "",
     ]
 
@@ -82,7 +82,10 @@ def rows(cases: tuple[str, ...]) -> Iterator[list[object]]:
 def main(cases: tuple[str, ...]) -> None:
     print(machine())
     usual = "ridge:1e4", "ridge:1e5", "ridge:1e6", "tagprop:1e5", "jec:1e5", "images:45000"
-    print_table(["Method", "Images", "Time", "Memory", "MAP on unseen", "Index recall"], rows(cases or usual))
+    print_table(
+        ["Method", "Images", "Time", "Memory", "MAP on unseen", "Default P", "Default R", "Index recall"],
+        rows(cases or usual),
+    )
 
 
 if __name__ == "__main__":

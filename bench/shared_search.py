@@ -10,6 +10,7 @@ from aia._base.workers import Workers, one_blas_thread
 from aia.propagation.neighbours import NeighbourMethod, Neighbours, NeighbourSearch
 from aia.training import fitting
 from aia.training.calibration import RankKeepingCalibration
+from aia.training.ceilings import Ceilings
 
 KEPT = 200
 
@@ -53,10 +54,9 @@ def share_distances(
         subset.found[split] = Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet) -> Array:
+def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet, bursts: Array) -> Array:
     """What `Annotator` gives for the test images, after training on the subset's features."""
-    method.search, calibration = subset, RankKeepingCalibration()
+    method.search, calibration, ceilings = subset, RankKeepingCalibration(), Ceilings()
     with one_blas_thread():
-        rows, scores = fitting.fit_method(method, data, Workers(1), 0)
-        calibration.fit(scores, data.labels[rows].toarray() > 0, data.labels.mean(0), 0)
-    return calibration(method.transfer(subset.first("test", method.neighbours)))
+        fitting.fit_stages(method, calibration, ceilings, data, bursts, np.ones(len(data)), Workers(1), 0)
+    return ceilings(calibration(method.transfer(subset.first("test", method.neighbours))), None, None)

@@ -15,6 +15,10 @@ NOISE = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
 AWKWARD = [np.full((50, 70, 3), 90, np.uint8), NOISE[:1, :1], NOISE[:1], NOISE[:, :1], NOISE * 0]
 
 
+def on_histograms(method):
+    return aia.Annotator(method=method).fit(aia.Features({"x": np.eye(2)}, {"x": "chi2"}), [["a"], ["b"]])
+
+
 @pytest.fixture(scope="module")
 def model(model_file):
     return aia.load(model_file)
@@ -79,7 +83,7 @@ def test_the_number_of_jobs_does_not_change_the_scores(preset, scenes, unseen):
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 @pytest.mark.parametrize(
-    "images", [AWKWARD * 2, AWKWARD[:1] * 3, AWKWARD[1:2]], ids=["mixed", "constant", "one"]
+    "images", [AWKWARD * 2, AWKWARD[:1] * 3, AWKWARD[1:3]], ids=["mixed", "constant", "two"]
 )
 def test_awkward_training_sets_give_finite_scores(preset, images):
     model = aia.Annotator(preset).fit(images, ([["a"], [], ["b", "a"], ["c"], []] * 2)[: len(images)])
@@ -95,6 +99,11 @@ def test_an_unreadable_image_is_left_out_of_training_and_named(scenes, tmp_path)
     assert [isinstance(row, aia.ImageError) for row in model.stream(images[:2])] == [True, False]
     with pytest.raises(aia.ImageError, match=r"gone\.jpg"):
         model.scores(images)
+
+
+def test_images_that_nobody_tagged_are_not_even_read(scenes):
+    model = aia.Annotator().fit([b"junk", *scenes[0][:20]], [None, *scenes[1][:20]], on_error=pytest.fail)
+    assert model.explain(scenes[0][4], scenes[1][4][0])[0].image == "5"
 
 
 def test_a_failed_fit_keeps_the_model(model_file, unseen):
@@ -117,6 +126,18 @@ def test_a_failed_fit_keeps_the_model(model_file, unseen):
         (lambda m: aia.Annotator().fit([NOISE], [["a"], ["b"]]), "1 images but 2"),
         (lambda m: aia.Annotator().fit([NOISE], [[]]), "no training image has a keyword"),
         (lambda m: aia.Annotator().fit(np.full((2, 3), np.nan), [["a"], ["b"]]), "without NaN"),
+        (lambda m: aia.Annotator(regions=None), "regions must be some"),
+        (lambda m: aia.Annotator(jobs="2"), "jobs must be an integer"),
+        (lambda m: aia.load(io.BytesIO()), "loaded from its path, got BytesIO"),
+        (lambda m: aia.Annotator().fit([NOISE], None), "keywords must hold"),
+        (
+            lambda m: aia.Annotator(method="crm").fit(np.ones((2, 10, 36)), [["a"], ["b"]]),
+            "grey pictures or segments",
+        ),
+        (lambda m: aia.Annotator().fit({"x": [[1], [1, 2]]}, [["a"], ["b"]]), "differ in length"),
+        (lambda m: on_histograms("jec").scores(-np.eye(2)), "numbers from 0"),
+        (lambda m: on_histograms("ridge").scores(-np.eye(2)), "numbers from 0"),
+        (lambda m: m.annotate(NOISE, min_confidence="high"), "min_confidence"),
         (lambda m: m.scores("photo.jpg"), "list of images"),
         (lambda m: m.annotate(NOISE, top=0), "top"),
         (lambda m: m.annotate(NOISE, min_confidence=50), "min_confidence"),

@@ -75,10 +75,27 @@ def test_constant_and_odd_images(model):
     assert_scores(model.scores(odd), len(odd), len(model.vocabulary))
 
 
-@pytest.mark.parametrize("keywords", [[["a"]], [["a"], ["a"]], [["a"], ["b"]], [[], ["a", "b"], []]])
+@pytest.mark.parametrize("keywords", [[["a"], []], [["a"], ["a", "b"]], [["a"], ["b"]], [[], ["a", "b"], []]])
 def test_tiny_training_set(method, scenes, keywords):
     model = untrained(method).fit(scenes[0][: len(keywords)], keywords)
     assert_scores(model.scores(scenes[0][:3]), 3, len(model.vocabulary))
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_keyword_needs_an_image_without_it(method, scenes, count):
+    with pytest.raises(aia.InputError, match="every image has 'tiger'"):
+        untrained(method).fit(np.random.default_rng(0).random((count, 3)), [["tiger"]] * count)
+
+
+def test_untagged_and_unknown_are_never_taken_for_absent(method):
+    rng = np.random.default_rng(0)
+    kinds = np.arange(240) % 4
+    rows = rng.poisson(0.2 + 6 * np.repeat(np.eye(4), 3, 1)[kinds])
+    keywords = [["abcd"[kind]] for kind in kinds[:80]]
+    silent = [None, aia.PartlyTagged(absent=["z"])] * 60
+    plain = aia.Annotator(method=method).fit(rows[:80], keywords).scores(rows[200:])
+    more = aia.Annotator(method=method).fit(rows[:200], keywords + silent).scores(rows[200:])
+    assert more[np.arange(40), kinds[200:]].mean() > plain[np.arange(40), kinds[200:]].mean() - 0.05
 
 
 def test_constant_training_images(method, scenes):

@@ -1,6 +1,7 @@
 """Guards the accuracy on public data sets. The bounds leave room for the noise of seeds and rounding."""
 
 import functools
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from aia.features.paper import PaperFeatures
 from aia.images.picture import Picture
 from aia.labels.sources import read_labels
 
+pytestmark = pytest.mark.slow
+
 
 @functools.cache
 def split(folder, name):
@@ -29,7 +32,7 @@ def truth(folder, model):
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("corel5k", {"f1": 38, "map": 46, "imap": 63.5}), ("ucmerced", {"map": 84.5})],
+    [("corel5k", {"f1": 38, "map": 46, "imap": 63.5}), ("ucmerced", {"map": 84.5}), ("voc", {"map": 48.5})],
 )
 def test_fast_preset_is_accurate_and_calibrated(data, name, least):
     train = split(data / name, "train")
@@ -37,8 +40,12 @@ def test_fast_preset_is_accurate_and_calibrated(data, name, least):
     scores, present = model.scores(split(data / name, "test").images), truth(data / name, model)
     figures = measure(scores, present)
     assert all(figures[key] >= value for key, value in least.items()), figures
-    for level in 0.3, 0.5, 0.7:
-        assert present[scores >= level].mean() == pytest.approx(scores[scores >= level].mean(), abs=0.05)
+    for low, high in pairwise([0.05, 0.15, 0.3, 0.5, 0.7, 1.01]):
+        inside = (scores >= low) & (scores < high)
+        noise = 3 * np.sqrt(scores[inside].mean() / inside.sum())
+        assert present[inside].mean() == pytest.approx(
+            scores[inside].mean(), abs=max(min(low / 2, 0.06), noise)
+        )
 
 
 def test_paper_preset_on_corel5k(data):
@@ -48,7 +55,9 @@ def test_paper_preset_on_corel5k(data):
 
     model = aia.Annotator("paper")
     with pytest.MonkeyPatch.context() as patch:  # keeps the features, for the other two systems to share
-        patch.setattr("aia.annotator.extract_all", lambda *a: features.setdefault("train", extract_all(*a)))
+        patch.setattr(
+            "aia.training.describing.extract_all", lambda *a: features.setdefault("train", extract_all(*a))
+        )
         model.fit(train.images, train.keywords)
     known, unseen, present = (
         features["train"][0],

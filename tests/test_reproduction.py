@@ -1,7 +1,5 @@
 """The benchmark's short cuts give what users get."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,8 +8,7 @@ from aia.evaluation.metrics import measure
 
 
 @pytest.fixture
-def tables(tmp_path, scenes, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+def tables(tmp_path, scenes):
     for name, numbers in ("train", range(16)), ("test", range(16, 26)):
         for number in numbers:
             scenes[0][number].save(tmp_path / f"{number}.png")

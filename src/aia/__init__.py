@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from aia._base.keywords import Keyword
     from aia._base.stages import Features
+    from aia._base.tagging import PartlyTagged
     from aia.annotator import Annotator, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
@@ -19,6 +20,7 @@ __all__ = [
     "ImageError",
     "InputError",
     "Keyword",
+    "PartlyTagged",
     "load",
     "locate",
     "salient_mask",
@@ -31,6 +33,7 @@ _HOMES = {
     "ImageError": "errors",
     "InputError": "errors",
     "Keyword": "_base.keywords",
+    "PartlyTagged": "_base.tagging",
     "load": "annotator",
     "locate": "regions.locating",
     "salient_mask": "saliency",

@@ -107,3 +107,15 @@ def indices(
         return (array.view(np.uint8) != 0).astype(dtype, order="C")
     in_range(array, name, 0, limit - 1)
     return np.array(array, dtype, order="C")
+
+
+def channels_at(array: NDArray[Any], name: str, axis: int) -> None:
+    """Refuse an array of three axes whose channels are plainly at the other end."""
+    here, there = array.shape[axis], array.shape[-1 - axis]
+    if there <= 4 and min(here, array.shape[1]) > 16:
+        layout, turn = (
+            ("(channels, height, width)", "2, 0, 1")
+            if axis == 0
+            else ("(height, width, channels)", "1, 2, 0")
+        )
+        raise ValueError(f"{name} must have shape {layout}, got {array.shape}; pass {name}.transpose({turn})")

@@ -32,7 +32,8 @@ def color_planes(image, space, *, dtype=np.float32, out=None):
     space : {"grey", "rgb", "lab", "hsv", "opponent", "rg", "c"}
         See Notes.
     dtype : {float32, uint8}
-        uint8 cuts each plane's range into 256 equal parts, ready for `histogram`.
+        uint8 cuts each plane's range into 256 equal parts. `histogram` takes them with their channels last, as
+        ``planes.transpose(1, 2, 0)``.
     out : ndarray, optional
         Receives the planes.
 

@@ -124,15 +124,31 @@ cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray
     return changed
 
 
-cdef cnp.ndarray as_queries(x, Rows rows):
+cdef check_shares(cnp.ndarray array, name):
+    """KL is floored at zero, which would hide the negative values of rows that are not shares."""
+    cdef cnp.ndarray part
+    cdef Py_ssize_t row
+    for start, part in chunks(array) if array is not None else ():
+        with nogil:
+            row = loops.first_not_shares(<const float*>part.data, part.shape[0], part.shape[1])
+        if row >= 0:
+            _checks.in_range(array, name, 0, 1e18)
+            raise ValueError(f"for 'kl', rows must sum to 1 or be all zero; row {start + row} of {name} sums to "
+                             f"{part[row].sum():g}")
+
+
+cdef cnp.ndarray as_queries(x, y, Rows rows):
     cdef cnp.ndarray queries = _checks.numbers(x, "x", 2, "(n, bins)")
     if queries.shape[1] != rows.bins:
         raise ValueError(f"x has {queries.shape[1]} columns but y has {rows.bins}")
+    if rows.metric == KL:
+        check_shares(queries, "x")
+        check_shares(y, "y")
     return queries
 
 
 cdef all_distances(x, y, Rows rows, out):
-    cdef cnp.ndarray queries = as_queries(x, rows)
+    cdef cnp.ndarray queries = as_queries(x, y, rows)
     distances = _checks.output(out, (queries.shape[0], rows.count), np.float32, queries, y)
     scan(queries, y, rows, 0, distances)
     redo_close_pairs(queries, y, rows.metric, None, distances)
@@ -140,7 +156,7 @@ cdef all_distances(x, y, Rows rows, out):
 
 
 cdef least_distances(x, y, Rows rows, k, out):
-    cdef cnp.ndarray queries = as_queries(x, rows)
+    cdef cnp.ndarray queries = as_queries(x, y, rows)
     cdef Py_ssize_t n = queries.shape[0], kept = min(_checks.integer(k, "k", 1), rows.count)
     if rows.metric == DOT:
         raise ValueError("metric 'dot' is not a distance, so it has no nearest rows")
@@ -182,7 +198,7 @@ def pairwise(x, y, metric="chi2", *, eps=1e-10, out=None):
     ------
     ValueError
         If the shapes do not match or a value is not finite; for "chi2" and "kl" also if one is negative or
-        above 1e18.
+        above 1e18; for "kl" also if a row neither sums to 1, within 1%, nor is all zero.
 
     Notes
     -----
@@ -272,6 +288,8 @@ cdef class Gallery:
         cdef int status
         if np.dtype(dtype) not in (np.float32, np.float16):
             raise ValueError(f"dtype must be float32 or float16, got {np.dtype(dtype)}")
+        if rows.metric == KL:
+            check_shares(source, "y")
         narrow = np.dtype(dtype) == np.float16 and rows.metric != KL
         if narrow:
             _checks.in_range(source, "y", 0 if rows.metric == CHI2 else -65504, 65504)

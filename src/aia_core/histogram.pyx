@@ -36,6 +36,8 @@ cdef cnp.ndarray as_image(image):
     if array.ndim != 3 or cnp.PyArray_TYPE(array) not in (cnp.NPY_UINT8, cnp.NPY_UINT16):
         raise ValueError("image must be uint8 or uint16 with shape (height, width, channels), got "
                          f"{array.dtype} {np.shape(image)}; scale other types to 0..255 first")
+    if array.shape[2] > 16:
+        _checks.channels_at(array, "image", -1)
     return array
 
 

@@ -31,6 +31,7 @@ cdef void local_root_sift(const unsigned char* descriptors, Py_ssize_t n, Py_ssi
 
 cdef cnp.ndarray as_planes(planes):
     given = _checks.numbers(planes, "planes", 3, "(channels, height, width)")
+    _checks.channels_at(given, "planes", 0)
     cdef cnp.ndarray values = _checks.packed(given)
     cdef Py_ssize_t size = values.size
     cdef bint valid

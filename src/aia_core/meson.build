@@ -12,7 +12,7 @@ cython_args = [
 
 subdir('_kernels')
 
-foreach module : ['_cpu'] + jobs
+foreach module : ['_cpu'] + jobs + (host_machine.system() == 'windows' ? [] : ['_files'])
   py.extension_module(
     module,
     module + '.pyx',

@@ -3,7 +3,7 @@ import signal
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import aia
 
@@ -45,3 +45,10 @@ def test_commands_take_a_scheduler(client, run, scenes, tmp_path, monkeypatch):
     far = run("annotate", "far.aia", ".", "--top", 3, "--scheduler", client.scheduler.address)
     assert (far.exit_code, far.stdout.count("\n")) == (0, 12)
     assert far.stdout == run("annotate", "near.aia", ".", "--top", 3).stdout
+
+
+def test_the_executors_options_hold(client, model_file, scenes):
+    chosen = min(client.nthreads())
+    with get_task_stream(client) as stream:
+        aia.load(model_file).scores(scenes[0] * 5, executor=client.get_executor(workers=[chosen]))
+    assert {task["worker"] for task in stream.data} == {chosen}

@@ -1,8 +1,10 @@
 import csv
+import fcntl
 import io
 import json
 import os
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -12,6 +14,7 @@ import pytest
 
 import aia
 from aia.labels.sources import read_labels
+from aia.xmp.document import Xmp
 
 ODD = ["<b>", "=1+1", "two\nlines\x1b[31m"]
 
@@ -66,7 +69,7 @@ def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
     (line,) = lines(run(*annotate, "jsonl"))
     assert (line["image"], sorted(entry["keyword"] for entry in line["keywords"])) == (name, ODD)
     (photos / "out.csv").write_bytes(run(*annotate[:2], "a", *annotate[3:], "csv").stdout_bytes)
-    assert sorted(read_labels("out.csv").keywords[0]) == ODD
+    assert sorted(read_labels("out.csv").keywords[0]) == [*ODD[:2], *sorted(ODD[2].split())]
 
 
 def test_writing_then_untagging_leaves_the_library_as_it_was(run, model_file, photos):
@@ -115,7 +118,7 @@ def many(photos):
 @pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
 def test_a_run_ends_quietly(model_file, many, ending):
     with subprocess.Popen(
-        command("annotate", model_file, many),
+        command("annotate", model_file, many, "--no-cache"),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -127,6 +130,45 @@ def test_a_run_ends_quietly(model_file, many, ending):
         process.stdout.close()
         assert process.stderr.read() == b""
         assert process.wait() == (130 if ending == "Ctrl-C" else 1)
+
+
+def test_a_closed_pipe_does_not_stop_the_writing_of_sidecars(model_file, photos):
+    for number in range(288):
+        shutil.copy(photos / "a/00.jpg", photos / f"c/copy of a photo with a long name {number}.jpg")
+    line = shlex.join(command("annotate", model_file, photos, "--top", 9, "--write-xmp"))
+    result = subprocess.run(f"{line} | head -2", shell=True, capture_output=True, text=True)
+    assert (len(list(photos.rglob("*.xmp"))), "Changed 300 sidecars" in result.stderr) == (300, True)
+
+
+def test_what_a_killed_run_left_is_removed_and_a_live_runs_file_is_not(run, model_file, photos):
+    dead, live = (photos / f"a/.aia-{digit * 12}.part" for digit in "01")
+    dead.touch()
+    with live.open("wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        run("annotate", model_file, photos, "--write-xmp")
+    assert (dead.exists(), live.exists()) == (False, True)
+
+
+def test_only_and_exclude_choose_keywords_and_leave_the_others_in_sidecars(run, model_file, photos):
+    def given(*options):
+        (line,) = lines(
+            run("annotate", model_file, photos / "a/00.jpg", "--format", "jsonl", "--write-xmp", *options)
+        )
+        return [found["keyword"] for found in line["keywords"]]
+
+    first, second, third = given("--top", 3)
+    assert given("--top", 2, "--exclude", first.upper()) == [second, third]
+    assert given("--top", 1, "--only", third, "--only", second) == [second]
+    assert Xmp((photos / "a/00.jpg.xmp").read_bytes()).get("dc:subject") == [first, second]
+    assert "the nearest are" in run("annotate", model_file, photos, "--only", "unicorn").stderr
+
+
+def test_an_image_from_a_pipe(model_file, photos, run):
+    for photo in photos / "a/00.jpg", photos / "a/01.jpg":
+        piped = subprocess.check_output(
+            command("annotate", model_file, "/dev/stdin"), input=photo.read_bytes(), text=False
+        )
+        assert piped.decode().split()[1:] == run("annotate", model_file, photo).stdout.split()[1:]
 
 
 def test_annotating_loads_no_more_than_it_needs(model_file, photos):

@@ -93,7 +93,7 @@ def test_feature_files_in_every_command(run, folder, tmp_path):
     assert result["a"]["map"] == result["b"]["map"] == 100
     for name, arrays, cause in [
         ("short", {"x": rows[:, :2], "keywords": words}, "row shapes"),
-        ("negative", {"x": -rows, "keywords": words}, "negative value"),
+        ("negative", {"x": -rows, "keywords": words}, "numbers from 0 to"),
         ("strange", {"x": rows, "keywords": ["z"] * 30}, "keyword that the model knows"),
     ]:
         np.savez(tmp_path / name, **arrays)

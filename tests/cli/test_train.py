@@ -23,9 +23,14 @@ def table(scenes, tmp_path):
 def test_train_reports_then_the_model_evaluates_and_explains(run, table, tmp_path, scenes):
     trained = run("train", table, "-o", tmp_path / "m.aia")
     assert trained.exit_code == 0
-    assert re.search(r"mean average precision \d+%.*best:.*worst:.*too few.*seldom", trained.stdout, re.S)
+    assert re.search(
+        r"mean average precision \d+%.*best: \w+ \d+%.*worst:.*one example.*seldom", trained.stdout, re.S
+    )
     unseen = table_of(scenes, tmp_path, range(30, 60), "unseen.csv")
     assert 55 < json.loads(run("evaluate", tmp_path / "m.aia", unseen, "--json").stdout)["map"] < 95
+    assert "trained on" not in run("evaluate", tmp_path / "m.aia", unseen).stderr
+    mixed = table_of(scenes, tmp_path, range(26, 36), "mixed.csv")
+    assert "trained on 4 of these 10 images" in run("evaluate", tmp_path / "m.aia", mixed).stderr
     explained = run("explain", tmp_path / "m.aia", tmp_path / "0.jpg", "Seldom").stdout.splitlines()
     assert explained[1:] == [f"  100%  {tmp_path / '0.jpg'}"]
 
@@ -47,6 +52,17 @@ def test_a_useless_table_gets_one_line_and_status_2(run, table, tmp_path, text):
     result = run("train", table, "-o", tmp_path / "m.aia")
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert "labels.csv" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("tiger", "every image has 'tiger'"), ("photo {}", "no two images share")]
+)
+def test_keywords_that_cannot_be_meant_stop_the_run(run, table, tmp_path, cell, cause):
+    table.write_text(
+        "image,what\n" + "".join(f"{number}.jpg,{cell.format(number)}\n" for number in range(30))
+    )
+    result = run("train", table, "-o", tmp_path / "m.aia", "--keyword-column", "what")
+    assert (result.exit_code, cause in result.stderr, (tmp_path / "m.aia").exists()) == (2, True, False)
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "0.jpg", "missing/m.aia", ".", "other.safetensors"])

@@ -44,6 +44,8 @@ def test_matches_float64(metric, rng, n, m, bins, zeros, layout):
 def test_nearly_equal_rows_keep_their_digits(metric, rng, bins, digits, zeros):
     x = histograms(rng, 1, bins, zeros)
     y = (x * (1 + rng.uniform(-1, 1, (20, bins)) * 10.0**-digits)).astype(np.float32)
+    if metric == "kl":
+        y /= y.sum(1, keepdims=True)
     y[3] = x[0]
     for found in every_path(x, y, metric):
         assert_close(found, reference.distances(x, y, metric), metric)
@@ -134,7 +136,7 @@ def test_memory_mapped_rows(tmp_path):
 @pytest.mark.parametrize("name", ["x", "y"])
 @pytest.mark.parametrize("column", [0, 36])
 def test_bad_values_are_named(metric, value, cause, queries, name, column):
-    arrays = {"x": np.ones((queries, 37), np.float32), "y": np.ones((21, 37), np.float32)}
+    arrays = {"x": np.full((queries, 37), 1 / 37, "f4"), "y": np.full((21, 37), 1 / 37, "f4")}
     arrays[name][-1, column] = value
     with pytest.raises(ValueError, match=f"^{name} {cause}"):
         pairwise(**arrays, metric=metric)
@@ -182,3 +184,14 @@ def test_a_state_that_does_not_fit_is_refused():
 def test_take_gives_the_rows_back():
     y = histograms(np.random.default_rng(0), 70, 9)
     np.testing.assert_array_equal(Gallery(y).take([69, 0, 64]), y[[69, 0, 64]])
+
+
+def test_kl_refuses_rows_that_are_not_shares():
+    for call in (
+        lambda: nearest([[1, 3]], [[30, 2], [1, 3]], 2, "kl"),
+        lambda: pairwise([[0.5, 0.5]], [[1, 0], [30, 2]], "kl"),
+        lambda: Gallery([[0.1, 0.1]], "kl"),
+        lambda: Gallery([[0, 0]], "kl").pairwise([[1, 1]]),
+    ):
+        with pytest.raises(ValueError, match="rows must sum to 1 or be all zero"):
+            call()

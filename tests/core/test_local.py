@@ -5,6 +5,7 @@ from arrays import generators, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
 
+import aia_core
 from aia_core import cell_moments, contrast_map, root_sift
 
 
@@ -45,3 +46,13 @@ def test_root_sift(rng, n, length, layout):
 def test_bad_planes_are_named(function, planes):
     with pytest.raises(ValueError, match=r"^planes"):
         function(planes)
+
+
+def test_a_plainly_wrong_layout_is_refused():
+    image = np.zeros((40, 60, 3), np.uint8)
+    for function in aia_core.contrast_map, aia_core.cell_moments:
+        with pytest.raises(ValueError, match=r"planes\.transpose\(2, 0, 1\)"):
+            function(image)
+    for function in aia_core.histogram, aia_core.joint_histogram:
+        with pytest.raises(ValueError, match=r"image\.transpose\(1, 2, 0\)"):
+            function(aia_core.color_planes(image, "lab", dtype=np.uint8))

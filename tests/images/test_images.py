@@ -2,16 +2,21 @@ import io
 import pickle
 import struct
 import sys
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from weakref import WeakValueDictionary
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from aia.errors import ImageError
-from aia.images import formats
+from aia.images import formats, reading
 from aia.images.reading import ImageTooLarge, read_image
 
 
@@ -173,3 +178,107 @@ def test_raw_is_read_upright(picture, tmp_path, monkeypatch, preview):
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(ImageError, match=r"\[raw\]"):
         read_image(path)
+
+
+TIFFS = {
+    "planar 16-bit": lambda rgb: (rgb.transpose(2, 0, 1) * np.uint16(257), {"planarconfig": "separate"}),
+    "planar 8-bit": lambda rgb: (rgb.transpose(2, 0, 1), {"planarconfig": "separate"}),
+    "float": lambda rgb: (rgb / np.float32(255), {}),
+    "half, packed": lambda rgb: ((rgb / 255).astype("f2"), {"compression": "zlib"}),
+    "double, LZW": lambda rgb: (rgb / 255, {"compression": "lzw"}),
+    "BigTIFF": lambda rgb: (rgb, {"bigtiff": True, "byteorder": ">"}),
+    "signed": lambda rgb: ((rgb.astype("i4") * 257 - 32768).astype("i2"), {}),
+    "tiles": lambda rgb: (rgb * np.uint16(257), {"tile": (64, 64), "byteorder": ">"}),
+    "extra channels": lambda rgb: (np.dstack([rgb, rgb * 0]) * np.uint16(257), {"extrasamples": [0] * 3}),
+    "sideways": lambda rgb: (np.rot90(rgb) / np.float32(255), {"extratags": [(274, "H", 1, 6)]}),
+}
+
+
+@pytest.mark.parametrize("kind", TIFFS)
+def test_tiffs_of_every_layout(picture, kind):
+    rgb, file = np.array(picture), io.BytesIO()
+    rgb[0, 0] = 0
+    samples, options = TIFFS[kind](rgb)
+    tifffile.imwrite(file, samples, photometric="rgb", **options)
+    assert difference(read_image(file.getvalue()), rgb) < 0.5
+
+
+def test_sixteen_bits_where_white_is_zero(picture):
+    grey, file = np.asarray(picture.convert("L")), io.BytesIO()
+    tifffile.imwrite(file, (255 - grey) * np.uint16(257), photometric="miniswhite")
+    assert np.array_equal(read_image(file.getvalue())[..., 0], grey)
+
+
+def test_a_sound_file_that_cannot_be_read_is_called_unsupported(picture):
+    file, jpeg = io.BytesIO(), saved(picture, "JPEG")
+    tifffile.imwrite(file, np.ones((9, 9), np.complex64))
+    for content in file.getvalue(), jpeg.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"):
+        with pytest.raises(ImageError, match="unsupported"):
+            read_image(content)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read(picture, options):
+    content = saved(picture, "JPEG", **options)
+    for side in None, 40:
+        assert np.array_equal(read_image(content[:-2], side), read_image(content, side))
+        for end in len(content) - 300, content.rfind(b"\xff\xd3"):
+            with pytest.raises(ImageError) if end > 0 else nullcontext():
+                read_image(content[:end] if end > 0 else content, side)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_png_with_megabytes_of_text(picture, packed):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Comment", "a" * 1_200_000, zip=packed)
+    text.add_itxt("Other", "b" * 1_200_000, zip=packed)
+    assert np.array_equal(read_image(saved(picture, "PNG", pnginfo=text)), picture)
+
+
+@pytest.mark.parametrize(("white", "hot"), [(1.0, 1.6), (1.0, 900.0), (1.0, -3.0), (255, 4000)])
+def test_one_hot_pixel_does_not_darken_the_image(picture, white, hot):
+    values = (np.asarray(picture) * (white / 255)).astype(type(white))
+    values[0, 0] = hot
+    assert difference(read_image(values), np.asarray(picture)) < 0.05
+
+
+def test_hdr_is_shown_as_a_viewer_shows_it(picture, data):
+    light = (np.asarray(picture) / 255) ** 2.2 * 203 / 10_000
+    power = light ** (1305 / 8192)
+    coded = ((107 / 128 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+    space = PngImagePlugin.PngInfo()
+    space.add(b"cICP", bytes([1, 16, 0, 1]))
+    content = saved(Image.fromarray((coded * 255).round().astype("u1")), "PNG", pnginfo=space)
+    assert difference(read_image(content), np.asarray(picture)) < 6
+    path = data / "formats/heif/hdr_pq.avif"
+    assert read_image(path, 192).std() > 1.4 * np.asarray(Image.open(path).reduce(16)).std()
+
+
+def test_jpeg_xl_is_read_or_names_the_extra(picture, monkeypatch):
+    linear = ((np.asarray(picture) / 255 + 0.055) / 1.055) ** 2.4 * 65535  # how its encoder takes 16 bits
+    for samples, boxed in (np.asarray(picture), False), (linear.round().astype("u2"), True):
+        content = imagecodecs.jpegxl_encode(samples, lossless=True, usecontainer=boxed)
+        assert difference(read_image(content), np.asarray(picture)) < 2
+        with pytest.raises(ImageTooLarge, match="384 x 256"):
+            read_image(content, max_pixels=1000)
+    monkeypatch.setitem(sys.modules, "pillow_jxl", None)
+    monkeypatch.setattr(formats, "_readers", {})
+    with pytest.raises(ImageError, match=r"\[jxl\]"):
+        read_image(content)
+
+
+def test_large_images_are_in_memory_one_at_a_time(picture, monkeypatch):
+    monkeypatch.setattr(reading, "_LARGE", 1000)
+    alive, most, open_image = WeakValueDictionary(), [], reading.open_image
+
+    def counted(file, limit):
+        image = open_image(file, limit)
+        alive[id(image)] = image
+        most.append(len(alive))
+        time.sleep(0.01)
+        return image
+
+    monkeypatch.setattr(reading, "open_image", counted)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(read_image, [saved(picture, "PNG")] * 9, [96] * 9))
+    assert most == [1] * 9

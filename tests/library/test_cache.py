@@ -1,5 +1,6 @@
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -24,12 +25,29 @@ def test_a_second_run_scores_only_what_has_changed(run, model_file, photos, scor
     assert len(scored) == 12
     changed = photos / "b/05.jpg"
     status = changed.stat()
-    changed.write_bytes(changed.read_bytes())
+    changed.write_bytes(changed.read_bytes().replace(b"JFIF\0\1\1", b"JFIF\0\1\2"))
     os.utime(changed, ns=(status.st_atime_ns, status.st_mtime_ns))
     run("annotate", model_file, photos)
     assert scored[12:] == [str(changed)]
     assert run("annotate", model_file, photos, "--format", "csv", "--no-cache").stdout == first
     assert len(scored) == 25
+
+
+@pytest.mark.parametrize("command", [["annotate"], ["search", "sea"]])
+def test_renaming_and_chmod_neither_score_again_nor_grow_the_cache(run, model_file, photos, scored, command):
+    def rows():
+        with closing(sqlite3.connect(next(cache_folder().rglob("*.sqlite")))) as db:
+            return [
+                db.execute(f"SELECT count(*) FROM {table}").fetchone()
+                for table in ("scores", "files", "folders")
+            ]
+
+    first, before = run(command[0], model_file, photos, *command[1:]).stdout, rows()
+    moved = photos.rename(photos.with_name("moved"))
+    for path in moved.rglob("*"):
+        path.chmod(0o750)
+    assert run(command[0], model_file, moved, *command[1:]).stdout == first.replace(str(photos), str(moved))
+    assert (len(scored), rows()) == (12, before)
 
 
 def test_another_model_has_its_own_scores(run, model_file, photos, scenes, tmp_path):
@@ -86,7 +104,9 @@ def test_caches_of_models_long_unused_are_deleted():
     assert sorted(path.stem.rpartition("-")[2] for path in cache_folder().rglob("*.*")) == ["new", "recent"]
 
 
-def test_known_files_do_not_pile_up_behind_a_new_one(monkeypatch):
+def test_known_files_do_not_pile_up_behind_a_new_one(monkeypatch, tmp_path):
+    for number in range(200):
+        (tmp_path / str(number)).write_text(str(number))
     monkeypatch.setattr(scoring, "_AHEAD", 20)
     monkeypatch.setattr(scoring, "_FEW", 4)
     listed = []
@@ -94,7 +114,7 @@ def test_known_files_do_not_pile_up_behind_a_new_one(monkeypatch):
     def folders(numbers):
         for number in numbers:
             listed.append(number)
-            yield Folder("", "/nowhere", [str(number)], whole=False)
+            yield Folder("", str(tmp_path), [str(number)])
 
     def stream(paths):
         return iter([np.array([int(path.rpartition("/")[2])]) for path in paths])

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,16 +13,15 @@ from aia.library.score_cache import with_length
 from aia.library.search import Query
 
 
-@pytest.fixture(params=["small library", "large library"])
+@pytest.fixture(params=["--rescan", "--no-rescan"])
 def find(request, run, model_file, photos, monkeypatch):
-    if request.param == "large library":
+    if request.param == "--no-rescan":
         for module in score_cache, search:
             monkeypatch.setattr(module, "CHUNK", 5)
-        monkeypatch.setattr(search, "CHECK_ALL_UP_TO", 0)
         monkeypatch.setattr(score_cache, "_SETTLED_NS", 0)
 
     def find(*arguments):
-        result = run("search", model_file, photos, "--format", "jsonl", *arguments)
+        result = run("search", model_file, photos, "--format", "jsonl", request.param, *arguments)
         time.sleep(0.02)  # so that the next change has a later time
         return [(line["image"], line["score"]) for line in map(json.loads, result.stdout.splitlines())]
 
@@ -64,12 +65,16 @@ def test_results_follow_added_changed_and_removed_files(find, model, photos, sce
     assert find(*words) == find(*words) == expected(model, photos, 20)
 
 
-def test_a_photo_edited_in_place_is_noticed_in_a_small_library(run, model_file, model, photos):
+def test_a_photo_edited_in_place_is_noticed(run, model_file, model, photos, monkeypatch):
+    monkeypatch.setattr(score_cache, "_SETTLED_NS", 0)
+
     def found(top):
         return run("search", model_file, photos, model.vocabulary[0], "--top", top).stdout.split()[1::4]
 
     ranking = found(12)
+    status = Path(ranking[-1]).stat()
     shutil.copyfile(ranking[0], ranking[-1])
+    os.utime(ranking[-1], ns=(status.st_atime_ns, status.st_mtime_ns))
     assert set(found(2)) == {ranking[0], ranking[-1]}
 
 

@@ -65,6 +65,7 @@ needs_convert = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 @needs_convert
 def test_without_a_network_the_message_says_what_to_do(tmp_path):
     code = "from aia.pretrained.backbone import *; find_backbone(DEFAULT_BACKBONE)"
@@ -73,6 +74,7 @@ def test_without_a_network_the_message_says_what_to_do(tmp_path):
     assert "Connect to huggingface.co once, or pass --backbone" in result.stderr
 
 
+@pytest.mark.slow
 @needs_convert
 def test_the_real_backbone_beats_the_fast_preset_and_runs_without_torch(data, tmp_path):
     labels = read_labels(data / "corel5k" / "train.csv")

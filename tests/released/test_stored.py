@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from released.write import ON_FEATURES, ON_IMAGES
+from xmp.managers import users_keywords
 
 import aia
 from aia.presets import METHODS, PRESETS
-from aia.xmp.sidecars import users_keywords
+from aia.xmp.document import Xmp
 
 
 def unseen(stored, name):
@@ -23,6 +24,21 @@ def test_every_preset_and_method_is_stored(stored):
     assert {model.preset for model in models} == set(PRESETS)
 
 
+def test_a_model_that_was_calibrated_on_its_landmarks_warns(stored, recwarn):
+    aia.load(stored / "models/own-ridge.aia")
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"own-landmarks\.aia: .*train it again"):
+        aia.load(stored / "models/own-landmarks.aia")
+
+
+def test_rare_words_are_no_longer_raised(stored, expected):
+    now = aia.load(stored / "models/own-ridge.aia").scores(unseen(stored, "own-ridge"))
+    before = np.array(expected["models"]["own-ridge"]["scores"])
+    np.testing.assert_allclose(now[:, :4], before[:, :4], atol=1e-3)
+    assert np.median(now[:, 4] / before[:, 4]) < 0.8
+
+
+@pytest.mark.filterwarnings("ignore:.*train it again")
 @pytest.mark.parametrize("name", [*ON_IMAGES, *ON_FEATURES])
 def test_a_model_keeps_its_confidences(stored, expected, name, tmp_path):
     model, then = aia.load(stored / "models" / f"{name}.aia"), expected["models"][name]
@@ -73,16 +89,29 @@ def test_sidecars_and_the_cache(stored, expected, run, tmp_path, monkeypatch):
     monkeypatch.setenv("AIA_CACHE", str(shutil.copytree(stored / "cache", tmp_path / "cache")))
     photos, then = sorted(library.glob("*.jpg")), expected["sidecars"]
     result = run("annotate", stored / "models/fast.aia", library, "--top", 3, "--write-xmp")
-    assert (result.exit_code, "0 added, 0 removed" in result.stderr, "cache" in result.stderr) == (
+    assert (result.exit_code, "0 added, 0 removed" in result.stderr, "the cache" in result.stderr) == (
         0,
         True,
         False,
     )
     assert [line.split()[1::2] for line in result.stdout.splitlines()] == then["given"]
     assert [users_keywords(str(photo)) for photo in photos] == then["users"]
-    assert "11 removed" in run("untag", library).stderr
+    repaired = Xmp((library / "3.jpg.xmp").read_bytes())
+    assert (repaired.get("xmp:Rating"), repaired.get("dc:title")) == (["5"], ["A walk"])
+    # The user edited two of the photos, and so confirmed what they left there.
+    assert "6 removed, 5 now yours" in run("untag", library).stderr
     assert sorted(path.name for path in library.glob("*.xmp")) == ["1.jpg.xmp", "2.jpg.xmp"]
     assert (
         f"+{then['rejected']}"
         not in run("annotate", stored / "models/fast.aia", photos[2], "--top", 3, "--dry-run").stdout
     )
+
+
+def test_repairing_a_sidecar_overrides_no_later_edit(stored, run, tmp_path):
+    library = shutil.copytree(stored / "library", tmp_path / "library")
+    edited = Xmp((library / "3.jpg.xmp").read_bytes())
+    edited.set("xmp:Rating", ["2"], "")
+    (library / "3.jpg.xmp").write_bytes(bytes(edited))
+    run("annotate", stored / "models/fast.aia", library, "--write-xmp", "--only-untagged")
+    repaired = Xmp((library / "3.jpg.xmp").read_bytes())
+    assert (repaired.get("xmp:Rating"), repaired.get("dc:title")) == (["2"], ["A walk"])

@@ -1,18 +1,23 @@
 """ExifTool judges what is written, and plays the photo manager."""
 
-import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from xmp.managers import applied, later, new_photo, sidecar_with, tag, untag, users_keywords
 
+import aia
 from aia.errors import ImageError
 from aia.labels.sources import read_labels
-from aia.xmp.sidecars import plan_tagging, plan_untagging, users_keywords
+from aia.xmp.changes import plan_untagging
+from aia.xmp.photo_keywords import PhotoKeywords
+from aia.xmp.reviews import Reviewed, Reviews
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = {
@@ -23,54 +28,6 @@ SAMPLES = {
     "lightroom_classic.xmp": ["Person1", "Person2", "Thing3"],
     "photoshop_blue_square.xmp": ["XMP", "Blue Square", "test file", "Photoshop", ".jpg"],
 }
-
-
-class ExifTool:
-    def __init__(self, program):
-        self.program = program
-
-    def edit(self, path, *arguments):
-        subprocess.run([self.program, "-q", "-overwrite_original", *arguments, path], check=True)
-
-    def read(self, path):
-        output = subprocess.check_output(
-            [self.program, "-j", "-struct", "-XMP:all", "-Warning", "-Error", path]
-        )
-        return json.loads(output)[0]
-
-
-@pytest.fixture
-def exiftool(program):
-    return ExifTool(program("exiftool"))
-
-
-def new_photo(path):
-    Image.new("RGB", (8, 8)).save(path, None if path.suffix.lower() != ".nef" else "TIFF")
-    return str(path)
-
-
-@pytest.fixture
-def photo(tmp_path):
-    return new_photo(tmp_path / "a.jpg")
-
-
-def tag(photo, *words, naming="auto"):
-    changes = plan_tagging(photo, words, naming)
-    for change in changes:
-        change.apply()
-    return changes
-
-
-def untag(photo):
-    for change in plan_untagging(photo):
-        change.apply()
-
-
-def sidecar_with(photo, body):
-    Path(f"{photo}.xmp").write_text(
-        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about="" '
-        f'xmlns:d="http://purl.org/dc/elements/1.1/">{body}</rdf:Description></rdf:RDF>'
-    )
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -85,7 +42,7 @@ def test_real_sidecars_keep_everything_else(data, exiftool, photo, sample):
         after["HierarchicalSubject"]
     )
     assert {name for name in after if after[name] != before.get(name)} <= {
-        *("Subject", "HierarchicalSubject", "Added", "Created", "RecordVersion")
+        *("Subject", "HierarchicalSubject", "Added", "Created", "RecordVersion", "Seen", "Embedded")
     }
     assert users_keywords(photo) == SAMPLES[sample]
     untag(photo)
@@ -93,11 +50,11 @@ def test_real_sidecars_keep_everything_else(data, exiftool, photo, sample):
 
 
 def test_a_second_run_replaces_only_the_machines_keywords(exiftool, photo):
+    exiftool.edit(f"{photo}.xmp", "-Subject=Mine")
     tag(photo, "sky", "sea")
-    exiftool.edit(f"{photo}.xmp", "-Subject+=Mine")
     (change,) = tag(photo, "sky", "sand", "MINE")
     assert (change.added, change.removed) == (["sand"], ["sea"])
-    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["sky", "Mine", "sand"]
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Mine", "sky", "sand"]
     assert tag(photo, "sand", "sky") == []
     assert users_keywords(photo) == ["Mine"]
     untag(photo)
@@ -114,7 +71,7 @@ def test_a_deleted_keyword_does_not_come_back(exiftool, photo, word, edit):
     assert exiftool.read(f"{photo}.xmp")["Subject"] == ["sky"]
     exiftool.edit(f"{photo}.xmp", "-Subject+=sea")
     tag(photo, "sky")
-    assert users_keywords(photo) == ["sea"]
+    assert users_keywords(photo) == ["sky", "sea"]  # deleting the other confirmed the first
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "a.gif", "a.avif"])
@@ -126,8 +83,8 @@ def test_a_new_sidecar_carries_embedded_keywords(exiftool, tmp_path, name):
     tag(photo, "sky")
     found = exiftool.read(f"{photo}.xmp")
     assert (found["Subject"], found["HierarchicalSubject"]) == (
-        ["Rex", "Cão", "sky"],
-        ["Pets|Rex", "Cão", "sky"],
+        ["Cão", "Rex", "sky"],
+        ["Pets|Rex", "sky"],
     )
     untag(photo)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
@@ -218,7 +175,7 @@ def test_odd_keywords_stay_text(exiftool, photo):
         "<html/>",
         '<!DOCTYPE x [<!ENTITY e "text">]><RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">&e;</RDF>',
         '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        '<r:Description xmlns:aia="urn:aia:xmp/" aia:RecordVersion="2"/></r:RDF>',
+        '<r:Description xmlns:aia="urn:aia:xmp/" aia:RecordVersion="3"/></r:RDF>',
     ],
 )
 def test_a_sidecar_that_cannot_be_parsed_is_reported_and_left(photo, content):
@@ -234,13 +191,17 @@ def test_training_takes_only_photos_that_people_tagged(tmp_path, photo):
     tag(new_photo(tmp_path / "b.jpg"), "sky")
     (tmp_path / "c.jpg").touch()
     labels = read_labels(tmp_path)
-    assert (labels.images, labels.keywords) == ([Path(photo)], [["mine"]])
+    assert (labels.images, labels.keywords) == (
+        [Path(photo)],
+        [aia.PartlyTagged(["mine"], [], ["sky"], "absent")],
+    )
     assert [error.cause for error in labels.errors] == ["the file is empty"]
 
 
 def test_copies_inside_the_photo_never_pass_for_the_users(exiftool, photo):
+    exiftool.edit(photo, "-Subject=mine")
     tag(photo, "sky", "sea")
-    exiftool.edit(photo, "-Subject=sky", "-Subject=sea", "-Subject=mine")
+    exiftool.edit(photo, "-Subject+=sky", "-Subject+=sea")
     assert tag(photo, "sky")[0].removed == ["sea"]
     assert users_keywords(photo) == ["mine"]
     untag(photo)
@@ -261,5 +222,110 @@ def test_the_guides_command_embeds_keywords_for_lightroom(exiftool, tmp_path, ph
     assert "Places|Beach" in found["HierarchicalSubject"]
     exiftool.edit(photo, "-Subject-=sky", "-HierarchicalSubject-=sky")
     tag(photo, "sky")
-    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Cão"]
+    assert sorted(exiftool.read(f"{photo}.xmp")["Subject"]) == ["Beach", "Cão", "later"]
     assert sorted(users_keywords(photo)) == ["Cão", "later"]
+
+
+@pytest.mark.parametrize("name", ["a.dng", "a.tif"])
+def test_the_guides_command_also_embeds_them_in_dng_and_tiff(exiftool, tmp_path, name):
+    command = re.search(r"^exiftool .*?[^\\]$", (ROOT / "docs/photo-library.md").read_text(), re.M | re.S)[0]
+    tifffile.imwrite(
+        tmp_path / name,
+        np.zeros((8, 8), "u1"),
+        extratags=[(50706, "B", 4, (1, 4, 0, 0))] if name == "a.dng" else [],
+    )
+    tag(str(tmp_path / name), "sky", naming="full")
+    subprocess.run(
+        shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(tmp_path))), cwd=ROOT, check=True
+    )
+    assert exiftool.read(tmp_path / name)["Subject"] == ["sky"]
+
+
+@pytest.mark.parametrize("content", [b"<x:xmpmeta xmlns:x='adobe:ns:meta/' x:xmptk='A'>\n</x:xmpmeta>", None])
+def test_padded_and_empty_sidecars_are_read(exiftool, photo, content):
+    sidecar_with(photo, "<d:subject>mine</d:subject>")
+    sidecar = Path(f"{photo}.xmp")
+    sidecar.write_bytes(content or sidecar.read_bytes() + b"\n" + bytes(300))
+    tag(photo, "sky")
+    assert exiftool.read(sidecar)["Subject"] == (["sky"] if content else ["mine", "sky"])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_owner_mode_and_extended_attributes_stay(photo, tmp_path):
+    sidecar_with(photo, "")
+    sidecar, private = Path(f"{photo}.xmp"), Path(new_photo(tmp_path / "b.jpg"))
+    for path in sidecar, private:
+        os.chown(path, 1234, 5678)
+        path.chmod(0o640)
+    os.setxattr(sidecar, "user.note", b"mine")
+    later(sidecar, -600)
+    tag(photo, "sky"), tag(str(private), "sky")
+    for status in sidecar.stat(), Path(f"{private}.xmp").stat():
+        assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o640)
+        assert status.st_mtime >= Path(photo).stat().st_mtime
+    assert os.getxattr(sidecar, "user.note") == b"mine"
+
+
+def test_untagging_reaches_the_target_of_a_link(exiftool, photo, tmp_path):
+    tag(photo, "sky")
+    target = Path(f"{photo}.xmp").rename(tmp_path / "elsewhere.xmp")
+    Path(f"{photo}.xmp").symlink_to(target)
+    untag(photo)
+    assert "sky" not in target.read_text()
+
+
+def test_a_photo_whose_extension_changed_keeps_its_record(exiftool, tmp_path):
+    tag(new_photo(tmp_path / "a.jpeg"), "old")
+    for ending in "", ".xmp":
+        (tmp_path / f"a.jpeg{ending}").rename(tmp_path / f"a.jpg{ending}")
+    tag(str(tmp_path / "a.jpg"), "new")
+    assert exiftool.read(tmp_path / "a.jpg.xmp")["Subject"] == ["new"]
+
+
+def test_two_models_tag_one_photo(exiftool, photo):
+    tag(photo, "sky", vocabulary=["sky", "sea"])
+    tag(photo, "dog", vocabulary=["dog", "cat"])
+    tag(photo, "sea", vocabulary=["sky", "sea"])
+    assert exiftool.read(f"{photo}.xmp")["Subject"] == ["dog", "sea"]
+
+
+def test_immich_finds_the_keywords_in_a_list_that_it_reads(exiftool, photo):
+    tag(photo, "sky")
+    assert exiftool.read(f"{photo}.xmp")["HierarchicalSubject"] == ["sky"]
+
+
+def test_untagging_clears_digikams_other_lists(exiftool, photo):
+    sidecar = f"{photo}.xmp"
+    exiftool.edit(sidecar, "-Subject=R&B")
+    tag(photo, "sky", "Animals|Bird")
+    tree = '<Category Assigned="1">R&B</Category><Category Assigned="1">sky</Category>'
+    tree += '<Category Assigned="0">Animals<Category Assigned="1">Bird</Category></Category>'
+    lists = {"TagsList": "/", "LastKeywordXMP": "/", "CatalogSets": "|"}
+    edits = [
+        f"-XMP:{name}={word}" for name, mark in lists.items() for word in ("R&B", "sky", f"Animals{mark}Bird")
+    ]
+    exiftool.edit(sidecar, *edits, f"-XMP-acdsee:Categories=<Categories>{tree}</Categories>")
+    untag(photo)
+    found = exiftool.read(sidecar)
+    assert [found[name] for name in ("Subject", *lists)] == [["R&B"]] * 4
+    assert found["Categories"] == '<Categories><Category Assigned="1">R&B</Category></Categories>'
+
+
+def test_what_another_program_makes_of_the_machines_keywords_stays_the_machines(exiftool, tmp_path):
+    raw = new_photo(tmp_path / "r.nef")
+    tag(raw, "sky", "Animals|Bird", "Paris, France", "sea")
+    names = "sky", "Animals", "Bird", "Paris", "France", "mine"
+    exiftool.edit(
+        f"{raw}.xmp",
+        *(f"-Subject={name}" for name in names),
+        *(f"-HierarchicalSubject={name}" for name in (*names, "Animals|Bird")),
+    )
+    found = PhotoKeywords(raw, shared=True)
+    assert (list(found.users), list(found.rejected)) == (["mine"], ["sea"])
+    applied(plan_untagging(raw, Reviews([Reviewed.of(raw)] * 20)))  # as if each of twenty were edited so
+    assert (
+        exiftool.read(f"{raw}.xmp")["Subject"]
+        == exiftool.read(f"{raw}.xmp")["HierarchicalSubject"]
+        == ["mine"]
+    )
+    assert users_keywords(raw) == ["mine"]

@@ -1,5 +1,6 @@
 """Dask as an executor that sends each task's model to a worker only once."""
 
+import os
 import pickle
 import warnings
 from collections.abc import Callable
@@ -20,22 +21,32 @@ def connect(address: str) -> Any:
     return client
 
 
-def _call(task: Callable[..., Any], arguments: bytes) -> Any:
+# The last argument of both keeps Dask from giving the result of an earlier call that looked the same.
+def _own_address(_unique: bytes) -> str:
+    return require("distributed", "dask").get_worker().address
+
+
+def _call(task: Callable[..., Any], arguments: bytes, _unique: bytes) -> Any:
     return task(*pickle.loads(arguments))
 
 
 class ClusterExecutor(Executor):
     """The function becomes a result on the cluster, which Dask copies to workers and remakes if all die."""
 
-    def __init__(self, client: Any) -> None:
-        self.client, self.runner = client, client.get_executor(pure=False)
-        self._max_workers = max(sum(client.nthreads().values()), 1)
+    def __init__(self, runner: Any) -> None:
+        """`runner` is from a client's `get_executor`, and its options hold. Only it knows its client."""
+        self.client, self.runner = runner._client, runner
+        self._max_workers = max(sum(self.client.nthreads().values()), 1)
         self.task: Callable[..., Any] | None = None
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if fn is not self.task:
-                self.task, self.remote = fn, self.client.submit(pickle.loads, pickle.dumps(fn), pure=False)
+                allowed = self.runner.submit(_own_address, os.urandom(8)).result()
+                self.task = fn
+                self.remote = self.client.submit(
+                    pickle.loads, pickle.dumps(fn), pure=False, workers=[allowed], allow_other_workers=True
+                )
             # Pickled, or Dask would search the arguments for its own keys and collections.
-            return self.runner.submit(_call, self.remote, pickle.dumps(args), **kwargs)
+            return self.runner.submit(_call, self.remote, pickle.dumps(args), os.urandom(8), **kwargs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aia._base.arrays import row_blocks
+from aia._base.arrays import Array, row_blocks
 from aia._base.stages import Features
 from aia.errors import InputError
 
@@ -16,11 +16,13 @@ def are_features(images: Any) -> bool:
     return isinstance(images, Features | Mapping) or (isinstance(images, np.ndarray) and images.ndim == 2)
 
 
-def as_features(given: Any, shapes: Mapping[str, list[int]] | None = None) -> Features:
-    """Check an array, a mapping of arrays or `Features`, against the `shapes` of a model's rows."""
+def as_features(
+    given: Any, shapes: Mapping[str, list[int]] | None = None, metrics: Mapping[str, str] | None = None
+) -> Features:
+    """Check an array, a mapping of arrays or `Features`, against a model's `shapes` and `metrics`."""
     if not isinstance(given, Features):
         given = Features(given if isinstance(given, Mapping) else {"features": given})
-    arrays = {name: np.asarray(array) for name, array in given.arrays.items()}
+    arrays = {name: _as_array(name, array) for name, array in given.arrays.items()}
     if shapes is not None:
         if len(arrays) == len(shapes) == 1:
             arrays = dict(zip(shapes, arrays.values(), strict=True))
@@ -31,7 +33,7 @@ def as_features(given: Any, shapes: Mapping[str, list[int]] | None = None) -> Fe
     if len({array.shape[:1] for array in arrays.values()}) != 1:
         raise InputError("features must be one or more arrays with the same number of rows")
     for name, array in arrays.items():
-        metric = given.metrics.get(name, "l2")
+        metric = (metrics or given.metrics).get(name, "l2")
         if array.ndim < 2 or array.dtype.kind not in "biuf" or 0 in array.shape[1:]:
             raise InputError(
                 f"feature {name} must be numbers of shape (images, values), got {array.dtype} {array.shape}"
@@ -44,4 +46,11 @@ def as_features(given: Any, shapes: Mapping[str, list[int]] | None = None) -> Fe
         for rows in row_blocks(len(array), 4096):
             if not low <= float(array[rows].min()) <= float(array[rows].max()) <= 1e15:
                 raise InputError(f"feature {name} must hold numbers from {low:g} to 1e15, without NaN")
-    return Features(arrays, given.metrics)
+    return Features(arrays, given.metrics, given.traits)
+
+
+def _as_array(name: str, values: Any) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"the rows of feature {name} differ in length") from None

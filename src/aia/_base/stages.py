@@ -9,6 +9,7 @@ import numpy as np
 
 from aia._base.arrays import Array
 from aia._base.saved import Saved
+from aia._base.tagging import Known
 from aia.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,16 +29,21 @@ class Features:
     arrays : mapping of str to ndarray
     metrics : mapping of str to {"chi2", "kl", "l1", "l2"}, optional
         An array that is not listed is compared by "l2".
+    traits : ndarray, optional
+        Set by `Annotator.features`: each picture's overall light, contrast and colour. They only show
+        whether it is like the training pictures.
     """
 
     arrays: Mapping[str, Array]
     metrics: Mapping[str, str] = field(default_factory=dict)
+    traits: Array | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
 
     def __getitem__(self, rows: slice | Array) -> "Features":
-        return Features({name: array[rows] for name, array in self.arrays.items()}, self.metrics)
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        return Features(arrays, self.metrics, None if self.traits is None else self.traits[rows])
 
 
 @dataclass
@@ -45,12 +51,19 @@ class TrainingSet:
     features: Features
     labels: "csr_array"  # (images, words), float32 ones
     groups: Array  # near-duplicates share a number, and are left out together
+    known: Known | None = None  # if some labels are unknown
 
     def __len__(self) -> int:
         return len(self.features)
 
     def __getitem__(self, rows: Array) -> "TrainingSet":
-        return TrainingSet(self.features[rows], self.labels[rows], self.groups[rows])
+        return TrainingSet(
+            self.features[rows], self.labels[rows], self.groups[rows], self.known and self.known[rows]
+        )
+
+    def known_counts(self) -> Array:
+        """For each word, the images that are known to have or to lack it."""
+        return np.full(self.labels.shape[1], len(self)) if self.known is None else self.known.counts()
 
     def some_groups(self, images: int, rng: np.random.Generator) -> Array:
         """The rows of whole groups, drawn until they hold about that many images."""
@@ -63,6 +76,7 @@ class LeftOut(NamedTuple):
 
     rows: Array
     scores: Array
+    closeness: Array | None = None  # see `Method.scores_and_closeness`
 
 
 class Method(Saved, ABC):
@@ -70,6 +84,8 @@ class Method(Saved, ABC):
 
     # Whether calibration may treat words differently. If not, it keeps the method's ranking.
     calibrate_per_word: ClassVar[bool] = False
+    # Whether `fit` passes over unknown labels. If not, it is given only completely tagged images.
+    takes_unknown: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: TrainingSet, workers: "Workers", seed: int) -> LeftOut | None:
@@ -78,6 +94,14 @@ class Method(Saved, ABC):
     @abstractmethod
     def scores(self, features: Features) -> Array:
         """(images, words), higher for likelier words, and from 0 to 1 unless calibrated per word."""
+
+    def scores_and_closeness(self, features: Features) -> tuple[Array, Array | None]:
+        """Also, if the method can tell, a number for each image that falls as it gets far from all others."""
+        return self.scores(features), None
+
+    def metrics(self) -> dict[str, str]:
+        """Those of the features that it was trained on, where they limit the values that it can score."""
+        return {}
 
     def report(self) -> dict[str, float]:
         """Figures about the fit that the user should see."""

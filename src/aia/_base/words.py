@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aia._base.arrays import Array
 from aia.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,16 +23,6 @@ def tidy(word: str) -> str:
 def fold(word: str) -> str:
     """The same for every letter case and Unicode form of a word."""
     return tidy(unicodedata.normalize("NFD", word).casefold())
-
-
-def checked(keywords: Iterable[Iterable[str]]) -> list[list[str]]:
-    lists = []
-    for number, words in enumerate(keywords):
-        found = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else None
-        if found is None or not all(isinstance(word, str) for word in found):
-            raise InputError(f"keywords[{number}] must be a list of strings, got {words!r}")
-        lists.append(found)
-    return lists
 
 
 def vocabulary_of(keywords: Iterable[Iterable[str]]) -> list[str]:
@@ -63,3 +54,20 @@ def column_of(word: str, vocabulary: Sequence[str]) -> int:
         near = [vocabulary[keys.index(key)] for key in get_close_matches(fold(word), keys, 3, 0)]
         raise InputError(f"the model has no keyword {word!r}; the nearest are {', '.join(map(repr, near))}")
     return keys.index(fold(word))
+
+
+def columns_under(word: str, vocabulary: Sequence[str]) -> list[int]:
+    """A level of a hierarchy stands for every keyword that has it."""
+    part = f"|{fold(word)}|"
+    found = [column for column, known in enumerate(vocabulary) if part in f"|{fold(known)}|"]
+    return found or [column_of(word, vocabulary)]
+
+
+def chosen_columns(vocabulary: Sequence[str], only: Iterable[str], exclude: Iterable[str]) -> Array:
+    """All columns, or those under `only`, without those under `exclude`."""
+    wanted, unwanted = (
+        {column for word in words for column in columns_under(word, vocabulary)} for words in (only, exclude)
+    )
+    if not (columns := sorted((wanted or set(range(len(vocabulary)))) - unwanted)):
+        raise InputError("every keyword is excluded")
+    return np.array(columns)

@@ -1,12 +1,15 @@
 """Runs independent tasks on threads or on the caller's executor, in order, with a progress bar."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aia._base.options import check_range
@@ -16,7 +19,25 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(min([cores, *map(math.ceil, _cpu_quotas())]), 1)
+
+
+@cache
+def _cpu_quotas(root: Path = Path("/")) -> list[float]:
+    """In cores: of the process's control groups and those above them, in both of Linux's versions."""
+    quotas = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            own = Path(path.lstrip("/"))
+            for group in [own, *own.parents] if not controllers or "cpu" in controllers.split(",") else []:
+                folder = root / "sys/fs/cgroup" / ("cpu" if controllers else "") / group
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                    quotas.append(quota / period)
+    return [quota for quota in quotas if quota > 0]
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -37,6 +58,7 @@ class Workers:
     jobs: int | None = None
     progress: bool = False
     executor: Executor | None = None
+    pools: list[ThreadPoolExecutor] | None = None  # within `for_one_call`
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
@@ -45,6 +67,16 @@ class Workers:
     @property
     def count(self) -> int:
         return self.jobs or usable_cores()
+
+    @contextmanager
+    def for_one_call(self, executor: Executor | None = None) -> Iterator["Workers"]:
+        """Workers whose threads have all ended once the block is left, however that happens."""
+        pools: list[ThreadPoolExecutor] = []
+        try:
+            yield Workers(self.jobs, self.progress, executor, pools)
+        finally:
+            for pool in pools:
+                pool.shutdown(cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item], title: str = "") -> Iterator[Result]:
         """Run tasks that share this process's memory."""
@@ -57,7 +89,7 @@ class Workers:
         if type(executor).__module__.startswith("distributed."):  # from a Dask client's get_executor
             from aia._base.cluster import ClusterExecutor
 
-            executor = ClusterExecutor(executor._client)  # type: ignore[union-attr]
+            executor = ClusterExecutor(executor)
         return self._run(task, items, executor, len(items) if isinstance(items, Sized) else None)
 
     def track(self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
@@ -78,13 +110,23 @@ class Workers:
             yield from map(task, items)
             return
         pending: deque[Future[Result]] = deque()
-        with ExitStack() as stack:
-            pool = executor or stack.enter_context(ThreadPoolExecutor(self.count))
-            stack.callback(lambda: [future.cancel() for future in pending])
-            in_flight = 2 * getattr(pool, "_max_workers", self.count)
+        pool = executor or ThreadPoolExecutor(self.count)
+        if isinstance(pool, ThreadPoolExecutor) and executor is None and self.pools is not None:
+            self.pools.append(pool)
+        in_flight, abandoned = 2 * getattr(pool, "_max_workers", self.count), False
+        try:
             for item in items:
                 pending.append(pool.submit(task, item))
                 if len(pending) > in_flight:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        except GeneratorExit:
+            abandoned = True
+            raise
+        finally:
+            for future in pending:
+                future.cancel()
+            if executor is None:
+                # The garbage collector may close this on any thread, even one that a task is waiting for.
+                pool.shutdown(wait=not abandoned)

@@ -22,6 +22,7 @@ class Sketch:
         self.signs = np.random.default_rng(0).choice(
             np.array([-1, 1], np.float32), sum(map(len, self.centres))
         )
+        self.size = min(SKETCH, len(self.signs))
 
     def parts(self, rows: Array) -> list[Array]:
         parts = []
@@ -31,7 +32,7 @@ class Sketch:
         return parts
 
     def __call__(self, rows: Array) -> Array:
-        folded = np.zeros((len(rows), min(SKETCH, len(self.signs))), np.float32)
+        folded = np.zeros((len(rows), self.size), np.float32)
         for block in row_blocks(len(rows), 512):
             parts = zip(self.parts(rows[block]), self.centres, self.scales.tolist(), strict=True)
             signed = np.hstack([(part - centre) * scale for part, centre, scale in parts]) * self.signs

@@ -31,6 +31,7 @@ class _Commands(click.Group):
 
         Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # global, so only a program may raise it
         warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file; real failures are reported
+        warnings.showwarning = lambda message, *_, **__: say(f"aia: {message}")
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -18,7 +18,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     if address is None:
         yield None
         return
-    from aia._base.cluster import ClusterExecutor, connect
+    from aia._base.cluster import connect
 
     with connect(address) as client:
-        yield ClusterExecutor(client)
+        yield client.get_executor()

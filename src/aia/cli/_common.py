@@ -1,6 +1,8 @@
 """Options and messages that the commands share."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import click
@@ -26,7 +28,10 @@ def printable(text: object) -> str:
 
 def say(message: object) -> None:
     """A line on standard error."""
-    click.echo(printable(message), err=True)
+    try:
+        click.echo(printable(message), err=True)
+    except BrokenPipeError:  # nobody is listening, which must not end the work
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 class Failures:

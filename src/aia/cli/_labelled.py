@@ -1,5 +1,7 @@
 """Labelled images or features from the command line, and a model's scores for them."""
 
+from collections.abc import Callable
+from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 class Labelled(NamedTuple):
     inputs: Any  # paths, or `Features`
     names: list[str]
-    keywords: list[list[str]]
+    keywords: list[Any]  # of `Tagging`
     source: Path
 
     def only(self, rows: list[int]) -> "Labelled":
@@ -33,8 +35,9 @@ class Scored(NamedTuple):
     rows: list[int]  # in the labelled set
 
 
-def read_labelled(labels: Path, failures: Failures, by_folder: bool = False) -> Labelled:
+def read_labelled(labels: Path, failures: Failures, by_folder: bool | None, **choices: Any) -> Labelled:
     from aia.io.feature_files import is_feature_file, read_features
+    from aia.labels.columns import Choices
     from aia.labels.sources import read_labels
 
     if is_feature_file(labels):
@@ -42,7 +45,7 @@ def read_labelled(labels: Path, failures: Failures, by_folder: bool = False) -> 
         return Labelled(
             features, names or [f"row {row + 1}" for row in range(len(keywords))], keywords, labels
         )
-    found = read_labels(labels, by_folder=by_folder)
+    found = read_labels(labels, by_folder=by_folder, choices=Choices(**choices))
     for note in found.notes:
         say(note)
     for error in found.errors:
@@ -54,12 +57,13 @@ def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -
     import numpy as np
 
     from aia._base.stages import Features
+    from aia._base.tagging import is_complete, present_words
     from aia._base.words import word_matrix
 
     if isinstance(labelled.inputs, Features):
         try:
             results: Any = model.scores(labelled.inputs)
-        except ValueError as error:  # also the core's, for values outside the range of the model's metric
+        except InputError as error:
             raise InputError(f"{labelled.source}: {error}") from None
     else:
         results = model.stream(labelled.inputs)
@@ -72,13 +76,57 @@ def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -
             rows.append(row)
     if not kept:
         raise InputError(f"{labelled.source}: none of the images can be read")
-    present = word_matrix([labelled.keywords[number] for number in kept], model.vocabulary).toarray() > 0
+    if isinstance(labelled.inputs, list) and (
+        seen := _seen(model, [labelled.names[number] for number in kept])
+    ):
+        say(f"The model was trained on {seen} of these {len(kept)} images, so the figures flatter it.")
+    truth = [present_words(labelled.keywords[number]) for number in kept]
+    present = word_matrix(truth, model.vocabulary).toarray() > 0
+    if partly := sum(not is_complete(labelled.keywords[number]) for number in kept):
+        say(f"{partly} images are only partly tagged; what is unknown of them counts as absent here.")
     if not present.any():
         raise InputError(f"{labelled.source}: none of its images has a keyword that the model knows")
     return Scored([labelled.names[number] for number in kept], np.array(rows), present, kept)
 
 
-labels_argument = click.argument("labels", type=PATH)
-by_folder_option = click.option(
-    "--by-folder", is_flag=True, help="Take subfolders' names as keywords, even if photos have some."
+def _seen(model: "Annotator", paths: list[str]) -> int:
+    """By path. Training may have run in another folder, so a relative one also matches as an ending."""
+    names = [Path(name) for name in model.training_names()]
+    whole = {path.resolve() for path in names}
+    endings = {path.parts for path in names if not path.is_absolute() and not path.exists()}
+    lengths = set(map(len, endings))
+    return sum(
+        path in whole or any(path.parts[-length:] in endings for length in lengths)
+        for path in (Path(name).resolve() for name in paths)
+    )
+
+
+_READING = (
+    click.argument("labels", type=PATH),
+    click.option(
+        "--by-folder/--no-by-folder",
+        default=None,
+        help="Take subfolders' names as keywords, or the photos' own.",
+    ),
+    click.option("--image-column", metavar="NAME", help="The table's column of file names."),
+    click.option(
+        "--keyword-column",
+        "keyword_columns",
+        metavar="NAME",
+        multiple=True,
+        help="Its column of keywords; repeat it for several, or for 0/1 columns.",
+    ),
+    click.option("--separator", metavar="TEXT", help="What separates the keywords in a cell."),
 )
+
+
+def labels_argument(command: Callable[..., None]) -> Callable[..., None]:
+    """LABELS and the options that say how to read it. They reach the command as `labels` and `reading`."""
+
+    @wraps(command)
+    def with_reading(**arguments: Any) -> None:
+        names = "by_folder", "image_column", "keyword_columns", "separator"
+        reading = {name: arguments.pop(name) for name in names}
+        command(reading=reading, **arguments)
+
+    return reduce(lambda inner, decorate: decorate(inner), reversed(_READING), with_reading)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from aia.library.folders import Folder
     from aia.library.score_cache import ScoreCache
     from aia.library.scoring import Scored
-    from aia.xmp.sidecars import Change
 
 Item = TypeVar("Item")
 
@@ -36,7 +35,6 @@ html_option = click.option(
     "--html", type=PATH, metavar="FILE", callback=_checked_page, help="Also write a page with thumbnails."
 )
 no_cache_option = click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier scores.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes to sidecars, and make none.")
 
 
 class Library(NamedTuple):
@@ -84,31 +82,3 @@ def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:
     from aia._base.workers import Workers
 
     return Workers(progress=True).track(photos, "Scoring images", count())
-
-
-class Tally:
-    """Makes changes to sidecars, or in a dry run shows them, and sums them up."""
-
-    def __init__(self, show: Callable[[str], None] | None) -> None:
-        self.show = show
-        self.sidecars = self.added = self.removed = 0
-
-    def __call__(self, changes: Iterable["Change"]) -> None:
-        for change in changes:
-            if self.show:
-                steps = [f"+{word}" for word in change.added] + [f"-{word}" for word in change.removed]
-                if change.content is None:
-                    steps.append("the file goes")
-                self.show(f"{change.sidecar}: {', '.join(steps) or 'only the record changes'}")
-            else:
-                change.apply()
-            self.sidecars += 1
-            self.added += len(change.added)
-            self.removed += len(change.removed)
-
-    def __str__(self) -> str:
-        return (
-            f"{'Would change' if self.show else 'Changed'} {self.sidecars} "
-            f"{'sidecar' if self.sidecars == 1 else 'sidecars'}; "
-            f"keywords: {self.added} added, {self.removed} removed."
-        )

@@ -1,8 +1,10 @@
 """Prints images' keywords as a table, CSV or JSON Lines."""
 
 import csv
+import errno
 import io
 import json
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,10 +24,11 @@ format_option = click.option(
 
 
 class Output:
-    def __init__(self, style: str, ranked: bool = False) -> None:
-        """`ranked` results have a relevance as well."""
+    def __init__(self, style: str, ranked: bool = False, may_close: bool = False) -> None:
+        """`ranked` results have a relevance as well. With `may_close`, a closed pipe does not end the run."""
+        self.may_close = may_close
         self.style, self.ranked, self.out = style, ranked, sys.stdout
-        self.to_terminal, self.rows = self.out.isatty(), csv.writer(self.out)
+        self.to_terminal, self.rows = self.out.isatty(), csv.writer(self)
         self.header = (
             ["image", "score", "keyword", "confidence"] if ranked else ["image", "keyword", "confidence"]
         )
@@ -35,13 +38,30 @@ class Output:
             else:
                 self.out.reconfigure(errors="backslashreplace")
 
+    def write(self, text: str) -> None:
+        try:
+            self.out.write(text)
+        except BrokenPipeError:
+            self._closed()
+
+    def flush(self) -> None:
+        try:
+            self.out.flush()
+        except BrokenPipeError:
+            self._closed()
+
+    def _closed(self) -> None:
+        if not self.may_close:
+            raise BrokenPipeError(errno.EPIPE, "closed")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.out.fileno())
+
     def result(self, image: str, keywords: Sequence[tuple[str, float]], relevance: float = 0) -> None:
         if self.style == "jsonl":
             from aia._base.keywords import keywords_as_json
 
             found = keywords_as_json(keywords)
             score = {"score": round(relevance, 6)} if self.ranked else {}
-            self.out.write(json.dumps({"image": image, **score, "keywords": found}) + "\n")
+            self.write(json.dumps({"image": image, **score, "keywords": found}) + "\n")
         elif self.style == "csv":
             start = [self._cell(image), f"{relevance:.6f}"] if self.ranked else [self._cell(image)]
             rows = [[*start, self._cell(word), f"{p:.6f}"] for word, p in keywords] or [[*start, "", ""]]
@@ -50,17 +70,17 @@ class Output:
         else:
             words = ", ".join([f"{word} {p:.2f}" for word, p in keywords]) or "(no keywords)"
             prefix = f"{relevance:.3f}  " if self.ranked else ""
-            self.out.write(printable(f"{prefix}{image}  {words}") + "\n")
+            self.write(printable(f"{prefix}{image}  {words}") + "\n")
 
     def failure(self, error: ImageError) -> None:
         """JSON Lines has a line for every image; the message itself goes to standard error."""
         if self.style == "jsonl":
-            self.out.write(json.dumps({"image": error.image, "error": error.cause}) + "\n")
+            self.write(json.dumps({"image": error.image, "error": error.cause}) + "\n")
 
     def remark(self, text: str) -> None:
         """A line that belongs to the last result, where the format has room for one."""
         if self.style == "table":
-            self.out.write(f"  {printable(text)}\n")
+            self.write(f"  {printable(text)}\n")
         else:
             say(text)
 

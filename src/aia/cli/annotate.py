@@ -1,6 +1,5 @@
 """``aia annotate``."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,9 @@ import click
 
 from aia.cli._cluster import scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, say
-from aia.cli._library import Tally, dry_run_option, html_option, library, no_cache_option, tracked
+from aia.cli._library import html_option, library, no_cache_option, tracked
 from aia.cli._output import Output, format_option
+from aia.cli._sidecars import Tally, dry_run_option, swept
 from aia.errors import ImageError, InputError
 
 
@@ -22,6 +22,8 @@ from aia.errors import ImageError, InputError
 @click.option(
     "--min-confidence", type=click.FloatRange(0, 1), help="Give keywords at or above this confidence."
 )
+@click.option("--only", metavar="WORD", multiple=True, help="Give only this keyword. May be repeated.")
+@click.option("--exclude", metavar="WORD", multiple=True, help="Never give this keyword. May be repeated.")
 @format_option
 @html_option
 @click.option("--write-xmp", is_flag=True, help="Add the keywords to XMP sidecars. Images are never changed.")
@@ -40,6 +42,8 @@ def annotate(
     paths: tuple[str, ...],
     top: int | None,
     min_confidence: float | None,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
     style: str,
     html: Path | None,
     write_xmp: bool,
@@ -52,18 +56,25 @@ def annotate(
 
     Scores are cached, so a run that was stopped resumes, and a second one does only what has changed.
     """
-    from aia.library.folders import Walk
+    from aia._base.keywords import best_keywords, cut_off
+    from aia._base.words import chosen_columns, fold
+    from aia.library.folders import Walk, list_with_state
 
     if write_xmp or dry_run or only_untagged:
-        from aia.xmp.sidecars import plan_tagging, users_keywords
+        from aia.xmp.changes import plan_tagging
+        from aia.xmp.photo_keywords import PhotoKeywords
     if html:
         from aia.report import MAX_PHOTOS, write_page
 
+    writes = write_xmp and not dry_run
     with Failures() as failures, library(**source) as (model, _, score):
-        output, walk = Output(style), Walk(paths, failures)
+        columns = chosen_columns(model.vocabulary, only, exclude)
+        vocabulary, least = [model.vocabulary[column] for column in columns], cut_off(top, min_confidence)
+        scope, walk = set(map(fold, vocabulary)), Walk(paths, failures, list_with_state)
+        output = Output(style, may_close=writes or bool(html))
         tally, done, tagged = Tally(output.remark if dry_run else None), 0, 0
         page_images, page_scores = [], []
-        results: Any = score(walk)
+        results: Any = score(swept(walk) if writes else walk)
         if not output.to_terminal:  # there the results are their own progress
             results = tracked(
                 results, lambda: sum(len(folder.images) for folder in Walk(paths, lambda _: None))
@@ -73,23 +84,29 @@ def annotate(
                 output.failure(scores)
                 failures(scores)
                 continue
-            keywords = model.keywords(scores, top, min_confidence)
+            scores = scores[columns]
+            keywords, passed_over = best_keywords(scores, vocabulary, top, least), False
             try:
-                if only_untagged and users_keywords(path):
-                    tagged += 1
-                    continue
-                output.result(path, keywords)
+                passed_over = only_untagged and bool(PhotoKeywords(path, shared=True).users)
+                if not passed_over:
+                    output.result(path, keywords)
                 if write_xmp or dry_run:
-                    tally(plan_tagging(path, [word for word, _ in keywords], sidecar_name))
+                    found = PhotoKeywords(path, shared=sidecar_name == "stem", naming=sidecar_name)
+                    # A photo that is passed over still has its sidecar kept up to date.
+                    words = [] if passed_over else [word for word, _ in keywords]
+                    tally(plan_tagging(found, words, () if passed_over else scope))
             except InputError as error:
                 failures(error)
+            if passed_over:
+                tagged += 1
+                continue
             done += 1
             if html and done <= MAX_PHOTOS:
                 page_images.append(path)
                 page_scores.append(scores)
             if fresh:
-                sys.stdout.flush()
-        sys.stdout.flush()
+                output.flush()
+        output.flush()
         for note in walk.notes():
             say(note)
         if not (done or tagged or failures.count):
@@ -104,7 +121,7 @@ def annotate(
                 html,
                 title=f"Keywords by {source['model_file'].name}",
                 images=page_images,
-                vocabulary=model.vocabulary,
+                vocabulary=vocabulary,
                 scores=page_scores,
                 top=top,
                 min_confidence=min_confidence,

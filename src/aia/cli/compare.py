@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,7 +22,13 @@ COUNTS = ("twice_worse", "worse", "draw", "better", "twice_better")
 @queries_option
 @jobs_option
 def compare(
-    first: Path, second: Path, labels: Path, as_json: bool, queries: bool | None, jobs: int | None
+    first: Path,
+    second: Path,
+    labels: Path,
+    reading: dict[str, Any],
+    as_json: bool,
+    queries: bool | None,
+    jobs: int | None,
 ) -> None:
     """Measure two models on the same tagged images, and test whether they differ.
 
@@ -40,7 +47,7 @@ def compare(
     if not words:
         raise InputError(f"{first} and {second} have no keyword in common")
     with Failures() as failures:
-        labelled = read_labelled(labels, failures)
+        labelled = read_labelled(labels, failures, **reading)
         a = score_labelled(models[0], labelled, failures)
         b = score_labelled(models[1], labelled.only(a.rows), failures)
         in_a, in_b = ([column[word] for word in words] for column in columns)

@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from aia.cli._common import PATH, Failures, jobs_option, say
 from aia.cli._figures import json_option, print_figures, print_table, queries_option, wants_queries
-from aia.cli._labelled import by_folder_option, labels_argument, read_labelled, score_labelled
+from aia.cli._labelled import labels_argument, read_labelled, score_labelled
 from aia.cli._library import html_option
 from aia.errors import InputError
 
@@ -15,7 +16,6 @@ from aia.errors import InputError
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=PATH)
 @labels_argument
-@by_folder_option
 @json_option
 @click.option("--per-keyword", is_flag=True, help="Add each keyword's figures.")
 @html_option
@@ -24,7 +24,7 @@ from aia.errors import InputError
 def evaluate(
     model_file: Path,
     labels: Path,
-    by_folder: bool,
+    reading: dict[str, Any],
     as_json: bool,
     per_keyword: bool,
     html: Path | None,
@@ -41,7 +41,7 @@ def evaluate(
 
     model = load(model_file, jobs=jobs, progress=True)
     with Failures() as failures:
-        labelled = read_labelled(labels, failures, by_folder)
+        labelled = read_labelled(labels, failures, **reading)
         if html and not isinstance(labelled.inputs, list):
             raise InputError(f"{labels}: --html needs images to show, but this holds features")
         names, scores, present, _ = score_labelled(model, labelled, failures)

@@ -21,7 +21,11 @@ from aia.errors import ImageError, InputError
 @click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many photos to give.")
 @format_option
 @html_option
-@click.option("--rescan", is_flag=True, help="Check every file for changes, however large the library.")
+@click.option(
+    "--rescan/--no-rescan",
+    default=True,
+    help="Check every file for changes, or only folders and hits.  [default: rescan]",
+)
 @no_cache_option
 @jobs_option
 @scheduler_option
@@ -55,7 +59,7 @@ def search(
         def score_tracked(folders: list[Folder]) -> Iterable[Scored]:
             return tracked(score(folders), lambda: sum(len(folder.images) for folder in folders))
 
-        photos = Search(folder, cache, score_tracked, failures, rescan)
+        photos = Search(folder, cache, score_tracked, failures, model.workers, rescan)
         hits, output = photos.best(query, top), Output(style, ranked=True)
         if not hits and not failures.count:
             raise InputError(f"{folder}: holds no images")
@@ -63,9 +67,7 @@ def search(
             asked = [max(term, key=scores.__getitem__) for term in query.terms]
             keywords = [Keyword(model.vocabulary[column], float(scores[column])) for column in asked]
             output.result(path, keywords or model.keywords(scores), relevance)
-        output.out.flush()
-        if photos.trusts_folders:
-            say(f"Searched {photos.count} photos. If some were edited in place, --rescan finds them all.")
+        output.flush()
         if html:
             from aia.report import write_page
 

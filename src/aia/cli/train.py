@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,9 @@ import click
 
 from aia.cli._cluster import cluster, scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, printable, say
-from aia.cli._labelled import by_folder_option, labels_argument, read_labelled
+from aia.cli._labelled import labels_argument, read_labelled
 from aia.errors import InputError
 from aia.presets import DEFAULT_PRESET, METHODS, PRESETS
-
-SHOWN = 5
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
@@ -36,29 +35,23 @@ def _parsed(settings: Sequence[str]) -> dict[str, Any]:
     return options
 
 
-def _print_quality(quality: Mapping[str, Any]) -> None:
-    precision, few = quality["average_precision"], quality["too_few"]
-    ranked = [f"{word} {precision[word]:.0f}" for word in sorted(precision, key=precision.get, reverse=True)]
-    lines = ["On training images that were left out, together with their near-duplicates:"]
-    if quality["default_keywords_per_image"]:
-        lines.append(
-            "  annotate gives {default_keywords_per_image:.1f} keywords per image; "
-            "{default_precision:.0f}% are right, and cover {default_recall:.0f}% of the true ones".format(
-                **quality
-            )
+def _check_meant(labels: Path, keywords: list[Any]) -> None:
+    """Stop, before any image is read, at keywords that nobody can have meant."""
+    from aia._base.tagging import present_words
+
+    lists = [frozenset(present_words(tags)) for tags in keywords]
+    counts = Counter(word for words in lists for word in words)
+    if not counts:
+        raise InputError(f"{labels}: no image has a keyword")
+    example = ", ".join(repr(word[:60]) for word in list(counts)[:3])
+    if len(set(lists)) == 1:
+        raise InputError(
+            f"{labels}: every image has {example}, so nothing shows where a keyword does not apply"
         )
-    else:
-        lines.append("  annotate is never sure enough to give a keyword; tag more images, or use --top")
-    if ranked:
-        best = min(SHOWN, (len(ranked) + 1) // 2)
-        lines.append(f"  mean average precision {quality['map']:.0f}% over {len(ranked)} keywords")
-        lines.append(f"  best: {', '.join(ranked[:best])}")
-        if ranked[best:]:
-            lines.append(f"  worst: {', '.join(ranked[best:][::-1][:SHOWN])}")
-    if few:
-        more = f" and {len(few) - 2 * SHOWN} more" if len(few) > 2 * SHOWN else ""
-        lines.append(f"  too few examples to judge: {', '.join(few[: 2 * SHOWN])}{more}")
-    click.echo("\n".join(map(printable, lines)))
+    if len(lists) >= 30 and max(counts.values()) == 1:
+        raise InputError(
+            f"{labels}: no two images share a keyword ({example}); see --keyword-column and --separator"
+        )
 
 
 @click.command()
@@ -80,11 +73,15 @@ def _print_quality(quality: Mapping[str, Any]) -> None:
 @click.option(
     "--backbone", metavar="FILE|FOLDER|NAME", help="For accurate.  [default: facebook/dinov2-small]"
 )
-@by_folder_option
 @jobs_option
 @scheduler_option
 def train(
-    labels: Path, output: Path, settings: Sequence[str], by_folder: bool, scheduler: str | None, **chosen: Any
+    labels: Path,
+    output: Path,
+    settings: Sequence[str],
+    reading: dict[str, Any],
+    scheduler: str | None,
+    **chosen: Any,
 ) -> None:
     """Learn keywords from tagged images.
 
@@ -92,6 +89,7 @@ def train(
     photos that carry keywords or lie in a folder per class, or a file of features.
     """
     from aia.annotator import Annotator
+    from aia.cli._training_report import report_lines
     from aia.io.atomic import check_writable
     from aia.io.model_file import is_model
 
@@ -100,9 +98,8 @@ def train(
     model = Annotator(**{**_parsed(settings), **options, "progress": True})
     check_writable(output, is_model, "an aia model")
     with Failures() as failures, cluster(scheduler) as executor:
-        labelled = read_labelled(labels, failures, by_folder)
-        if not any(labelled.keywords):
-            raise InputError(f"{labels}: no image has a keyword")
+        labelled = read_labelled(labels, failures, **reading)
+        _check_meant(labels, labelled.keywords)
         model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor).save(output)
         say(
             f"Learned {len(model.vocabulary)} keywords from {model.quality['training_images']} images in "
@@ -110,4 +107,4 @@ def train(
         )
         if "neighbour_recall" in model.quality:
             say(f"The index found {model.quality['neighbour_recall']:.1f}% of a sample's nearest neighbours.")
-        _print_quality(model.quality)
+        click.echo("\n".join(map(printable, report_lines(model.quality))))

@@ -1,28 +1,43 @@
 """``aia untag``."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
 import click
 
-from aia.cli._common import Failures, printable, say
-from aia.cli._library import Tally, dry_run_option
+from aia.cli._sidecars import change_all, dry_run_option, photos_argument
 from aia.errors import InputError
+
+if TYPE_CHECKING:
+    from aia.xmp.reviews import Reviewed
 
 
 @click.command()
-@click.argument("paths", metavar="IMAGE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(exists=True))
+@photos_argument
 @dry_run_option
 def untag(paths: tuple[str, ...], dry_run: bool) -> None:
     """Remove from sidecars the keywords that annotate --write-xmp added.
 
-    Your own keywords stay. A sidecar that aia made goes, unless it has since gained something else.
+    Your own keywords stay, and so do those that you have confirmed. A sidecar that aia made goes, unless it
+    has since gained something else.
     """
-    from aia.library.folders import Walk
-    from aia.xmp.sidecars import plan_untagging
+    from aia.xmp.changes import plan_untagging
+    from aia.xmp.reviews import Reviews
 
-    tally = Tally((lambda line: click.echo(printable(line))) if dry_run else None)
-    with Failures() as failures:
-        for photo in Walk(paths, failures).images():
-            try:
-                tally(plan_untagging(photo))
-            except InputError as error:
-                failures(error)
-        say(tally)
+    change_all(paths, partial(plan_untagging, reviews=Reviews(_with_neighbours(paths))), dry_run)
+
+
+def _with_neighbours(paths: tuple[str, ...]) -> Iterator["Reviewed"]:
+    """Only the other photos of a folder show that an edit was made to many at once."""
+    from aia.library.folders import Walk, list_folder
+    from aia.xmp.reviews import Reviewed
+    from aia.xmp.sidecars import sidecar_paths
+
+    for real, path in {folder.real: folder.path for folder in Walk(paths, lambda _: None)}.items():
+        with suppress(OSError):
+            for photo in list_folder(path, real).paths():
+                with suppress(InputError):  # the second pass names it
+                    if sidecar_paths(photo, shared=True):
+                        yield Reviewed.of(photo)

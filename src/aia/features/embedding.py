@@ -77,6 +77,9 @@ class AccurateFeatures(FastFeatures):
         self._backbone = Backbone(self.backbone_file_, self.backbone_digest_)
         return self
 
+    def left_out_gain(self, independent: int) -> float:
+        return 1 + (super().left_out_gain(independent) - 1) / 5  # the fast features' share of a distance
+
     def extract(self, picture: Picture) -> dict[str, Array]:
         first, *others = self._backbone(picture.source)
         parts = [first, *(0.6 * other for other in others), 0.35 * super().extract(picture)["fast"]]

@@ -17,6 +17,7 @@ from aia.images.picture import LONG_SIDE, Picture, read_picture
 from aia.images.reading import ImageSource
 
 BATCH = 16
+TRAITS = "traits"  # their name among the results of an extractor
 
 
 class Extractor(Saved, ABC):
@@ -32,18 +33,30 @@ class Extractor(Saved, ABC):
     @abstractmethod
     def extract(self, picture: Picture) -> dict[str, Array]: ...
 
+    def left_out_gain(self, independent: int) -> float:
+        """How much more the scores of unseen images vary than the left-out scores of the sample.
+
+        `independent` counts the sample's pictures without their near-duplicates.
+        """
+        return 1
+
+    def describe(self, picture: Picture) -> dict[str, Array]:
+        """What `stack` takes: the result of `extract`, and the picture's traits."""
+        return self.extract(picture) | {TRAITS: picture.traits}
+
     def metric(self, name: str) -> str:
         return "l2"
 
     def stack(self, extracted: Iterable[Mapping[str, Array]], most: int) -> Features:
-        """Gather up to `most` results of `extract`, without holding any of them twice."""
+        """Gather up to `most` results of `describe`, without holding any of them twice."""
         arrays: dict[str, Array] = {}
         count = 0
         for count, vectors in enumerate(extracted, 1):
             arrays = arrays or {name: np.empty((most, *v.shape), v.dtype) for name, v in vectors.items()}
             for name, vector in vectors.items():
                 arrays[name][count - 1] = vector
-        return Features(arrays, {name: self.metric(name) for name in arrays})[:count]
+        traits = arrays.pop(TRAITS, None)
+        return Features(arrays, {name: self.metric(name) for name in arrays}, traits)[:count]
 
 
 def image_batches(images: Iterable[ImageSource], workers: Workers) -> Iterable[list[ImageSource]]:
@@ -66,7 +79,7 @@ def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError
 
 def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
     pictures = (picture_of(extractor, image) for image in images)
-    return [found if isinstance(found, ImageError) else extractor.extract(found) for found in pictures]
+    return [found if isinstance(found, ImageError) else extractor.describe(found) for found in pictures]
 
 
 def extract_all(
@@ -74,10 +87,10 @@ def extract_all(
     images: Sequence[ImageSource],
     workers: Workers,
     on_error: Callable[[ImageError], None],
-    known: Mapping[int, dict[str, Array]] | None = None,
+    known: Mapping[int, dict[str, Array] | None] | None = None,
 ) -> tuple[Features, list[int]]:
     """The features of the readable images, and their places in `images`."""
-    kept, done = [], known or {}
+    kept, done = [], {row: found for row, found in (known or {}).items() if found}
 
     def readable() -> Iterator[dict[str, Array]]:
         rest = [image for row, image in enumerate(images) if row not in done]

@@ -12,16 +12,19 @@ from aia._base.saved import Saved
 from aia._base.workers import Workers
 from aia._numerics.mixture import fit_mixture
 from aia._numerics.projection import Projection
+from aia.features.extractor import TRAITS
 from aia.features.pooling import RegionExtractor, as_histograms, at_points
 from aia.features.sampling import sample_descriptors
 from aia.images.picture import REGIONS, Picture
+from aia.images.traits import LEAST_SPREAD
 
 GAUSSIANS = 32
 REDUCED = 32  # values of a descriptor; the last is its height in the picture
 DESCRIPTORS = 40_000  # that each mixture is fitted on
 HSV_BINS = (16, 4, 4)
-FINAL = 384  # values of the result
-REGION_WEIGHT = 0.4  # of roi and bg beside whole
+FINAL = 437  # values after the last PCA; the picture's traits make them 448
+TRAITS_SHARE = 0.08  # of the variance of the result
+REGION_WEIGHT = 0.5  # of roi and bg beside whole
 
 
 @lru_cache(64)
@@ -46,7 +49,7 @@ def shape_descriptors(picture: Picture) -> tuple[Array, Array]:
 
 def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
     """Cell means and deviations of L*a*b*, compressed so that vivid or busy cells do not drown the rest."""
-    cells = aia_core.cell_moments(picture.planes("lab"), 4)
+    cells = picture.cells.copy()
     cells[1:3] = np.copysign(np.sqrt(abs(cells[1:3]) + 4) - 2, cells[1:3]) * 12
     cells[3:] = np.log(cells[3:] + 0.3) * 12
     cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
@@ -72,7 +75,12 @@ class Block(NamedTuple):
     weight: float
 
 
-BLOCKS = {"shape": Block(192, 1), "colour": Block(192, 1), "chroma": Block(96, 0.6), "hsv": Block(96, 0.5)}
+BLOCKS = {
+    "shape": Block(192, 1.25),
+    "colour": Block(192, 1),
+    "chroma": Block(96, 0.6),
+    "hsv": Block(96, 0.45),
+}
 
 
 class Vocabulary(Saved):
@@ -109,7 +117,14 @@ class Part(Projection):
 
 class FastFeatures(RegionExtractor):
     sample_size = 2500
-    saved = {**RegionExtractor.saved, "vocabularies": "vocabularies", "parts": "parts", "final": "final"}
+    trait_scales_: Array  # empty in models of aia 0.1.0, whose features end before the traits
+    saved = {
+        **RegionExtractor.saved,
+        "vocabularies": "vocabularies",
+        "parts": "parts",
+        "final": "final",
+        "trait_scales": "trait_scales_",
+    }
 
     def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient") -> None:
         super().__init__(regions, roi)
@@ -123,9 +138,12 @@ class FastFeatures(RegionExtractor):
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
         self.fit_vocabularies(sample[:600], workers, seed)
-        described = list(
-            workers.map(lambda picture: self.encode(picture.fresh()), sample, "Describing a sample")
-        )
+
+        def encode(picture: Picture) -> tuple[list[Array], Array]:
+            fresh = picture.fresh()
+            return self.encode(fresh), fresh.traits
+
+        described, traits = zip(*workers.map(encode, sample, "Describing a sample"), strict=True)
 
         def fit_part(numbered: tuple[int, Part]) -> None:
             number, part = numbered
@@ -136,7 +154,20 @@ class FastFeatures(RegionExtractor):
         list(workers.map(fit_part, list(enumerate(self.parts.values()))))
         joined = np.array(list(workers.map(self.join, described)))
         self.final.fit(joined, FINAL, seed, dtype=np.float16)
-        return [{"fast": row} for row in self.final(joined)]
+        reduced, spreads = self.final(joined), np.maximum(np.std(traits, 0), LEAST_SPREAD)
+        self.trait_scales_ = np.sqrt(TRAITS_SHARE * reduced.var(0).sum() / len(spreads)) / spreads
+        return [
+            {"fast": self.with_traits(row, own), TRAITS: own}
+            for row, own in zip(reduced, traits, strict=True)
+        ]
+
+    def left_out_gain(self, independent: int) -> float:
+        """Whitening pushes the pictures that it was fitted on apart, the more the fewer they are.
+
+        The constant was measured on held-out training images of three collections, from 150 to 3,000 of them.
+        """
+        axes = max(part.axes_.shape[0] for part in self.parts.values())
+        return 1 / (1 - 0.75 * min(axes / independent, 2 / 3))
 
     def fit_vocabularies(self, pictures: Sequence[Picture], workers: Workers, seed: int) -> None:
         def with_heights(picture: Picture) -> dict[str, Array]:
@@ -172,5 +203,10 @@ class FastFeatures(RegionExtractor):
         weights = np.array([part.weight for part in self.parts.values()], np.float32)
         return joined * (weights / np.maximum(lengths, 1e-6)).repeat(sizes)
 
+    def with_traits(self, reduced: Array, traits: Array) -> Array:
+        return np.concatenate([reduced, traits[: len(self.trait_scales_)] * self.trait_scales_])
+
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return {"fast": self.final(self.join(self.encode(picture))[None])[0]}
+        return {
+            "fast": self.with_traits(self.final(self.join(self.encode(picture))[None])[0], picture.traits)
+        }

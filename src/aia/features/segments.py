@@ -62,11 +62,11 @@ class BagExtractor(Extractor):
     def divide(self, picture: Picture) -> Array:
         """Each pixel's segment number, at half the picture's size."""
 
-    def describe(self, picture: Picture, labels: Array) -> dict[str, Array]:
+    def describe_parts(self, picture: Picture, labels: Array) -> dict[str, Array]:
         return {"segments": describe_segments(picture, labels, self.count)}
 
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return self.describe(picture, self.divide(picture))
+        return self.describe_parts(picture, self.divide(picture))
 
 
 class Segments(BagExtractor):
@@ -95,5 +95,5 @@ class Tiles(BagExtractor):
         down, across = (self.long, self.short) if height > width else (self.short, self.long)
         return (np.arange(height) * down // height)[:, None] * across + np.arange(width) * across // width
 
-    def describe(self, picture: Picture, labels: Array) -> dict[str, Array]:
+    def describe_parts(self, picture: Picture, labels: Array) -> dict[str, Array]:
         return {"segments": describe_segments(picture, labels, self.count)[:, SHAPE_VALUES:]}

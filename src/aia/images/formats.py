@@ -13,9 +13,11 @@ from PIL import Image
 
 from aia._base.extras import require
 from aia.errors import InputError
+from aia.images import jxl, png
+from aia.images.tiff import first_directory, open_tiff, with_orientation
 
 MAX_PIXELS = 300_000_000
-ORIENTATION = 0x112
+CODE_POINTS = "aia code points"  # in an image's info: its primaries and transfer curve, by ITU-T H.273
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG",
@@ -25,6 +27,7 @@ _SIGNATURES = {
     "RAW": rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|II\x1a\0|FUJIFILM|FOVb|\0MRM|....ftypcrx ",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "AVIF": rb"....ftyp(?:....)*?avi[fs]",
+    "JXL": rb"\xff\x0a|\0\0\0\x0cJXL ",
     "HEIF": rb"....ftyp(?:he[iv][cxms]|m[is]f1)",
 }
 _SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
@@ -34,7 +37,6 @@ _PLUGINS = {
     "WEBP": "WebP",
     "GIF": "Gif",
     "BMP": "Bmp",
-    "TIFF": "Tiff",
     "AVIF": "Avif",
 }
 _readers: dict[str, type[Image.Image]] = {}
@@ -54,18 +56,41 @@ def open_image(file: IO[bytes], max_pixels: int) -> Image.Image:
     kind = format_of(file)
     if kind == "RAW":
         return _raw_preview(file, max_pixels)
-    if kind not in _readers:
-        _readers[kind] = (
-            require("pillow_heif", "heic").HeifImageFile
-            if kind == "HEIF"
-            else resolve_name("PIL.{0}ImagePlugin:{0}ImageFile".format(_PLUGINS[kind]))
-        )
+    if kind == "TIFF":
+        return open_tiff(file, lambda width, height: check_size(width, height, max_pixels))
+    if kind == "JXL":
+        check_size(*jxl.size_of(file), max_pixels)
+    file, named_colours = png.for_pillow(file) if kind == "PNG" else (file, b"")
     try:
-        image = _readers[kind](file)  # type: ignore[call-arg]
+        file.seek(0)
+        image = _reader(kind)(file)  # type: ignore[call-arg]
     except SyntaxError as error:
+        if "cannot handle" in str(error):  # such as 12-bit JPEG
+            raise InputError(
+                f"unsupported kind of {kind}: {str(error).removeprefix('cannot handle ')}"
+            ) from None
         raise InputError(f"the {kind} file is damaged or cut short ({error})") from None
     check_size(*image.size, max_pixels)
+    if named_colours:
+        image.info[CODE_POINTS] = tuple(named_colours[:2])
+    elif profile := image.info.get("nclx_profile"):
+        image.info[CODE_POINTS] = profile["color_primaries"], profile["transfer_characteristics"]
+    elif kind == "AVIF":  # Pillow does not pass its colour box on; the main picture's comes first
+        file.seek(0)
+        if box := re.search(rb"colr(?:nclx\0(.)\0(.)|prof|rICC)", file.read(1 << 16), re.DOTALL):
+            image.info[CODE_POINTS] = box[1] and (box[1][0], box[2][0])
     return image
+
+
+def _reader(kind: str) -> type[Image.Image]:
+    if kind not in _readers:
+        if kind == "HEIF":
+            _readers[kind] = require("pillow_heif", "heic").HeifImageFile
+        elif kind == "JXL":
+            _readers[kind] = require("pillow_jxl", "jxl").JpegXLImagePlugin.JXLImageFile
+        else:
+            _readers[kind] = resolve_name("PIL.{0}ImagePlugin:{0}ImageFile".format(_PLUGINS[kind]))
+    return _readers[kind]
 
 
 def check_size(width: int, height: int, max_pixels: int) -> None:
@@ -75,21 +100,10 @@ def check_size(width: int, height: int, max_pixels: int) -> None:
         raise InputError("the image has no pixels")
 
 
-def tiff_tags(file: IO[bytes]) -> Image.Exif:
-    """The first directory of a TIFF file, or of a RAW file that is built like one."""
-    tags = Image.Exif()
-    head = file.read(8)
-    if head[:2] in (b"II", b"MM") and b"+" not in head[2:4]:  # no RAW format is BigTIFF
-        tags.endian = "<" if head[:2] == b"II" else ">"
-        tags.load_from_fp(file, int.from_bytes(head[4:], "little" if head[:2] == b"II" else "big"))
-    file.seek(0)
-    return tags
-
-
 def _is_raw(file: IO[bytes]) -> bool:
     """DNG says so. In other cameras' files the first image is a thumbnail, a mosaic or absent."""
     dng_version, make, subfile_type, photometric, mosaic = 50706, 271, 254, 262, 32803
-    tags = tiff_tags(file)
+    tags = first_directory(file)[0]
     return dng_version in tags or (
         make in tags and (tags.get(subfile_type) == 1 or tags.get(photometric, mosaic) == mosaic)
     )
@@ -105,16 +119,13 @@ def _raw_preview(file: IO[bytes], max_pixels: int) -> Image.Image:
                 preview = raw.extract_thumb().data
             except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
                 preview = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+    except rawpy.LibRawFileUnsupportedError:
+        raise InputError("unsupported kind of RAW file; a later rawpy may know its camera") from None
     except rawpy.LibRawError as error:
-        raise InputError(
-            f"the RAW file is damaged or of an unknown camera ({type(error).__name__})"
-        ) from None
+        raise InputError(f"the RAW file cannot be read ({type(error).__name__})") from None
     image = (
         open_image(io.BytesIO(preview), max_pixels)
         if isinstance(preview, bytes)
         else Image.fromarray(preview)
     )
-    if orientation:
-        image.info.setdefault("exif", b"")
-        image.getexif()[ORIENTATION] = orientation
-    return image
+    return with_orientation(image, orientation)

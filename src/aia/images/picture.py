@@ -1,5 +1,7 @@
 """One image at the working size, with whatever several features share computed once."""
 
+from functools import cached_property
+
 import numpy as np
 from PIL import Image
 
@@ -8,6 +10,7 @@ from aia._base.arrays import Array
 from aia.images import saliency_maps
 from aia.images.formats import MAX_PIXELS
 from aia.images.reading import ImageSource, read_image
+from aia.images.traits import traits_of
 
 LONG_SIDE = 192
 LEAST_SIDE = 32  # thinner images are stretched, so that descriptors fit
@@ -39,6 +42,15 @@ class Picture:
         if space not in self._planes:
             self._planes[space] = aia_core.color_planes(self.rgb, space)
         return self._planes[space]
+
+    @cached_property
+    def cells(self) -> Array:
+        """The mean and deviation of L*a*b* in cells of 4 × 4 pixels."""
+        return aia_core.cell_moments(self.planes("lab"), 4)
+
+    @cached_property
+    def traits(self) -> Array:
+        return traits_of(self.cells)
 
     def levels(self, space: str) -> Array:
         """(height, width, 3) uint8 in a colour space, for histograms."""

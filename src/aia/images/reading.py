@@ -3,23 +3,24 @@
 import io
 import os
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from aia._base.arrays import Array
 from aia.errors import ImageError, InputError
-from aia.images.formats import MAX_PIXELS, ORIENTATION, check_size, open_image
+from aia.images.colours import to_srgb
+from aia.images.formats import CODE_POINTS, MAX_PIXELS, check_size, open_image
+from aia.images.levels import eight_bits
+from aia.images.tiff import ORIENTATION
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
 
-_LARGE = (
-    50_000_000  # pixels; such images are decoded one at a time, so that threads do not multiply their memory
-)
+_LARGE = 50_000_000  # pixels; such images are decoded one at a time, or threads would multiply their memory
+_MOST_PIPED = 1 << 30  # bytes
+_LAST_BLOCK = 18  # pixels of a JPEG: 16, and what smoothing its colours reaches
+_END_OF_JPEG = b"\xff\xd9"
 large_image_lock = threading.Lock()
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -69,15 +70,64 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
         if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
             raise InputError("an image must be a path, bytes, a PIL image or an array")
         with open(source, "rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:  # noqa: PTH123
-            image = open_image(file, max_pixels)
-            size, large = _shrunk(image.size, side), image.width * image.height > _LARGE
-            drafted = image.draft(None, size) if size != image.size else None
-            with large_image_lock if large else nullcontext():
-                return _to_rgb(image, size, drafted[1] if drafted else None)
+            return _read_file(file if file.seekable() else _drained(file), side, max_pixels)
     except Exception as error:  # decoders raise many kinds, and none may end a batch
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
         kind = ImageTooLarge if isinstance(error, Image.DecompressionBombError) else ImageError
         raise kind(name, getattr(error, "strerror", None) or str(error) or type(error).__name__) from None
+
+
+def _drained(pipe: IO[bytes]) -> IO[bytes]:
+    content = pipe.read(_MOST_PIPED + 1)
+    if len(content) > _MOST_PIPED:
+        raise InputError(f"above the limit of {_MOST_PIPED >> 30} GB for a pipe")
+    return io.BytesIO(content)
+
+
+def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+    try:
+        # Some formats are decoded as they are opened, so a large one must be refused before that.
+        return _decode(file, side, min(max_pixels, _LARGE))
+    except Image.DecompressionBombError:
+        with large_image_lock:
+            return _decode(file, side, max_pixels)
+
+
+def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+    file.seek(0)
+    image = open_image(file, max_pixels)
+    size = _shrunk(image.size, side)
+    drafted = image.draft(None, size) if size != image.size else None
+    try:
+        return _to_rgb(image, size, drafted[1] if drafted else None)
+    except OSError:
+        file.seek(0)
+        if image.format != "JPEG" or (whole := _with_end_marker(file.read())) is None:
+            raise
+    return _decode(io.BytesIO(whole), side, max_pixels)
+
+
+def _with_end_marker(jpeg: bytes) -> bytes | None:
+    """The file, completed, if it lacks nothing else: then no bytes before the marker change a pixel.
+
+    The very last block may differ, since a writer that forgets the marker also keeps its last few bits back.
+    """
+    noise = bytes(range(1, 255)) * 4
+    padding = noise + b"".join(bytes([0xFF, restart]) + noise for restart in range(0xD0, 0xD8))
+    if jpeg.endswith(_END_OF_JPEG):
+        return None
+    try:
+        plain, padded = (
+            np.array(open_image(io.BytesIO(jpeg + more + _END_OF_JPEG), MAX_PIXELS))
+            for more in (b"", padding)
+        )
+    except (OSError, InputError):
+        return None
+    last = slice(-_LAST_BLOCK, None)
+    padded[last, last] = plain[last, last]
+    return (
+        jpeg + _END_OF_JPEG if max(plain.shape) > 4 * _LAST_BLOCK and np.array_equal(plain, padded) else None
+    )
 
 
 def _shrunk(size: tuple[int, int], side: int | None) -> tuple[int, int]:
@@ -98,31 +148,10 @@ def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
         )
     height, width = array.shape[:2]
     check_size(width, height, max_pixels)
-    array, size = _eight_bits(array), _shrunk((width, height), side)
+    array, size = eight_bits(array), _shrunk((width, height), side)
     if array.shape == (size[1], size[0], 3):
         return np.ascontiguousarray(array)
     return _to_rgb(Image.fromarray(array), size)
-
-
-def _eight_bits(array: Array, white: float | None = None) -> Array:
-    """uint8 and uint16 span their types. Other types have no customary white, so the values tell it."""
-    if array.dtype == np.uint8:
-        return array
-    if white is None and array.dtype.kind == "u" and array.itemsize == 2:
-        white = 65535
-    if white is None:
-        low, high = float(array.min()), float(array.max())
-        if not np.isfinite(high - low):
-            raise InputError("the image holds NaN or infinite values")
-        whites = (255, 65535, 2**31 - 1) if array.dtype.kind in "ui" else (1, 255, 65535)
-        # Filters and HDR overshoot a little.
-        white = next((value for value in whites if high <= 1.5 * value), high)
-        if low < -0.25 * white:
-            raise InputError(f"pixel values must start at 0 for black, got {low:g} to {high:g}")
-    levels = np.empty(array.shape, np.uint8)
-    for row in range(0, len(array), 256):  # a float copy of a whole scan would be large
-        levels[row : row + 256] = np.clip(array[row : row + 256] * np.float32(255 / white) + 0.5, 0, 255)
-    return levels
 
 
 def _to_rgb(
@@ -130,7 +159,7 @@ def _to_rgb(
 ) -> Array:
     """Shrinks first, so that the other steps meet few pixels."""
     image.load()  # turns a TIFF upright, and finds what a PNG keeps after its pixels
-    turn, profile = _turn(image), image.info.get("icc_profile")
+    turn, profile, code_points = _turn(image), image.info.get("icc_profile"), image.info.get(CODE_POINTS)
     if image.mode not in ("RGB", "L", "CMYK") or "transparency" in image.info:
         image = _plain(image)
     if size != image.size:
@@ -138,10 +167,7 @@ def _to_rgb(
     alpha = None
     if image.mode in ("RGBA", "LA"):
         alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
-    if isinstance(profile, bytes) and (to_srgb := _profile_transform(profile, image.mode)):
-        image = to_srgb(image)
-    if image.mode != "RGB":
-        image = image.convert("RGB")
+    image = to_srgb(image, profile, code_points)
     if alpha:
         image = Image.composite(image, Image.new("RGB", size, "white"), alpha)
     return np.asarray(image if turn is None else image.transpose(turn))
@@ -161,24 +187,12 @@ def _plain(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow's `convert` would clip these
         bits_per_sample = getattr(image, "tag_v2", {}).get(258)
         values = np.asarray(image)
-        levels = _eight_bits(values, 4095 if bits_per_sample == (12,) else None)
+        levels = eight_bits(values, 4095 if bits_per_sample == (12,) else None)
         if "transparency" in image.info:
             levels[values == image.info["transparency"]] = 255
         return Image.fromarray(levels)
-    grey = image.mode in ("1", "L", "LA", "La")
+    if image.mode == "La":
+        return image.convert("LA")
+    grey = image.mode in ("1", "L", "LA")
     mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
     return image if image.mode == mode else image.convert(mode)
-
-
-@lru_cache(16)
-def _profile_transform(profile: bytes, mode: str) -> Callable[[Image.Image], Image.Image] | None:
-    """From an embedded profile to sRGB; None if that changes nothing, or the profile is unusable."""
-    from PIL import ImageCms
-
-    try:
-        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
-    except ImageCms.PyCMSError:
-        return None
-    probe = Image.frombytes(mode, (64, 1), bytes(step * 89 % 256 for step in range(64 * len(mode))))
-    change = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
-    return transform.apply if abs(change).max() > 1 else None

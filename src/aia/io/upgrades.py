@@ -16,6 +16,11 @@ _TRAINING_ONLY = frozenset({
     "backbone", "bandwidth", "blob_smoothing", "clustering", "concepts", "iterations", "landmarks",
     "rank", "recall_", "rounds", "sharpness", "sigmoids", "table", "tokens", "weighted", "word_smoothing",
 })  # fmt: skip
+# Format 1 calibrated on the left-out scores of landmarks too, which are unlike those of unseen images.
+_HARMLESS_SHARE = 0.01  # of landmarks among the training images
+_LANDMARK_WARNING = (
+    "aia 0.1.0 trained this model on over 5,000 images, so its confidences are too low; train it again"
+)
 _INNER_PARTS = "search", "blobs", "standardise", "finish"
 
 
@@ -27,6 +32,25 @@ def _from_format_1(model: State) -> State:
     model["image_names"] = model.pop("names")
     model["extractor"] = _extractor(model["extractor"]) if model.pop("reads_images") else None
     model["learner"], model["calibration"] = _part(model["learner"]), _part(model["calibration"])
+    words = len(model["vocabulary"])
+    never_strange = {"recipe": 1, "median": 0.0, "scale": 0.0}
+    model["ceilings"] = {
+        "recipe": 1,
+        "words": np.ones(words),
+        "traits": None,
+        "trait_spreads": np.zeros(0, np.float32),
+        "by_features": never_strange,
+        "by_traits": never_strange,
+    }
+    if model["method"] == "ridge":
+        model["learner"] |= {"front": 0, "front_square": 0.0}
+        del model["calibration"]["powers"]  # they raised rare words above their probability
+        model["calibration"] |= {
+            "learnable": np.ones(words, np.float32),
+            "offsets": np.zeros(words, np.float32),
+        }
+        if _HARMLESS_SHARE < len(model["learner"]["landmark_rows"]) / model["quality"]["training_images"] < 1:
+            model["quality"]["warning"] = _LANDMARK_WARNING
     if model["method"] == "lasso":
         del model["learner"]["penalty"]
     if (blobs := model["learner"].get("blobs")) and "terms" not in blobs:  # it was given counts of tokens
@@ -47,7 +71,7 @@ def _part(attributes: State) -> State:
 def _extractor(attributes: State) -> State:
     state = _part(attributes)
     if "projections" in state:  # fast, alone or within accurate
-        state["final"] = _part(state["final"])
+        state["final"], state["trait_scales"] = _part(state["final"]), np.zeros(0, np.float32)
         state["vocabularies"] = {kind: _vocabulary(**old) for kind, old in state["vocabularies"].items()}
         state["parts"] = {
             f"{block}/{region}": _part(projection)

@@ -1,10 +1,12 @@
 """Reads delimited text, workbooks and JSON into rows of text, and finds the header among them."""
 
+import ast
 import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -17,33 +19,21 @@ MAX_TABLE_BYTES = 1 << 30
 HEADER_WITHIN = 100  # rows
 # Headings, without case, spaces or punctuation. Where several are present, the earliest here wins.
 IMAGE_HEADINGS = (
-    *(
-        "imagepath",
-        "filepath",
-        "path",
-        "image",
-        "sourcefile",
-        "filename",
-        "imagefile",
-        "imagefilename",
-        "file",
-    ),
-    *("imagename", "photo", "picture", "img", "images", "files", "photos", "name", "imageid", "id"),
-)
+    "imagepath", "filepath", "path", "image", "sourcefile", "filename", "imagefile", "imagefilename", "file",
+    "imagename", "photo", "picture", "img", "images", "files", "photos", "name", "imageid", "id",
+)  # fmt: skip
+ONE_KEYWORD = "keyword", "tag", "label", "word", "class", "category", "choice"
 KEYWORD_HEADINGS = (
-    *(
-        "keywords",
-        "keyword",
-        "tags",
-        "tag",
-        "labels",
-        "label",
-        "hierarchicalsubject",
-        "subject",
-        "words",
-        "word",
-    ),
-    *("classes", "class", "classname", "categories", "category"),
+    *ONE_KEYWORD,
+    "keywords",
+    "tags",
+    "labels",
+    "words",
+    "classes",
+    "categories",
+    "choices",
+    "subject",
+    "hierarchicalsubject",
 )
 
 Cell: TypeAlias = str | list[str]
@@ -64,18 +54,24 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold()
 
 
+def keyword_heading(heading: str) -> str | None:
+    """Which of `KEYWORD_HEADINGS` it is: "Tag 2" and "tag_name" are both "tag"."""
+    stem = re.sub(r"(names?|\d*)$", "", heading_key(heading))
+    return stem if stem in KEYWORD_HEADINGS else None
+
+
 def is_image_name(cell: Cell) -> bool:
     return isinstance(cell, str) and extension(cell) in EXTENSIONS
 
 
-def read_table(path: Path) -> Table | dict[str, Any]:
-    """A table, whatever the file is called; or a COCO document as it is."""
+def read_table(path: Path, named: Collection[str] = ()) -> Table | dict[str, Any]:
+    """A table, whose header may have the `named` columns; or a COCO document as it is."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"above the limit of {MAX_TABLE_BYTES >> 30} GB")
     with path.open("rb") as file:
         content = file.read(MAX_TABLE_BYTES)
     if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        return _workbook(content)
+        return _workbook(content, named)
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -83,28 +79,31 @@ def read_table(path: Path) -> Table | dict[str, Any]:
         raise InputError(f"line {line} is not UTF-8 text; save the table as 'CSV UTF-8' or xlsx") from None
     if not text.strip():
         raise InputError("the table is empty")
-    return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text)
+    return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text, named)
 
 
-def _header_at(rows: list[Row]) -> int | None:
+def _header_at(rows: list[Row], named: Collection[str]) -> int | None:
     """The row with most headings before the first image name: a title may hold a heading's word too."""
     found: list[int] = []
     for place, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
         if any(map(is_image_name, cells)):
             if found:
                 break
-        elif sum(map(bool, cells)) > 1 and any(heading_key(cell) in IMAGE_HEADINGS for cell in cells):
+        elif sum(map(bool, cells)) > 1 and _headings(cells, named):
             found.append(place)
-    return max(found, key=lambda place: (_headings(rows[place].cells), len(rows[place].cells)), default=None)
+    return max(
+        found, key=lambda place: (_headings(rows[place].cells, named), len(rows[place].cells)), default=None
+    )
 
 
-def _headings(cells: list[str]) -> int:
-    return sum(heading_key(cell) in IMAGE_HEADINGS + KEYWORD_HEADINGS for cell in cells)
+def _headings(cells: list[str], named: Collection[str]) -> int:
+    known = {*IMAGE_HEADINGS, *map(heading_key, named)}
+    return sum(heading_key(cell) in known or bool(keyword_heading(cell)) for cell in cells)
 
 
-def _with_header(rows: list[Row]) -> Table | None:
+def _with_header(rows: list[Row], named: Collection[str]) -> Table | None:
     rows = [row for row in rows if any(row.cells)]
-    place = _header_at(rows)
+    place = _header_at(rows, named)
     if place is not None:
         header = rows[place].cells
         return Table(header, [row for row in rows[place + 1 :] if row.cells != header], [])
@@ -115,10 +114,13 @@ def _with_header(rows: list[Row]) -> Table | None:
 
 def _no_header(rows: Iterable[Row]) -> InputError:
     first = next((row.cells for row in rows if any(row.cells)), [])
-    return InputError(f"needs the columns image and keywords, but starts with {', '.join(first)[:100]!r}")
+    return InputError(
+        f"needs the columns image and keywords, but starts with {', '.join(first)[:100]!r}; "
+        "--image-column and --keyword-column name others"
+    )
 
 
-def _delimited(text: str) -> Table:
+def _delimited(text: str, named: Collection[str]) -> Table:
     def rows(delimiter: str, strict: bool) -> Iterator[Row]:
         reader = csv.reader(
             io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=strict
@@ -135,22 +137,22 @@ def _delimited(text: str) -> Table:
                 ) from None
 
     def fit(delimiter: str) -> tuple[bool, int, int]:
-        table = _with_header(list(islice(rows(delimiter, False), 2 * HEADER_WITHIN)))
+        table = _with_header(list(islice(rows(delimiter, False), 2 * HEADER_WITHIN)), named)
         if table is None:
             return False, 0, 0
         return (
             not table.notes,
-            _headings(table.header),
+            _headings(table.header, named),
             sum(any(map(is_image_name, r.cells)) for r in table.rows),
         )
 
     found = list(rows(max("\t,;|", key=fit), True))
-    if not (table := _with_header(found)):
+    if not (table := _with_header(found, named)):
         raise _no_header(found)
     return table
 
 
-def _workbook(content: bytes) -> Table:
+def _workbook(content: bytes, named: Collection[str]) -> Table:
     calamine = require("python_calamine", "xlsx")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -167,7 +169,7 @@ def _workbook(content: bytes) -> Table:
         name: [Row(number, list(map(_text, cells))) for number, cells in enumerate(sheet, 1)]
         for name, sheet in sheets.items()
     }
-    tables = {name: table for name in rows if (table := _with_header(rows[name]))}
+    tables = {name: table for name in rows if (table := _with_header(rows[name], named))}
     if len(tables) > 1:
         tables = {
             n: t for n, t in tables.items() if any(any(map(is_image_name, r.cells)) for r in t.rows)
@@ -224,7 +226,23 @@ def _records(documents: list[tuple[int, Any]]) -> Table:
 
 def _cell(value: Any) -> Any:
     """Text, or a list of texts. Anything else is left for the reader of its column to refuse."""
+    if isinstance(value, dict) and len(value) == 1 and keyword_heading(next(iter(value))):
+        return _cell(*value.values())
     if isinstance(value, list):
         items = [item.get("keyword", item) if isinstance(item, dict) else item for item in value]
         return [item if isinstance(item, dict | list) else _text(item) for item in items]
     return [value] if isinstance(value, dict) else _text(value)
+
+
+def as_list(cell: Cell) -> Any:
+    """A list that was saved as text, by JSON, Python, NumPy or a database; any other cell as it is."""
+    if not (isinstance(cell, str) and re.fullmatch(r"""\[.*\]|\{.*\}|\(['"].*\)""", cell, re.DOTALL)):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return _cell(json.loads(cell, parse_int=str, parse_float=str))
+    items = re.findall(r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^,]+)""", cell[1:-1])
+    if re.fullmatch(r"[\d\s.]+", cell[1:-1]):
+        return cell[1:-1].split()
+    with suppress(ValueError, SyntaxError):
+        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
+    return cell

@@ -3,15 +3,27 @@
 # Paths are plain strings here: pathlib would cost more than the work for each file.
 # ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118, PTH120
 import os
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import NamedTuple
 
 from aia.errors import ImageError
 from aia.images.extensions import EXTENSIONS, extension
 
 _BOOKKEEPING = ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", ".lrdata", ".photoslibrary")
+
+
+_ENDINGS = f".{'.'.join(EXTENSIONS)}.".encode()
+
+
+class FolderState(NamedTuple):
+    key: int
+    changed: int  # in nanoseconds; see `identity_of`
+    signature: int
 
 
 @dataclass
@@ -22,35 +34,39 @@ class Folder:
     subfolders: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # to folders
     passed_over: int = 0
-    changed: int = 0  # see `changed_at`; taken before the listing
-    whole: bool = True  # false if `images` were picked, not listed
+    state: FolderState | None = None  # taken before the listing, where a cache will want it
 
     def paths(self) -> Iterator[str]:
         prefix = os.path.join(self.path, "")
         return (prefix + name for name in self.images)
 
-    def stamps(self) -> Sequence[int]:
-        prefix = os.path.join(self.real, "")
-        return array("q", (stamp_of(prefix + name) for name in self.images))
+
+def signature_of(real: str) -> int:
+    """Changes when any of a folder's images does, even if a program puts its modification time back. Never 0.
+
+    Windows has no quick way, so there it always changes.
+    """
+    if sys.platform == "win32":
+        return time.time_ns()
+    from aia_core._files import signature
+
+    return signature(os.fsencode(real), _ENDINGS) or time.time_ns()
 
 
-def stamp_of(path: str) -> int:
-    """Changes when the file does, even if a program puts its modification time back. 0 if it is gone."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return 0
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
+def identity_of(real: str) -> tuple[int, int]:
+    """A number that stays when the folder is renamed; and when it last gained, lost or renamed an entry."""
+    status = os.stat(real)
+    key = hash((status.st_dev, status.st_ino or zlib.crc32(os.fsencode(real))))
+    return key, max(status.st_ctime_ns, status.st_mtime_ns)
 
 
-def changed_at(folder: str) -> int:
-    """When a folder last gained, lost or renamed an entry, in nanoseconds."""
-    status = os.stat(folder)
-    return max(status.st_ctime_ns, status.st_mtime_ns)
+def list_with_state(path: str, real: str) -> Folder:
+    state = FolderState(*identity_of(real), signature_of(real))
+    return replace(list_folder(path, real), state=state)
 
 
 def list_folder(path: str, real: str) -> Folder:
-    folder = Folder(path, real, changed=changed_at(real))
+    folder = Folder(path, real)
     with os.scandir(real) as entries:
         for entry in entries:
             name, link = entry.name, entry.is_symlink()
@@ -74,7 +90,7 @@ class Walk:
     """The folders under some paths: each one's own images first, then its subfolders, by name.
 
     Links to folders come last, so that a folder that can be reached twice has its own name. Files that are
-    named directly come as folders that are not `whole`, whatever their extension.
+    named directly come as folders without a `state`, whatever their extension.
     """
 
     def __init__(
@@ -93,9 +109,7 @@ class Walk:
                 for path in paths:
                     yield from self._tree(path, seen)
             else:
-                yield Folder(
-                    parent, os.path.realpath(parent), list(map(os.path.basename, paths)), whole=False
-                )
+                yield Folder(parent, os.path.realpath(parent), list(map(os.path.basename, paths)))
 
     def _tree(self, root: str, seen: set[str]) -> Iterator[Folder]:
         stack = [(root, os.path.realpath(root))]

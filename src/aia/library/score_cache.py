@@ -1,19 +1,16 @@
 """Remembers one model's scores for files, in SQLite.
 
-Scores are kept twice. A row for each file serves `annotate`. For `search`, each full chunk of rows is also
-kept as one column a keyword, and each folder knows its rows, so that Python does nothing for each file.
+Scores belong to a file's content, so a photo that is moved or copied keeps them. They are kept twice. A row
+for each serves `annotate`. For `search`, each full chunk of rows is also kept as one column a keyword, and
+each folder knows its rows, so that Python does nothing for each file.
 """
 
-# Paths are plain strings here: pathlib would cost more than the work for each file.
-# ruff: noqa: PTH118
-import hashlib
 import json
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +20,10 @@ import PIL
 from aia._base.arrays import Array
 from aia._base.version import __version__
 from aia.io.cache_folder import cache_folder
+from aia.library.files import Status
 from aia.library.folders import Folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Another version of the code that decodes or scores may give other scores.
 CODE_VERSION = f"{FORMAT_VERSION}-aia{__version__}-pillow{PIL.__version__}"
 CHUNK = 4096  # rows
@@ -36,13 +34,11 @@ _SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, folder BLOB, name BLOB, stamp INTEGER, scores BLOB,
-    UNIQUE (folder, name)
-);
+CREATE TABLE IF NOT EXISTS scores (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, scores BLOB);
+CREATE TABLE IF NOT EXISTS files (key INTEGER PRIMARY KEY, stamp INTEGER, id INTEGER);
 CREATE TABLE IF NOT EXISTS columns (chunk INTEGER, word INTEGER, scores BLOB, PRIMARY KEY (chunk, word));
 CREATE TABLE IF NOT EXISTS folders (
-    folder BLOB PRIMARY KEY, changed INTEGER, digest BLOB, listing TEXT, ids BLOB
+    key INTEGER PRIMARY KEY, changed INTEGER, signature INTEGER, listing TEXT, ids BLOB
 );
 """
 
@@ -51,14 +47,9 @@ class Known(NamedTuple):
     """A folder as it was when all its images were last tried."""
 
     changed: int
-    digest: bytes
+    signature: int
     listing: str  # JSON: the images that failed, subfolders, links, and the count of other files
-    ids: bytes  # int64: the rows of the other images, by name
-
-
-def digest_of(folder: Folder, stamps: Sequence[int]) -> bytes:
-    names = "\0".join([*folder.images, "/", *folder.subfolders, "/", *folder.links])
-    return hashlib.sha256(os.fsencode(names) + np.array(stamps, np.int64).tobytes()).digest()
+    ids: bytes  # int64: each image's row, by name; 0 if it failed
 
 
 def with_length(scores: Array) -> Array:
@@ -77,8 +68,8 @@ class ScoreCache:
         self.db = sqlite3.connect(":memory:")
         self.db.executescript(_SCHEMA)
         self._empty = self.db
-        self._files: list[tuple[bytes, bytes, int, bytes]] = []
-        self._folders: list[tuple[Folder, Sequence[int]]] = []
+        self._files: list[tuple[Status, bytes, bytes | None]] = []
+        self._folders: list[tuple[Folder, Sequence[Status | None]]] = []
         self._saved = self._opened = time.time_ns()
         if self.usable:
             with self.guarded():
@@ -118,24 +109,33 @@ class ScoreCache:
         self.db.close()
         self._empty.close()
 
-    def get(self, folder: bytes, name: str, stamp: int) -> Array | None:
-        query = "SELECT scores FROM files WHERE folder = ? AND name = ? AND stamp = ?"
+    def by_status(self, status: Status) -> Array | None:
+        return self._scores(
+            "SELECT scores FROM files JOIN scores USING (id) WHERE key = ? AND stamp = ?", status
+        )
+
+    def by_digest(self, digest: bytes) -> Array | None:
+        return self._scores("SELECT scores FROM scores WHERE digest = ?", (digest,))
+
+    def by_id(self, row: int) -> Array | None:
+        return self._scores("SELECT scores FROM scores WHERE id = ?", (row,))
+
+    def _scores(self, query: str, values: tuple[object, ...]) -> Array | None:
         try:
-            found = self.db.execute(query, (folder, os.fsencode(name), stamp)).fetchone()
+            found = self.db.execute(query, values).fetchone()
         except sqlite3.Error as error:
             self._give_up(error)
             return None
         return found and np.frombuffer(found[0])
 
-    def put(self, folder: Folder, name: str, stamp: int, scores: Array) -> None:
-        self._files.append(
-            (os.fsencode(folder.real), os.fsencode(name), stamp, scores.astype(float).tobytes())
-        )
+    def put(self, status: Status, digest: bytes, scores: Array | None = None) -> None:
+        """Without `scores`, the file is one more name for content that is known."""
+        self._files.append((status, digest, None if scores is None else scores.astype(float).tobytes()))
         self._save_if_due()
 
-    def put_folder(self, folder: Folder, stamps: Sequence[int]) -> None:
-        """Record that each image of a whole folder has been tried, at these stamps."""
-        self._folders.append((folder, stamps))
+    def put_folder(self, folder: Folder, statuses: Sequence[Status | None]) -> None:
+        """Record that each image of a folder with a state has been tried."""
+        self._folders.append((folder, statuses))
         self._save_if_due()
 
     def _save_if_due(self) -> None:
@@ -146,24 +146,28 @@ class ScoreCache:
         files, folders, self._files, self._folders = self._files, self._folders, [], []
         if self.usable and (files or folders):
             with self.guarded(), self.db:
-                self.db.executemany("DELETE FROM folders WHERE folder = ?", {file[:1] for file in files})
                 first = self._last_id() // CHUNK
-                self.db.executemany("REPLACE INTO files VALUES (NULL, ?, ?, ?, ?)", files)
+                new = [(digest, blob) for _, digest, blob in files if blob is not None]
+                self.db.executemany("INSERT OR IGNORE INTO scores VALUES (NULL, ?, ?)", new)
+                self.db.executemany(
+                    "REPLACE INTO files SELECT ?, ?, id FROM scores WHERE digest = ?",
+                    [(*status, digest) for status, digest, _ in files],
+                )
                 for chunk in range(first, self._last_id() // CHUNK):
                     scores = self._chunk(chunk)
                     words = range(LENGTH, scores.shape[1] - 1)
                     rows = ((chunk, word, scores[:, word].tobytes()) for word in words)
                     self.db.executemany("REPLACE INTO columns VALUES (?, ?, ?)", rows)
-                for folder, stamps in folders:
-                    self._save_folder(folder, stamps)
+                for folder, statuses in folders:
+                    self._save_folder(folder, statuses)
         self._saved = time.time_ns()
 
     def _last_id(self) -> int:
-        return self.db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0]
+        return self.db.execute("SELECT coalesce(max(id), 0) FROM scores").fetchone()[0]
 
     def _chunk(self, chunk: int) -> Array:
         """(CHUNK, words + 1) from the files' rows. Places without a file hold zeros."""
-        query = "SELECT id, scores FROM files WHERE id >= ? AND id < ?"
+        query = "SELECT id, scores FROM scores WHERE id >= ? AND id < ?"
         scores = np.zeros((CHUNK, 0), np.float32)
         for row, blob in self.db.execute(query, (chunk * CHUNK, (chunk + 1) * CHUNK)):
             if not scores.size:
@@ -171,34 +175,33 @@ class ScoreCache:
             scores[row % CHUNK] = np.frombuffer(blob)
         return with_length(scores)
 
-    def _save_folder(self, folder: Folder, stamps: Sequence[int]) -> None:
-        key, digest = os.fsencode(folder.real), digest_of(folder, stamps)
-        # A change in the same tick of the clock as the last would go unseen.
-        changed = folder.changed if folder.changed < self._opened - _SETTLED_NS else 0
-        known = self.db.execute(
-            "SELECT digest, listing, ids FROM folders WHERE folder = ?", (key,)
-        ).fetchone()
-        if known and known[0] == digest and not json.loads(known[1])[0]:
-            failed, ids = [], known[2]
+    def _save_folder(self, folder: Folder, statuses: Sequence[Status | None]) -> None:
+        assert folder.state is not None
+        key, changed, signature = folder.state
+        known = self.folder(key)
+        if known and known.signature == signature and not json.loads(known.listing)[0]:
+            ids = np.frombuffer(known.ids, np.int64)
         else:
-            query = "SELECT coalesce(max(id), 0) FROM files WHERE folder = ? AND name = ? AND stamp = ?"
-            files = zip(repeat(key), map(os.fsencode, folder.images), stamps, strict=False)
-            found = np.fromiter((self.db.execute(query, file).fetchone()[0] for file in files), np.int64)
-            kept = self.db.execute("SELECT id FROM files WHERE folder = ?", (key,))
-            gone = np.setdiff1d(np.fromiter((row for (row,) in kept), np.int64), found)
-            self.db.executemany("DELETE FROM files WHERE id = ?", zip(gone.tolist()))
-            failed = [folder.images[place] for place in np.flatnonzero(found == 0)]
-            ids = found[found > 0].tobytes()
+            query = "SELECT coalesce(max(id), 0) FROM files WHERE key = ? AND stamp = ?"
+            ids = np.array(
+                [self.db.execute(query, each).fetchone()[0] if each else 0 for each in statuses], np.int64
+            )
+        failed = [folder.images[place] for place in np.flatnonzero(ids == 0)]
         listing = json.dumps([failed, folder.subfolders, folder.links, folder.passed_over])
-        self.db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, changed, digest, listing, ids))
+        self.keep_folder(key, Known(changed, signature, listing, ids.tobytes()))
+
+    def keep_folder(self, key: int, known: Known) -> None:
+        # A change in the same tick of the clock as the last would go unseen.
+        changed = known.changed if known.changed < self._opened - _SETTLED_NS else 0
+        self.db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, changed, *known[1:]))
 
     # The rest serves search, which calls it inside `guarded`.
 
-    def folders_under(self, real: str) -> dict[str, Known]:
-        start = os.fsencode(os.path.join(real, ""))
-        query = "SELECT * FROM folders WHERE folder = ? OR folder >= ? AND folder < ?"
-        found = self.db.execute(query, (os.fsencode(real), start, start[:-1] + bytes([start[-1] + 1])))
-        return {os.fsdecode(row[0]): Known(*row[1:]) for row in found}
+    def folder(self, key: int) -> Known | None:
+        found = self.db.execute(
+            "SELECT changed, signature, listing, ids FROM folders WHERE key = ?", (key,)
+        ).fetchone()
+        return found and Known(*found)
 
     def columns(self, chunk: int, words: Sequence[int]) -> Array:
         """(words, CHUNK)."""
@@ -208,11 +211,6 @@ class ScoreCache:
             return np.frombuffer(b"".join(row[0] for row in found), np.float32).reshape(len(words), CHUNK)
         scores = self._chunk(chunk)
         return scores.T[list(words)] if scores.shape[1] > 1 else np.zeros((len(words), CHUNK), np.float32)
-
-    def file(self, row: int) -> tuple[str, int, Array] | None:
-        """A row's name, stamp and scores, unless another run has replaced it."""
-        found = self.db.execute("SELECT name, stamp, scores FROM files WHERE id = ?", (row,)).fetchone()
-        return found and (os.fsdecode(found[0]), found[1], np.frombuffer(found[2]))
 
 
 def _delete(database: Path) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from aia._base.arrays import Array
 from aia.errors import ImageError
+from aia.library.files import Status, digest_of, status_of
 from aia.library.folders import Folder
 from aia.library.score_cache import ScoreCache
 
@@ -28,22 +29,29 @@ class Scored(NamedTuple):
 class _Wanted(NamedTuple):
     folder: Folder
     name: str
-    stamp: int
+    status: Status | None
+    digest: bytes | None
 
 
 class _Finished(NamedTuple):
     folder: Folder
-    stamps: Sequence[int]
+    statuses: Sequence[Status | None]
 
 
 def _looked_up(folders: Iterable[Folder], cache: ScoreCache) -> Iterator[Scored | _Wanted | _Finished]:
     for folder in folders:
-        key, stamps = os.fsencode(folder.real), folder.stamps()
-        for path, name, stamp in zip(folder.paths(), folder.images, stamps, strict=True):
-            scores = cache.get(key, name, stamp)
-            yield _Wanted(folder, name, stamp) if scores is None else Scored(path, scores)
-        if folder.whole:
-            yield _Finished(folder, stamps)
+        statuses, prefix = [], os.path.join(folder.real, "")
+        for path, name in zip(folder.paths(), folder.images, strict=True):
+            status = status_of(prefix + name, name) if cache.usable else None
+            statuses.append(status)
+            scores, digest = status and cache.by_status(status), None
+            if status and scores is None and (digest := digest_of(prefix + name)):
+                scores = cache.by_digest(digest)
+                if scores is not None:
+                    cache.put(status, digest)
+            yield _Wanted(folder, name, status, digest) if scores is None else Scored(path, scores)
+        if folder.state:
+            yield _Finished(folder, statuses)
 
 
 def score_folders(folders: Iterable[Folder], stream: Stream, cache: ScoreCache) -> Iterator[Scored]:
@@ -78,5 +86,15 @@ def score_folders(folders: Iterable[Folder], stream: Stream, cache: ScoreCache) 
                 if isinstance(result, ImageError):
                     yield Scored(path, ImageError(path, result.cause), True)
                 else:
-                    cache.put(*step, result)
+                    _keep(step, result, cache)
                     yield Scored(path, result, True)
+
+
+def _keep(file: _Wanted, scores: Array, cache: ScoreCache) -> None:
+    """Unless it was written to meanwhile: its scores may then be of other content than its digest."""
+    if (
+        file.status
+        and file.digest
+        and file.status == status_of(os.path.join(file.folder.real, file.name), file.name)
+    ):
+        cache.put(file.status, file.digest, scores)

@@ -1,7 +1,7 @@
 """Ranks the photos under a folder, opening only those that the cache does not know."""
 
 # Paths are plain strings here: pathlib would cost more than the work for each file.
-# ruff: noqa: PTH114, PTH118, PTH206
+# ruff: noqa: PTH206
 import heapq
 import json
 import os
@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aia._base.arrays import Array
-from aia._base.words import column_of, fold
-from aia._base.workers import batches
+from aia._base.words import columns_under
+from aia._base.workers import Workers, batches
 from aia.errors import ImageError
-from aia.library.folders import Folder, Walk, changed_at, list_folder, stamp_of
-from aia.library.score_cache import CHUNK, LENGTH, Known, ScoreCache, digest_of, with_length
+from aia.library.folders import Folder, Walk, identity_of, list_folder, list_with_state, signature_of
+from aia.library.score_cache import CHUNK, LENGTH, Known, ScoreCache, with_length
 from aia.library.scoring import Scored
 
-CHECK_ALL_UP_TO = 50_000  # photos; checking more files one by one would take over a quarter of a second
 LIKE_WORDS = 16
 
 
@@ -31,7 +30,7 @@ class Query:
     """
 
     def __init__(self, vocabulary: Sequence[str], words: Iterable[str], like: Array | None = None) -> None:
-        self.terms = [_columns_of(word, vocabulary) for word in words]
+        self.terms = [columns_under(word, vocabulary) for word in words]
         self.words = list(dict.fromkeys(column for term in self.terms for column in term))
         self.axes = [] if like is None else [*np.argsort(-like, kind="stable")[:LIKE_WORDS].tolist(), LENGTH]
         self.columns = self.words + self.axes
@@ -55,13 +54,6 @@ def _directions(values: Array) -> Array:
     return result
 
 
-def _columns_of(word: str, vocabulary: Sequence[str]) -> list[int]:
-    """A level of a hierarchy stands for every keyword that has it."""
-    part = f"|{fold(word)}|"
-    found = [column for column, known in enumerate(vocabulary) if part in f"|{fold(known)}|"]
-    return found or [column_of(word, vocabulary)]
-
-
 class Hit(NamedTuple):
     path: str
     relevance: float
@@ -75,80 +67,117 @@ class Search:
         cache: ScoreCache,
         score: Callable[[list[Folder]], Iterable[Scored]],
         on_error: Callable[[ImageError], None],
-        rescan: bool = False,
+        workers: Workers,
+        rescan: bool = True,
     ) -> None:
-        """`score` is given the folders that must be looked at file by file."""
-        self.cache, self.score, self.on_error = cache, score, on_error
-        self.known: dict[str, Known] = {}
-        with cache.guarded():
-            self.known = cache.folders_under(os.path.realpath(root))
-        self.trusts_folders = (
-            not rescan and sum(len(k.ids) for k in self.known.values()) // 8 > CHECK_ALL_UP_TO
+        """`score` is given the folders that must be looked at file by file.
+
+        Without `rescan`, a folder that has gained and lost no file is checked only if it holds a hit.
+        """
+        self.cache, self.score, self.on_error, self.workers, self.rescan = (
+            cache,
+            score,
+            on_error,
+            workers,
+            rescan,
         )
         self.walk = Walk([root], on_error, self._list)
+        self.known: dict[str, Known] = {}  # of the folders that seem unchanged
+        self.checked: set[str] = set()
         self.count = 0  # of the photos that were ranked
 
     def best(self, query: Query, top: int) -> list[Hit]:
         folders = list(self.walk)
+        if self.rescan:
+            self._check(folders, range(len(folders)))
         hits: list[Hit] = []
         with self.cache.guarded():
             hits = self._best_known(query, top, folders)
         if not self.cache.usable:
             hits, self.count = [], 0
-            folders = [folder if folder.whole else self._list_again(folder) for folder in folders]
-        others = self._rated(query, [folder for folder in folders if folder.whole or folder.images])
+            folders = [
+                self._list_again(folder) if folder.real in self.known else folder for folder in folders
+            ]
+        others = self._rated(query, [folder for folder in folders if folder.state or folder.images])
         ranked = heapq.nsmallest(top, others, _order)
         return sorted(hits + ranked, key=_order)[:top]
 
     def _list(self, path: str, real: str) -> Folder:
         """A changed folder whole; of an unchanged one, only the images that failed last time."""
-        if real not in self.known and os.path.islink(path):
-            with self.cache.guarded():
-                self.known |= self.cache.folders_under(real)
-        known = self.known.get(real)
-        if not (known and self.trusts_folders and known.changed == changed_at(real)):
-            folder = list_folder(path, real)
-            if not known or known.digest != digest_of(folder, stamps := folder.stamps()):
-                return folder
-            if known.changed != folder.changed:
-                self.cache.put_folder(folder, stamps)
-            return replace(folder, images=json.loads(known.listing)[0], whole=False)
-        failed, subfolders, links, passed_over = json.loads(known.listing)
-        return Folder(path, real, failed, subfolders, links, passed_over, whole=False)
+        (key, changed), known = identity_of(real), None
+        with self.cache.guarded():
+            known = self.cache.folder(key)
+        if known and known.changed == changed:
+            self.known[real] = known
+            return Folder(path, real, *json.loads(known.listing))
+        folder = list_with_state(path, real)
+        if not (known and folder.state and known.signature == folder.state.signature):
+            return folder
+        failed = json.loads(known.listing)[0]  # only other files or subfolders have changed
+        listing = json.dumps([failed, folder.subfolders, folder.links, folder.passed_over])
+        self.known[real] = known._replace(changed=changed, listing=listing)
+        self.checked.add(real)
+        with self.cache.guarded(), self.cache.db:
+            self.cache.keep_folder(key, self.known[real])
+        return replace(folder, images=failed, state=None)
+
+    def _check(self, folders: list[Folder], places: Iterable[int]) -> list[int]:
+        """Look at every file of those folders. The changed ones are listed again, and returned."""
+        doubtful = [
+            place
+            for place in places
+            if folders[place].real in self.known and folders[place].real not in self.checked
+        ]
+        parts = self.workers.map(
+            lambda part: [signature_of(folders[place].real) for place in part], list(batches(doubtful, 16))
+        )
+        signatures = [signature for part in parts for signature in part]
+        self.checked.update(folders[place].real for place in doubtful)
+        changed = [
+            place
+            for place, now in zip(doubtful, signatures, strict=True)
+            if now != self.known[folders[place].real].signature
+        ]
+        for place in changed:
+            folders[place] = self._list_again(folders[place])
+        return changed
 
     def _list_again(self, folder: Folder) -> Folder:
+        del self.known[folder.real]
         try:
-            return list_folder(folder.path, folder.real)
+            return list_with_state(folder.path, folder.real)
         except OSError as error:
             self.on_error(ImageError(folder.path, error.strerror or str(error)))
             return Folder(folder.path, folder.real)
 
     def _best_known(self, query: Query, top: int, folders: list[Folder]) -> list[Hit]:
-        """The best of the unchanged folders. One whose hit turns out to have changed is listed again."""
-        blobs = [b"" if folder.whole else self.known[folder.real].ids for folder in folders]
+        """The best of the unchanged folders. One with a hit that turns out to have changed is left out."""
+        blobs = [self.known[folder.real].ids if folder.real in self.known else b"" for folder in folders]
         ids, starts = np.frombuffer(b"".join(blobs), np.int64), np.cumsum([0, *map(len, blobs)]) // 8
         needed = np.bincount(ids // CHUNK)
         by_row = np.zeros((len(needed), CHUNK), np.float32)
         for chunk in np.flatnonzero(needed).tolist():
             by_row[chunk] = query.relevance(self.cache.columns(chunk, query.columns))
-        relevance = by_row.ravel()[ids]
+        relevance = np.where(ids > 0, by_row.ravel()[ids], -1)
         while True:
             self.count = int((relevance >= 0).sum())
-            hits, changed = [], set()
             places = _highest(relevance, min(top, self.count))
-            for place, home in zip(places, np.searchsorted(starts, places, "right") - 1, strict=True):
-                file = self.cache.file(int(ids[place]))
-                if file and file[1] == stamp_of(os.path.join(folders[home].real, file[0])):
-                    hits.append(
-                        Hit(os.path.join(folders[home].path, file[0]), float(relevance[place]), file[2])
-                    )
-                else:
-                    changed.add(home)
+            homes = (np.searchsorted(starts, places, "right") - 1).tolist()
+            changed = self._check(folders, sorted(set(homes)))
             if not changed:
-                return hits
+                break
             for home in changed:
-                folders[home] = self._list_again(folders[home])
                 relevance[starts[home] : starts[home + 1]] = -1
+        paths = {
+            home: list(list_folder(folders[home].path, folders[home].real).paths()) for home in set(homes)
+        }
+        return [
+            Hit(paths[home][place - starts[home]], float(relevance[place]), scores)
+            for place, home in zip(places, homes, strict=True)
+            # Either can fail only if a folder or the cache changes at this very moment.
+            if len(paths[home]) == starts[home + 1] - starts[home]
+            and (scores := self.cache.by_id(int(ids[place]))) is not None
+        ]
 
     def _rated(self, query: Query, folders: list[Folder]) -> Iterator[Hit]:
         for batch in batches(self._readable(folders), 256):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import aia_core
-from aia._base.arrays import Array, random_rows, row_blocks
+from aia._base.arrays import Array, random_rows, row_blocks, sum_to_one
 from aia._base.options import check_range
 from aia._base.saved import Saved
 from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
@@ -46,7 +46,10 @@ class NeighbourSearch(Saved):
         galleries = workers.map(partial(_gallery, features), list(features.arrays))
         self.galleries_ = dict(zip(features.arrays, galleries, strict=True))
         sample = features[random_rows(len(features), 96, seed)]
-        distances = (gallery.pairwise(sample.arrays[name]) for name, gallery in self.galleries_.items())
+        distances = (
+            gallery.pairwise(_for_metric(sample.arrays[name], gallery.metric))
+            for name, gallery in self.galleries_.items()
+        )
         means, deviations = np.array([(d.mean(dtype=float), d.std(dtype=float)) for d in distances]).T
         self.scales_ = (1 / np.where(means > 1e-30, means, 1)).astype(np.float32)
         steadiness = (means + 1e-30) / (deviations + 0.01 * means + 1e-30)
@@ -59,7 +62,7 @@ class NeighbourSearch(Saved):
         """(features, images, training images)."""
         distances = np.empty((len(self.galleries_), len(features), len(self)), np.float32)
         for out, (name, gallery) in zip(distances, self.galleries_.items(), strict=True):
-            gallery.pairwise(features.arrays[name], out=out)
+            gallery.pairwise(_for_metric(features.arrays[name], gallery.metric), out=out)
         return distances
 
     def nearest(self, features: Features, k: int, first_row: int | None = None) -> Neighbours:
@@ -110,7 +113,16 @@ class NeighbourSearch(Saved):
 def _gallery(features: Features, name: str, rows: slice | Array = slice(None)) -> aia_core.Gallery:
     values = features.arrays[name][rows]
     dtype = np.float16 if values.dtype == np.float16 else np.float32
-    return aia_core.Gallery(values, features.metrics.get(name, "l2"), eps=KL_EPS, dtype=dtype)
+    metric = features.metrics.get(name, "l2")
+    return aia_core.Gallery(_for_metric(values, metric), metric, eps=KL_EPS, dtype=dtype)
+
+
+def _for_metric(values: Array, metric: str) -> Array:
+    """KL compares shares, where users may bring counts. What is a share but for rounding stays as it is."""
+    if metric != "kl":
+        return values
+    sums = values.sum(1, dtype=np.float32, keepdims=True)
+    return np.where(abs(sums - 1) < 0.005, values, sum_to_one(values.astype(np.float32)))
 
 
 def _gather(parts: Iterable[tuple[slice | Array, Neighbours]], images: int) -> Neighbours:
@@ -157,6 +169,9 @@ class NeighbourMethod(Method):
         if len(rows) < len(groups):
             found = Neighbours(*(array[rows] for array in found))
         return LeftOut(rows, self.transfer(found, groups[found.index] != groups[rows, None]))
+
+    def metrics(self) -> dict[str, str]:
+        return {name: gallery.metric for name, gallery in self.search.galleries_.items()}
 
     def report(self) -> dict[str, float]:
         return {} if self.search.recall_ is None else {"neighbour_recall": self.search.recall_}

@@ -3,13 +3,12 @@
 import numpy as np
 
 import aia_core
-from aia._base.arrays import Array, row_blocks, rows_by_value
+from aia._base.arrays import Array, row_blocks
 from aia._base.options import check_range
 from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
 from aia._base.workers import Workers
 
 EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
-BLOCK = 4096
 
 
 class Ridge(Method):
@@ -18,7 +17,7 @@ class Ridge(Method):
     Features with the metric χ² or KL enter by their square roots, and several features weigh the same.
     """
 
-    calibrate_per_word = True
+    calibrate_per_word = takes_unknown = True
     centres_: dict[str, Array]
     scales_: dict[str, float]
     rooted_: list[str]
@@ -29,6 +28,8 @@ class Ridge(Method):
     weight_scale_: float
     base_rates_: Array
     owners_: Array  # (2, pairs): the landmarks, and the words that they have
+    front_: int  # values of a row before a picture's traits, whose own length says nothing
+    front_square_: float  # their usual squared length
     saved = {
         "penalty": "penalty",
         "centres": "centres_",
@@ -41,9 +42,13 @@ class Ridge(Method):
         "weight_scale": "weight_scale_",
         "base_rates": "base_rates_",
         "owners": "owners_",
+        "front": "front_",
+        "front_square": "front_square_",
     }
 
-    def __init__(self, *, penalty: float = 0.03, sharpness: float = 1.5, landmarks: int = 4096) -> None:
+    def __init__(
+        self, *, penalty: float = 0.06, sharpness: float = 1.9, landmarks: int = EXACT_UP_TO
+    ) -> None:
         check_range("penalty", penalty, 1e-4, 1e6)
         check_range("sharpness", sharpness, 1e-3, 1e3)
         check_range("landmarks", landmarks, 1, 16384)
@@ -69,21 +74,39 @@ class Ridge(Method):
         return np.exp(np.clip(products, -30, 0, out=products), out=products)
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
-        exact = len(data) <= max(EXACT_UP_TO, self.landmarks)
-        rng = np.random.default_rng(seed)
-        self.landmark_rows_ = np.sort(rng.permutation(len(data))[: None if exact else self.landmarks])
+        from aia.propagation.ridge_solvers import LandmarkSolver, solve_exactly
+
+        rng, everyone = np.random.default_rng(seed), len(data) <= max(EXACT_UP_TO, self.landmarks)
+        self.landmark_rows_ = (
+            np.arange(len(data)) if everyone else _spread_over(data.groups, self.landmarks, rng)
+        )
         landmarks = self.place_landmarks(data.features[self.landmark_rows_])
         self.owners_ = np.array(data.labels[self.landmark_rows_].nonzero(), np.int32)
-        self.base_rates_ = (data.labels.sum(0) / len(data)).astype(np.float32)
-        solve = self.solve_exactly if exact else self.solve_on_landmarks
-        weights, left_out = solve(data, landmarks, workers, rng)
+        among = self.landmark_kernel(landmarks, workers)
+
+        def kernel_of(rows: slice | Array) -> Array:
+            embedded = self.embed(data.features[rows])
+            return self.kernel(embedded, embedded @ landmarks.T)
+
+        def closeness_to_others(rows: Array) -> Array:
+            others = data.groups[rows, None] != data.groups[self.landmark_rows_]
+            return self.closeness(self.embed(data.features[rows]), kernel_of(rows) * others)
+
+        rows = np.arange(len(data)) if everyone else data.some_groups(LEFT_OUT_MOST, rng)
+        if everyone and data.known is None:
+            weights, intercepts, scores = solve_exactly(among, self.penalty, data)
+        else:
+            solver = LandmarkSolver(among, kernel_of, self.penalty, data, workers)
+            weights, intercepts, scores = solver.solve(self.landmark_rows_, rows)
+        self.base_rates_ = intercepts.astype(np.float32)
         self.weight_scale_ = float(abs(weights).max()) / 1000 or 1.0
         # Rounding is harmless unless large weights cancel, as they do for features of few dimensions.
         narrow = np.sqrt(np.einsum("ij,ij->j", weights, weights).max()) < 100
         self.weights_ = aia_core.Gallery(
             weights.T / self.weight_scale_, "dot", dtype=np.float16 if narrow else np.float32
         )
-        return left_out
+        closeness = workers.map(closeness_to_others, [rows[part] for part in row_blocks(len(rows), 256)])
+        return LeftOut(rows, scores, np.concatenate(list(closeness)))
 
     def place_landmarks(self, features: Features) -> Array:
         self.rooted_ = [name for name in features.arrays if features.metrics.get(name) in ("chi2", "kl")]
@@ -96,6 +119,8 @@ class Ridge(Method):
         landmarks = self.embed(features).astype(np.float16).astype(np.float32)
         self.landmarks_ = aia_core.Gallery(landmarks, "dot", dtype=np.float16)
         self.landmark_squares_ = np.einsum("ij,ij->i", landmarks, landmarks)
+        self.front_ = landmarks.shape[1] - (0 if features.traits is None else features.traits.shape[1])
+        self.front_square_ = float(np.square(landmarks[:, : self.front_]).sum(1).mean())
         return landmarks
 
     def landmark_kernel(self, landmarks: Array, workers: Workers) -> Array:
@@ -107,77 +132,39 @@ class Ridge(Method):
         list(workers.map(fill, row_blocks(len(landmarks), 512)))
         return kernel
 
-    def solve_exactly(
-        self, data: TrainingSet, landmarks: Array, workers: Workers, rng: np.random.Generator
-    ) -> tuple[Array, LeftOut]:
-        """With A the inverse of K + λI and α = A y, leaving out group g gives y[g] - A[g, g]⁻¹ α[g]."""
-        kernel = self.landmark_kernel(landmarks, workers)
-        # The second term outweighs float32's rounding, so the matrix is surely positive definite.
-        root = _inverse_root(kernel, self.penalty + 1e-6 * kernel.sum(1).max())
-        targets = data.labels.toarray()
-        weights = root.T @ (root @ (targets - self.base_rates_))
-        scores = targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
-        for group in rows_by_value(data.groups):
-            if len(group) > 1:
-                columns = root[:, group].astype(float)
-                scores[group] = targets[group] - np.linalg.solve(columns.T @ columns, weights[group])
-        return weights, LeftOut(np.arange(len(data)), scores)
+    def closeness(self, rows: Array, similarities: Array) -> Array:
+        """From the kernel's mean eighth power, which the nearest few dozen landmarks decide.
 
-    def solve_on_landmarks(
-        self, data: TrainingSet, landmarks: Array, workers: Workers, rng: np.random.Generator
-    ) -> tuple[Array, LeftOut]:
-        """Nyström: one pass sums the normal equations, so time is linear in the images and memory is flat."""
-        among = self.landmark_kernel(landmarks, workers)
-        typical = among.mean(0)
+        That is set against its value for a row that has nothing in common with any. A short row is near
+        everything without being like anything, so it counts as one of the usual length.
+        """
+        powers, front = np.square(np.square(np.maximum(similarities, 1e-4))), rows[:, : self.front_]
+        usual = self.landmark_squares_.mean()
+        shortness = np.maximum(self.front_square_ - np.einsum("ij,ij->i", front, front), 0)
+        mean_power = np.einsum("ij,ij->i", powers, powers) / powers.shape[1]
+        return np.log(mean_power) + 8 * (2 * usual - shortness)
 
-        def kernel_of(rows: slice | Array) -> Array:
-            embedded = self.embed(data.features[rows])
-            return self.kernel(embedded, embedded @ landmarks.T)
+    def metrics(self) -> dict[str, str]:
+        return dict.fromkeys(self.rooted_, "chi2")
 
-        def summarise(rows: slice) -> tuple[Array, Array, Array]:
-            kernel = kernel_of(rows)
-            kernel -= typical  # float32 then keeps the small differences that matter
-            return kernel.T @ kernel, data.labels[rows].T @ kernel, kernel.sum(0)
-
-        size, words = len(landmarks), len(self.base_rates_)
-        normal, moments, total = self.penalty * among.astype(float), np.zeros((words, size)), np.zeros(size)
-        for parts in workers.map(summarise, row_blocks(len(data), BLOCK), "Regressing"):
-            for whole, part in zip((normal, moments, total), parts, strict=True):
-                whole += part
-        jitter = 1e-7 * np.trace(normal) / size * size**0.5 + 1e-5 * self.penalty
-        normal -= np.outer(total, total / len(data))
-        while True:
-            try:
-                root = _inverse_root(normal.copy(), jitter)
-                break
-            except np.linalg.LinAlgError:  # with few dimensions, rounding outweighs the least eigenvalues
-                jitter *= 10
-        weights = root.T @ (root @ (moments - np.outer(self.base_rates_, total)).T)
-        mean_kernel = typical + total / len(data)
-        self.base_rates_ = (self.base_rates_ - mean_kernel @ weights).astype(np.float32)
-
-        rows = data.some_groups(LEFT_OUT_MOST, rng)
-        kernel, targets = kernel_of(rows), data.labels[rows].toarray()
-        errors = targets - (kernel @ weights + self.base_rates_)
-        whitened = (kernel - mean_kernel) @ root.T
-        for group in rows_by_value(data.groups[rows]):
-            leverage = whitened[group] @ whitened[group].T + 1 / len(data)
-            errors[group] = np.linalg.solve((1 + 1e-6) * np.eye(len(group)) - leverage, errors[group])
-        return weights, LeftOut(rows, (targets - errors).astype(np.float32))
-
-    def similarities(self, features: Features) -> Array:
-        rows = self.embed(features)
+    def similarities(self, rows: Array) -> Array:
         return self.kernel(rows, self.landmarks_.pairwise(rows))
 
+    def scores_and_closeness(self, features: Features) -> tuple[Array, Array]:
+        rows = self.embed(features)
+        similarities = self.similarities(rows)
+        scores = self.weights_.pairwise(similarities) * self.weight_scale_ + self.base_rates_
+        return scores, self.closeness(rows, similarities)
+
     def scores(self, features: Features) -> Array:
-        return self.weights_.pairwise(self.similarities(features)) * self.weight_scale_ + self.base_rates_
+        return self.scores_and_closeness(features)[0]
 
     def influence(self, features: Features, word: int) -> Array:
         """A score is also a weighted sum of the training images' labels; these are the weights.
 
         They come from the same regression on the nearest landmarks alone, which carry nearly all of them.
         """
-        similarities = self.similarities(features)[0]
+        similarities = self.similarities(self.embed(features))[0]
         owners = self.owners_[0, self.owners_[1] == word]
         owners = owners[np.argsort(-similarities[owners], kind="stable")[:64]]
         near = np.union1d(np.argsort(-similarities, kind="stable")[:256], owners)
@@ -189,10 +176,10 @@ class Ridge(Method):
         return terms
 
 
-def _inverse_root(matrix: Array, added_to_diagonal: float) -> Array:
-    """R such that RᵀR is the inverse of the symmetric `matrix`, which is overwritten."""
-    from scipy.linalg import cholesky, get_lapack_funcs
-
-    matrix.flat[:: len(matrix) + 1] += added_to_diagonal
-    lower = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    return get_lapack_funcs("trtri", [lower])(lower, lower=True, overwrite_c=True)[0]
+def _spread_over(groups: Array, count: int, rng: np.random.Generator) -> Array:
+    """Random rows, in order: one of every group before a second of any, since near-duplicates add nothing."""
+    shuffled = rng.permutation(len(groups))
+    by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    turn = np.empty(len(groups), int)
+    turn[by_group] = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
+    return np.sort(shuffled[np.argsort(turn[shuffled], kind="stable")[:count]])

@@ -64,6 +64,18 @@ class TagProp(NeighbourMethod):
         return self.left_out(found, data.groups, seed)
 
     def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
+        """No weights can predict a word of one image, or miss one of all; they would only dilute the loss."""
+        counts = labels.sum(0)
+        telling = (counts > 1) & (counts < labels.shape[0])
+        telling = telling if telling.any() else counts >= 0
+        self.learn_weights(found, labels[:, telling], workers)
+        if self.slope_ is not None and self.offset_ is not None:
+            # The others reach even odds where half of the votes are theirs.
+            slope, offset = np.full(len(counts), 20.0), np.full(len(counts), -10.0)
+            slope[telling], offset[telling] = self.slope_, self.offset_
+            self.slope_, self.offset_ = slope, offset
+
+    def learn_weights(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
         from scipy.optimize import minimize
 
         self.reach_ = self.shaped(found.distances[:, :, :CLOSE]).mean(2)

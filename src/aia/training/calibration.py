@@ -1,15 +1,34 @@
 """From a method's scores to confidences, learned on images that were left out of their own prediction."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 import aia_core
 from aia._base.arrays import Array
 from aia._base.saved import Saved
 from aia._numerics.logistic import fit_logistic, sigmoid
+from aia.training.evidence import Evidence, per_group
 
-UNLIKELY, RARE = 0.3, 0.02  # a confidence, and a share of the training images
-COMPANIONS = 512  # the commonest words, with which each word's co-occurrence is counted
-EXAMPLES = 100_000  # of absent words; the rest are stood for by weights
+# The isotonic map's bins grow with depth, since the highest scores are those that users see.
+FIRST_BIN, BIN_GROWTH = 8, 1.15  # at least that many scores, or a hundredth of the present words
+RAW_SHARE = 0.001  # of the score in a confidence: it keeps apart what the map's flat stretches would join
+COMMON_WORDS = 512  # co-occurrence is counted with the commonest only, which bounds the work for an image
+ABSENT_SAMPLE = 100_000  # absent words that are fitted on; weights stand for the rest
+# With few images the fit stays near the coefficients that three unlike collections have in common: one for
+# each input, then the intercept.
+PRIOR = 3, 1.2, 0.4, 0.9, 0.55, -1.8, 0.4, -1.1
+PRIOR_WEIGHT = 2000  # over the number of present words, so that it fades on large sets
+SMALL = 1e-3  # keeps a quotient or a logarithm finite
+
+
+class Trial(NamedTuple):
+    """Left-out scores and the truth, as (images, words)."""
+
+    scores: Array
+    present: Array
+    known: Array
+    groups: Array
 
 
 class RankKeepingCalibration(Saved):
@@ -18,74 +37,86 @@ class RankKeepingCalibration(Saved):
     It is isotonic regression, smoothed into a line through the middles of its steps.
     """
 
-    knots_: Array
-    confidences_: Array
+    knots_ = confidences_ = np.array([0.0, 1.0])  # where nothing can be left out, scores stay as they are
     saved = {"knots": "knots_", "confidences": "confidences_"}
 
-    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> Array:
-        """Learn from left-out scores, and return their confidences."""
+    def __init__(self, agreeing: int = 2) -> None:
+        """Each bin starts from that many examples that agree with its scores."""
+        self.agreeing = agreeing
+
+    def fit(self, trial: Trial, evidence: Evidence, seed: int) -> Array:
+        """Learn from the keywords that can be learned, and return the confidences of all."""
+        counted = trial.known & evidence.learnable
+        if counted.any():
+            self.fit_map(trial.scores[counted], trial.present[counted])
+        return self(trial.scores)
+
+    def fit_map(self, scores: Array, present: Array) -> None:
         from scipy.optimize import isotonic_regression
 
-        order = np.argsort(scores, axis=None)[::-1]
-        # Bins grow with depth: the highest scores are the ones that users see.
-        starts = np.unique((max(present.sum() / 100, 8) * (1.15 ** np.arange(150) - 1) / 0.15).astype(int))
+        order, first = np.argsort(scores)[::-1], max(present.sum() / 100, FIRST_BIN)
+        starts = np.unique((first * (BIN_GROWTH ** np.arange(150) - 1) / (BIN_GROWTH - 1)).astype(int))
         starts = starts[starts < len(order)]
         counts = np.diff(starts, append=len(order))
-        means = np.add.reduceat(scores.ravel()[order].astype(float), starts) / counts
+        means = np.add.reduceat(scores[order].astype(float), starts) / counts
         knots, bins = np.unique(means.round(14).clip(1e-15, 1 - 1e-15), return_inverse=True)
-        hits = np.bincount(bins, np.add.reduceat(present.ravel()[order], starts, dtype=float))
+        hits = np.bincount(bins, np.add.reduceat(present[order], starts, dtype=float))
         counts = np.bincount(bins, counts)
-        # Each bin starts from two examples that agree with its scores.
-        steps = isotonic_regression((hits + 2 * knots) / (counts + 2), weights=counts)
+        steps = isotonic_regression((hits + self.agreeing * knots) / (counts + self.agreeing), weights=counts)
         knots = np.add.reduceat(knots * counts, steps.blocks[:-1]) / steps.weights
         heights = steps.x[steps.blocks[:-1]]
         self.knots_ = np.r_[0, knots, 1]
         self.confidences_ = np.r_[heights[0] * (1 - knots[0]), heights, 1 - (1 - heights[-1]) * knots[-1]]
-        return self(scores)
 
     def __call__(self, scores: Array) -> Array:
-        # The small share of the raw score keeps apart what rounding would join on the flat stretches.
-        return 0.999 * np.interp(scores, self.knots_, self.confidences_) + 0.001 * np.clip(scores, 0, 1)
+        return (1 - RAW_SHARE) * np.interp(scores, self.knots_, self.confidences_) + RAW_SHARE * scores.clip(
+            0, 1
+        )
 
 
 class PerWordCalibration(Saved):
     """One logistic regression for all words, then one increasing map.
 
     Beside the score it sees the word's spread and frequency, how strong the image's scores are overall, and
-    how often the word goes with the image's other likely words.
+    how often the word goes with the image's other likely words. Words that cannot be learned are no part of
+    the fit, nor of any other word's inputs.
     """
 
+    learnable_: Array  # float32 ones and zeros
     spread_: Array
     log_frequency_: Array
-    counts_: Array
-    powers_: Array
+    counts_: Array  # of groups, like the next two
     common_: Array
-    together_: aia_core.Gallery  # (words, common words): images that have both
+    together_: aia_core.Gallery  # (words, common words): groups that have both
     coefficients_: Array
+    offsets_: Array
     saved = {
+        "learnable": "learnable_",
         "spread": "spread_",
         "log_frequency": "log_frequency_",
         "counts": "counts_",
-        "powers": "powers_",
         "common": "common_",
         "together": "together_",
         "coefficients": "coefficients_",
+        "offsets": "offsets_",
         "finish": "finish",
     }
 
     def __init__(self) -> None:
-        self.finish = RankKeepingCalibration()
+        self.finish = RankKeepingCalibration(agreeing=10)  # its scores are nearly right already
 
     def inputs(self, scores: Array, own: Array | None = None) -> list[Array]:
-        """`own` holds the true words of training images, which must not count as evidence for themselves."""
+        """`own` holds the true words of a training image's group, which are no evidence for that image."""
+        # A signed root, with a finite slope at zero.
         root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
         positive = np.maximum(root, 0)
+        # Likely words vote most. Adding two to each count keeps a rare word's few companions from deciding.
         votes = positive * positive * positive / (self.counts_ + 2 if own is None else self.counts_ + 2 - own)
         cooccurrence = self.together_.pairwise(votes.take(self.common_, 1))
         if own is not None:
             votes *= own & np.isin(np.arange(own.shape[1]), self.common_)
             cooccurrence = np.maximum(cooccurrence - own * (votes.sum(1, keepdims=True) - votes), 0)
-        strength = np.sqrt(np.sqrt(np.einsum("ij,ij->i", scores, scores)))[:, None]
+        strength = np.sqrt(np.sqrt(np.einsum("ij,ij,j->i", scores, scores, self.learnable_)))[:, None]
         relative = [scores / self.spread_, root / np.sqrt(self.spread_)]
         return [
             scores,
@@ -93,43 +124,70 @@ class PerWordCalibration(Saved):
             *relative,
             self.log_frequency_,
             strength,
-            positive * np.log(cooccurrence + 1e-3),
+            positive * np.log(cooccurrence + SMALL),
         ]
 
-    def chances(self, inputs: list[Array]) -> Array:
-        *weights, total = self.coefficients_.tolist()
+    def log_odds(self, inputs: list[Array]) -> Array:
+        *weights, intercept = self.coefficients_.tolist()
+        total = self.offsets_ + intercept
         for weight, values in zip(weights, inputs, strict=True):
             total = total + weight * values
-        return sigmoid(total.astype(float))
+        return total.astype(float)
 
-    def fit(self, scores: Array, present: Array, frequency: Array, seed: int) -> Array:
+    def fit(self, trial: Trial, evidence: Evidence, seed: int) -> Array:
+        own = self.fit_words(trial, evidence)
+        inputs = self.inputs(trial.scores, own)
+        self.coefficients_ = np.array(PRIOR)
+        counted = trial.known & evidence.learnable
+        if (trial.present & counted).any():
+            self.fit_coefficients(inputs, trial, counted, seed)
+            self.fit_single_examples(self.log_odds(inputs), trial, evidence)
+        return self.finish.fit(trial._replace(scores=sigmoid(self.log_odds(inputs))), evidence, seed)
+
+    def fit_words(self, trial: Trial, evidence: Evidence) -> Array:
+        """Returns the words of each image's group."""
         from scipy.sparse import csr_array
 
-        labels = csr_array(present).astype(np.float32)
-        self.common_ = np.sort(np.argsort(-frequency, kind="stable")[:COMPANIONS])
+        groups = np.unique(trial.groups, return_inverse=True)[1]
+        labels = (per_group(groups, csr_array(trial.present.astype(np.float32))) > 0).astype(np.float32)
+        frequency = evidence.examples / (evidence.examples + evidence.counterexamples)
+        commonest = np.argsort(-frequency, kind="stable")
+        self.common_ = np.sort(commonest[evidence.learnable[commonest]][:COMMON_WORDS])
         together = (labels.T @ labels[:, self.common_]).toarray()
         together[self.common_, np.arange(len(self.common_))] = 0
         self.together_, self.counts_ = aia_core.Gallery(together, "dot", dtype=np.float16), labels.sum(0)
-        self.spread_ = (scores.std(0, dtype=float) + 1e-3).astype(np.float32)
+        self.learnable_ = evidence.learnable.astype(np.float32)
+        self.spread_ = (trial.scores.std(0, dtype=float) + SMALL).astype(np.float32)
         self.log_frequency_ = np.log(frequency).astype(np.float32)
-        self.powers_ = np.minimum(frequency / RARE, 1) ** 0.25
-        inputs = self.inputs(scores, present)
+        self.offsets_ = np.zeros(len(frequency), np.float32)
+        return labels[groups].toarray() > 0
 
-        # All present words, the absent ones that score highest, and a sample of the rest.
-        share = min(EXAMPLES / 2 / scores.size, 1)
+    def fit_coefficients(self, inputs: list[Array], trial: Trial, counted: Array, seed: int) -> None:
+        """On all present words, the absent ones that score highest, and a sample of the rest."""
+        scores, present = trial.scores[counted], trial.present[counted]
+        share = min(ABSENT_SAMPLE / 2 / scores.size, 1)
         chance = np.where(present | (scores >= np.quantile(scores, 1 - share)), 1, share)
-        kept = np.nonzero(np.random.default_rng(seed).random(scores.shape) < chance)
-        design = np.column_stack([np.broadcast_to(values, scores.shape)[kept] for values in inputs])
-        # With few images the fit stays near a plain reading of the score, which is right for ridge at large.
-        prior = np.zeros(len(inputs) + 1)
-        prior[[0, -1]] = 8, -4
-        self.coefficients_ = fit_logistic(design, present[kept], 1 / chance[kept], prior, 300 / present.sum())
-        return self.favour_rare(self.finish.fit(self.chances(inputs), present, frequency, seed))
+        kept = np.random.default_rng(seed).random(len(scores)) < chance
+        places = tuple(index[kept] for index in np.nonzero(counted))
+        design = np.column_stack([np.broadcast_to(values, counted.shape)[places] for values in inputs])
+        penalty = PRIOR_WEIGHT / present.sum()
+        self.coefficients_ = fit_logistic(
+            design, present[kept], 1 / chance[kept], self.coefficients_, penalty
+        )
+
+    def fit_single_examples(self, log_odds: Array, trial: Trial, evidence: Evidence) -> None:
+        """Leaving out cannot show how often a word that was seen once comes again, but Good and Turing can.
+
+        Together such words come twice as often as there are words that were seen twice. Where there are more
+        of them than that explains, as with names and serial numbers, each is made that much less likely.
+        """
+        once = evidence.weight == 1
+        if once.any():
+            expected = (
+                2 * ((evidence.weight == 2).sum() + 1) / evidence.independent_without[once].max(initial=1)
+            )
+            given = sigmoid(log_odds[:, once]).sum(1).mean()
+            self.offsets_[once] = min(np.log(expected / given), 0)
 
     def __call__(self, scores: Array) -> Array:
-        return self.favour_rare(self.finish(self.chances(self.inputs(scores))))
-
-    def favour_rare(self, confidences: Array) -> Array:
-        """Among unlikely words put the rare ones earlier, or a long list is filled with the commonest."""
-        raised = UNLIKELY * np.exp(np.log(confidences / UNLIKELY) * self.powers_)
-        return np.maximum(confidences, raised)
+        return self.finish(sigmoid(self.log_odds(self.inputs(scores))))

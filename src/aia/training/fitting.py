@@ -1,42 +1,45 @@
-"""The steps of training that are the same for every extractor and method."""
+"""Fits a method, and on its left-out scores the steps from scores to confidences."""
 
 import copy
-from collections.abc import Sequence
 
 import numpy as np
 
 from aia._base.arrays import Array
 from aia._base.stages import LeftOut, Method, TrainingSet
 from aia._base.workers import Workers, batches
-from aia.errors import InputError
-from aia.features.extractor import BATCH, Extractor, picture_of
-from aia.images.picture import Picture
-from aia.images.reading import ImageSource
+from aia.training.calibration import PerWordCalibration, RankKeepingCalibration, Trial
+from aia.training.ceilings import Ceilings
+from aia.training.evidence import Evidence
 
 LEFT_OUT_ROWS = 1000  # enough to calibrate a method that must be fitted again without them
 
 
-def fit_extractor(
-    extractor: Extractor, images: Sequence[ImageSource], workers: Workers, seed: int
-) -> dict[int, dict[str, Array]]:
-    """Fit on a sample. Returns the features that came as a by-product, by place in `images`."""
-    order = np.random.default_rng(seed).permutation(len(images)).tolist()
-    sample: dict[int, Picture] = {}
-    # Further rounds make up for unreadable images, which are reported when features are extracted.
-    while order and (wanted := max(extractor.sample_size, 1) - len(sample)):
-        rows, order = order[:wanted], order[wanted:]
-        parts = workers.map(
-            lambda part: [picture_of(extractor, images[row]) for row in part],
-            list(batches(rows, BATCH)),
-            "Reading",
-        )
-        found = [picture for part in parts for picture in part]
-        sample |= {
-            row: picture for row, picture in zip(rows, found, strict=True) if isinstance(picture, Picture)
-        }
-    if not sample:
-        raise InputError(f"none of the {len(images)} images can be read; {found[0]}")
-    return dict(zip(sample, extractor.fit(list(sample.values()), workers, seed) or [], strict=False))
+def fit_stages(
+    method: Method,
+    calibration: PerWordCalibration | RankKeepingCalibration,
+    ceilings: Ceilings,
+    data: TrainingSet,
+    bursts: Array,
+    gains: Array,
+    workers: Workers,
+    seed: int,
+) -> tuple[Trial, Evidence]:
+    """Returns left-out confidences, and the evidence. `bursts` and `gains` are those of `Described`."""
+    evidence = Evidence.of(data)
+    rows, scores, closeness = fit_method(method, data, workers, seed)
+    # One frame of a burst says all that the burst does, and five would pass for five times the evidence.
+    once = np.unique(bursts[rows], return_index=True)[1]
+    part, scores, gains = data[rows[once]], scores[once], gains[rows[once]]
+    present = part.labels.toarray() > 0
+    known = np.ones(present.shape, bool) if part.known is None else part.known.dense()
+    if method.calibrate_per_word:
+        usual = scores.mean(0)
+        scores = usual + (scores - usual) * gains[:, None].astype(np.float32)
+    trial = Trial(scores, present, known, part.groups)
+    ceilings.fit_words(evidence, keep_ranking=not method.calibrate_per_word)
+    if closeness is not None:
+        ceilings.fit_images(closeness[once] * gains**2, part.features.traits, part.groups)
+    return trial._replace(scores=ceilings(calibration.fit(trial, evidence, seed), None, None)), evidence
 
 
 def fit_method(method: Method, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:

@@ -6,26 +6,41 @@ from typing import Any
 import numpy as np
 
 from aia._base.arrays import Array
+from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.evaluation.metrics import measure, output_figures, ranking_figures
+from aia.training.calibration import Trial
+from aia.training.evidence import ENOUGH, Evidence
 
-ENOUGH_EXAMPLES = 5
+# A mean over the few commonest keywords would flatter the model. It needs this share of them, or this many.
+LEAST_MEASURED_SHARE, MANY_MEASURED = 0.4, 50
 
 
-def left_out_quality(
-    scores: Array, present: Array, vocabulary: Sequence[str], counts: Array, groups: Array
-) -> dict[str, Any]:
-    """Overall figures, and each keyword's average precision, over the keywords with enough examples."""
-    judged = (counts >= ENOUGH_EXAMPLES) & present.any(0)
-    quality = {
-        "training_images": len(groups),
-        "groups": len(np.unique(groups)),
-        "too_few": [word for word, count in zip(vocabulary, counts, strict=True) if count < ENOUGH_EXAMPLES],
+def left_out_quality(trial: Trial, evidence: Evidence, vocabulary: Sequence[str]) -> dict[str, Any]:
+    """From left-out confidences. docs/python.md lists the keys; figures that would mislead are left out."""
+
+    def named(chosen: Array) -> list[str]:
+        return [vocabulary[column] for column in np.flatnonzero(chosen).tolist()]
+
+    # What is unknown ranks last and is never given, so it counts neither way.
+    scores, present = np.where(trial.known, trial.scores, -1), trial.present
+    judged = evidence.measurable & present.any(0)
+    few = ~evidence.everywhere & (np.minimum(evidence.examples, evidence.counterexamples) < ENOUGH)
+    quality: dict[str, Any] = {
+        "one_example": named((evidence.examples == 1) & ~evidence.everywhere),
+        "on_every_image": named(evidence.everywhere),
+        "too_few": named(few),
+        "too_alike": named(~evidence.measurable & ~evidence.everywhere & ~few),
+        "never_given": named(
+            evidence.learnable & present.any(0) & ((scores * present).max(0) < DEFAULT_CONFIDENCE)
+        ),
         "average_precision": {},
-        **output_figures(scores, present),
     }
-    if judged.any():
-        precision = 100 * ranking_figures(scores.T[judged], present.T[judged])[0]
-        words = [vocabulary[column] for column in np.flatnonzero(judged).tolist()]
+    if not judged.any():
+        return quality | dict.fromkeys(output_figures(scores, present))
+    precision = 100 * ranking_figures(scores.T[judged], present.T[judged])[0]
+    quality["average_precision"] = dict(zip(named(judged), precision.tolist(), strict=True))
+    counted = (evidence.examples > 1) & ~evidence.everywhere
+    quality |= output_figures(scores[:, counted], present[:, counted])
+    if judged.sum() >= min(LEAST_MEASURED_SHARE * counted.sum(), MANY_MEASURED):
         quality |= measure(scores[:, judged], present[:, judged])
-        quality["average_precision"] = dict(zip(words, precision.tolist(), strict=True))
     return quality

@@ -1,8 +1,9 @@
 """An XMP document whose lists can be read and changed, while everything else in it stays."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from copy import deepcopy
+from functools import cache
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -14,6 +15,16 @@ NAMESPACES = {
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
     "aia": "urn:aia:xmp/",
+    "acdsee": "http://ns.acdsee.com/iptc/1.0/",
+    "exif": "http://ns.adobe.com/exif/1.0/",
+    "exifEX": "http://cipa.jp/exif/1.0/",
+    "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
+    "mediapro": "http://ns.iview-multimedia.com/mediapro/1.0/",
+    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0/",
+    "microsoft": "http://ns.microsoft.com/photo/1.0",  # as ExifTool spells it
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
+    "xmp": "http://ns.adobe.com/xap/1.0/",
 }
 _EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{NAMESPACES["rdf"]}">
@@ -21,18 +32,36 @@ _EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
 </x:xmpmeta>""".encode()
 
 
-def _tag(name: str) -> str:
+@cache
+def tag_of(name: str) -> str:
     prefix, local = name.split(":")
     return f"{{{NAMESPACES[prefix]}}}{local}"
 
 
-_RDF, _DESCRIPTION, _ABOUT, _ITEM = map(_tag, ["rdf:RDF", "rdf:Description", "rdf:about", "rdf:li"])
-_CONTAINERS = tuple(map(_tag, ["rdf:Bag", "rdf:Seq", "rdf:Alt"]))
+_RDF, _DESCRIPTION, _ABOUT, _ITEM = map(tag_of, ["rdf:RDF", "rdf:Description", "rdf:about", "rdf:li"])
+_CONTAINERS = tuple(map(tag_of, ["rdf:Bag", "rdf:Seq", "rdf:Alt"]))
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_SYNTAX = f"{{{NAMESPACES['rdf']}}}", _LANGUAGE
 
 
 def storable(text: str) -> str:
     """The text, with a replacement mark for each character that XML cannot hold."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+
+
+class Property(NamedTuple):
+    node: Any  # its element, or the description that has it as an attribute
+    attribute: str | None = None
+
+    def texts(self) -> list[str]:
+        """All of its values, sorted: the same in each of the forms in which programs write one property."""
+        if self.attribute:
+            return [self.node.get(self.attribute).strip()]
+        nodes = list(self.node.iter(etree.Element))
+        values = [text for node in nodes for tag, text in node.items() if not tag.startswith(_SYNTAX)]
+        return sorted(
+            filter(None, (text.strip() for text in [*values, *(node.text or "" for node in nodes)]))
+        )
 
 
 class Xmp:
@@ -42,12 +71,15 @@ class Xmp:
         """With `salvage`, read what one can of a damaged document, which must not be written back."""
         parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False, recover=salvage)
         try:
-            root = etree.fromstring(content, parser)
+            # Programs pad the file so that it can grow in place. In UTF-16 a zero may be half of a character.
+            root = etree.fromstring(content if b"\0" in content[:4] else content.rstrip(b"\0 \r\n"), parser)
         except etree.XMLSyntaxError as error:
             raise InputError(f"not valid XML ({error.msg})") from None
         if root is not None and root.getroottree().docinfo.doctype:
             raise InputError("XMP may not declare a document type or entities")
         self.rdf: Any = None if root is None else next(root.iter(_RDF), None)
+        if self.rdf is None and root is not None and root.tag == "{adobe:ns:meta/}xmpmeta" and not len(root):
+            self.rdf = _append(root, _RDF, {"rdf": NAMESPACES["rdf"]})
         if self.rdf is None:
             raise InputError("not XMP: it has no rdf:RDF element")
         self.declared = content.startswith((b"<?xml", b"\xef\xbb\xbf<?xml")) or content is _EMPTY
@@ -59,58 +91,96 @@ class Xmp:
         lines += [etree.tostring(node, encoding="UTF-8", xml_declaration=False) for node in nodes]
         return b"\n".join(lines) + b"\n"
 
-    def holds_only(self, names: Iterable[str]) -> bool:
-        known = {_ABOUT, *map(_tag, names)}
-        return all(known.issuperset([*node.attrib, *(child.tag for child in node)]) for node in self.rdf)
+    @property
+    def names_its_writer(self) -> bool:
+        """Other programs sign what they save. aia does not."""
+        return bool(self.rdf.getroottree().getroot().attrib)
+
+    def properties(self) -> dict[str, Property]:
+        """By ``{namespace}name``."""
+        found: dict[str, Property] = {}
+        for description in self.rdf.iterchildren(etree.Element):
+            found |= {tag: Property(description, tag) for tag in description.attrib if tag.startswith("{")}
+            found |= {child.tag: Property(child) for child in description.iterchildren(etree.Element)}
+        return {tag: value for tag, value in found.items() if not tag.startswith(_SYNTAX)}
+
+    def put(self, tag: str, value: Property | None) -> None:
+        """Give a property another document's value, or remove it."""
+        self._clear(tag)
+        if value is None:
+            return
+        namespace = etree.QName(tag).namespace
+        prefix = next((prefix for prefix, known in value.node.nsmap.items() if known == namespace), None)
+        element = _append(self._description(prefix, namespace), tag)
+        if value.attribute:
+            element.text = value.node.get(tag)
+        else:
+            copied = deepcopy(value.node)
+            copied.tail = element.tail
+            element.getparent().replace(element, copied)
 
     def get(self, name: str) -> list[str]:
         """A list's items. A simple value, as an element or an attribute, counts as one item."""
-        tag, found = _tag(name), []
+        tag, found = tag_of(name), []
         for description in self.rdf:
             found.append(description.get(tag) or "")
             for element in description.iterchildren(tag):
                 found += map(_text, list(element.iter(_ITEM)) or [element])
         return [text for text in found if text]
 
-    def set(self, name: str, items: list[str], *, simple: bool = False) -> None:
-        """Make a list hold these items, touching only those that differ. No items remove the property."""
+    def set(self, name: str, items: list[str], form: str = "Bag") -> None:
+        """Make a list hold these items, touching only those that differ. No items remove the property.
+
+        A new property has the `form` Bag, Seq or Alt, or "" for a simple value.
+        """
         before = self.get(name)
         if items == before:
             return
-        tag, container = _tag(name), None
+        tag, prefix = tag_of(name), name.partition(":")[0]
+        container = self._clear(tag, keep_list=bool(items and form))
+        if not items:
+            return
+        if container is None:
+            element = _append(self._description(prefix, NAMESPACES[prefix]), tag)
+            if not form:
+                element.text = items[0]
+                return
+            container = _append(element, tag_of(f"rdf:{form}"))
+        wanted, kept = dict.fromkeys(items), set()
+        for item in list(container.iterchildren(_ITEM)):
+            if _text(item) in wanted:
+                kept.add(_text(item))
+            else:
+                _remove(item)
+        for text in wanted:
+            if text not in kept:
+                item = _append(container, _ITEM)
+                item.text = text
+                if form == "Alt":
+                    item.set(_LANGUAGE, "x-default")
+
+    def _clear(self, tag: str, keep_list: bool = False) -> Any:
+        """Remove a property wherever it stands; or all but its first list, which is returned."""
+        container = None
         for description in list(self.rdf.iterchildren(etree.Element)):
             description.attrib.pop(tag, None)
             for element in list(description.iterchildren(tag)):
                 found = next(element.iterchildren(*_CONTAINERS), None)
-                if items and container is None and found is not None:
+                if keep_list and container is None and found is not None:
                     container = found
                 else:
                     _remove(element)
                     if not len(description) and set(description.attrib) <= {_ABOUT}:
                         _remove(description)
-        if not items:
-            return
-        if container is None:
-            element = _append(self._description(name.split(":")[0]), tag)
-            if simple:
-                element.text = items[0]
-                return
-            container = _append(element, _CONTAINERS[0])
-        for item in list(container.iterchildren(_ITEM)):
-            if _text(item) not in items:
-                _remove(item)
-        kept = self.get(name)
-        for text in items:
-            if text not in kept:
-                _append(container, _ITEM).text = text
+        return container
 
-    def _description(self, prefix: str) -> Any:
+    def _description(self, prefix: str | None, namespace: str) -> Any:
         """One that declares the namespace. All of a document's must be about the same thing."""
         descriptions = list(self.rdf.iterchildren(_DESCRIPTION))
         for description in descriptions:
-            if NAMESPACES[prefix] in description.nsmap.values():
+            if namespace in description.nsmap.values():
                 return description
-        description = _append(self.rdf, _DESCRIPTION, {prefix: NAMESPACES[prefix]})
+        description = _append(self.rdf, _DESCRIPTION, {prefix: namespace})
         description.set(_ABOUT, descriptions[0].get(_ABOUT, "") if descriptions else "")
         return description
 
@@ -119,11 +189,11 @@ def _text(element: Any) -> str:
     return "".join(element.itertext()).strip()
 
 
-def _append(parent: Any, tag: str, namespaces: dict[str, str] | None = None) -> Any:
+def _append(parent: Any, tag: str, namespaces: dict[Any, str] | None = None) -> Any:
     """A last child, on a line of its own."""
     indent = "\n" + " " * sum(1 for _ in parent.iterancestors())
-    if len(parent):
-        parent[-1].tail = indent + " "
+    if (last := next(parent.iterchildren(reversed=True), None)) is not None:
+        last.tail = indent + " "
     else:
         parent.text = indent + " "
     child = etree.SubElement(parent, tag, nsmap=namespaces)

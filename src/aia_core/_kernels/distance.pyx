@@ -227,5 +227,20 @@ cdef double exact(int metric, const double* x, const double* y, Py_ssize_t bins)
     return exact_distance(metric, x, y, bins)
 
 
-cdef DistanceLoops loops = DistanceLoops(pack, pairwise, nearest, finish, exact)
+cdef Py_ssize_t first_not_shares(const float* rows, Py_ssize_t count, Py_ssize_t bins) noexcept nogil:
+    """The first row that neither sums to about 1 nor to 0, or -1."""
+    cdef Py_ssize_t row, i
+    cdef vf part
+    cdef float total
+    for row in range(count):
+        part = vsplat(0)
+        for i from 0 <= i < bins by LANES:
+            part = part + vload_upto(rows + row * bins + i, bins - i)
+        total = vsum(part)
+        if not (total == 0 or abs(total - 1) <= <float>0.01):
+            return row
+    return -1
+
+
+cdef DistanceLoops loops = DistanceLoops(pack, pairwise, nearest, finish, exact, first_not_shares)
 address = <size_t>&loops

@@ -88,6 +88,7 @@ ctypedef struct DistanceLoops:
     int (*nearest)(const float*, Py_ssize_t, const Rows*, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
     void (*finish)(int64_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     double (*exact)(int, const double*, const double*, Py_ssize_t) noexcept nogil
+    Py_ssize_t (*first_not_shares)(const float*, Py_ssize_t, Py_ssize_t) noexcept nogil
 
 
 ctypedef struct QuantizeLoops:

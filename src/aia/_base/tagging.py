@@ -1,0 +1,109 @@
+"""What is known of each training image and keyword: present, absent or unknown."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from aia._base.arrays import Array
+from aia._base.options import check_choice
+from aia._base.words import fold, word_matrix
+from aia.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class PartlyTagged:
+    """Stands for an image's list of keywords, where it is not known of every keyword whether it applies.
+
+    Parameters
+    ----------
+    present, absent, unknown : lists of str
+        A word in several lists counts in the first.
+    others : {"unknown", "absent"}
+        The state of the keywords that are in no list.
+
+    Examples
+    --------
+    >>> from aia import PartlyTagged
+    >>> PartlyTagged(["dog"], absent=["cat"]).others
+    'unknown'
+    """
+
+    present: Collection[str] = ()
+    absent: Collection[str] = ()
+    unknown: Collection[str] = ()
+    others: str = "unknown"
+
+    def __post_init__(self) -> None:
+        check_choice("others", self.others, ("unknown", "absent"))
+        for name in "present", "absent", "unknown":
+            object.__setattr__(self, name, _texts(name, getattr(self, name)))
+
+    @property
+    def is_complete(self) -> bool:
+        return self.others == "absent" and not self.unknown
+
+
+Tagging: TypeAlias = list[str] | PartlyTagged
+
+
+def _texts(name: str, words: Any) -> list[str]:
+    found = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else None
+    if found is None or not all(isinstance(word, str) for word in found):
+        raise InputError(f"{name} must be a list of strings, got {words!r}")
+    return found
+
+
+def checked(keywords: Any) -> list[Tagging | None]:
+    """One entry for each image; None where nobody has tagged it."""
+    if not isinstance(keywords, Iterable):
+        raise InputError(f"keywords must hold a list of strings for each image, got {keywords!r}")
+    return [
+        words if words is None or isinstance(words, PartlyTagged) else _texts(f"keywords[{number}]", words)
+        for number, words in enumerate(keywords)
+    ]
+
+
+def present_words(tagging: Tagging | None) -> Collection[str]:
+    return tagging.present if isinstance(tagging, PartlyTagged) else tagging or ()
+
+
+def is_complete(tagging: Tagging) -> bool:
+    return not isinstance(tagging, PartlyTagged) or tagging.is_complete
+
+
+@dataclass
+class Known:
+    """Which entries of an (images, words) matrix are known: each row's usual state, and the exceptions."""
+
+    usually: Array  # bool
+    exceptions: "csr_array"
+
+    @classmethod
+    def of(cls, taggings: Sequence[Tagging], vocabulary: Sequence[str]) -> "Known":
+        usually = np.ones(len(taggings), bool)
+        listed: list[Iterable[str]] = [()] * len(taggings)
+        for row, tagging in enumerate(taggings):
+            if isinstance(tagging, PartlyTagged):
+                decided = {*map(fold, tagging.present), *map(fold, tagging.absent)}
+                usually[row] = tagging.others == "absent"
+                listed[row] = set(map(fold, tagging.unknown)) - decided if usually[row] else decided
+        return cls(usually, word_matrix(listed, vocabulary))
+
+    @property
+    def everything(self) -> bool:
+        return bool(self.usually.all()) and not self.exceptions.nnz
+
+    def __getitem__(self, rows: Array) -> "Known":
+        return Known(self.usually[rows], self.exceptions[rows])
+
+    def dense(self) -> Array:
+        return self.usually[:, None] != (self.exceptions.toarray() > 0)
+
+    def counts(self) -> Array:
+        """For each word, the images of which it is known."""
+        return self.usually.sum() + np.where(self.usually, -1, 1) @ self.exceptions

@@ -1,0 +1,58 @@
+"""Says in words how good a new model is, and what would help."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from aia._base.keywords import DEFAULT_CONFIDENCE
+from aia.training.evidence import ENOUGH
+
+BEST, LISTED = 5, 10
+KINDS = {
+    "on_every_image": "on every image, so never given; add photos without them",
+    "one_example": "one example only; tag more photos with them",
+    "too_few": f"too few examples to judge; each needs {ENOUGH} photos with it and {ENOUGH} without",
+    "too_alike": "not measurable, since their photos are near-duplicates; add photos of other occasions",
+    "never_given": f"never reach the cut-off of {DEFAULT_CONFIDENCE}; tag more, or lower --min-confidence",
+}
+
+
+def report_lines(quality: Mapping[str, Any]) -> Iterator[str]:
+    if quality["copies"]:
+        yield f"{quality['copies']} exact copies counted once."
+    if left_out := quality["partly_tagged_left_out"]:
+        yield f"Left out {left_out} partly tagged images, which only the method ridge can use."
+    independent = f"{quality['groups']} independent {'photo' if quality['groups'] == 1 else 'photos'}"
+    if quality["average_precision"]:
+        yield f"On training images that were left out, together with their near-duplicates ({independent}):"
+        yield from _figures(quality)
+    else:
+        yield f"Nothing can be measured: no keyword is on {ENOUGH} of {independent} and off {ENOUGH}."
+        yield "Confidences are kept modest. Tag more photos, of different occasions."
+    for kind, meaning in KINDS.items():
+        single = set(quality["one_example"]) if kind == "too_few" else set()
+        if words := [word for word in quality[kind] if word not in single]:
+            yield f"  {meaning}: {_some(words)}"
+
+
+def _figures(quality: Mapping[str, Any]) -> Iterator[str]:
+    if quality["default_keywords_per_image"]:
+        yield (
+            "  annotate gives {default_keywords_per_image:.1f} keywords per image; "
+            "{default_precision:.0f}% are right, and cover {default_recall:.0f}% of the true ones"
+        ).format(**quality)
+    else:
+        yield "  annotate is never sure enough to give a keyword; tag more images, or use --top"
+    precision = quality["average_precision"]
+    ranked = [f"{word} {precision[word]:.0f}%" for word in sorted(precision, key=precision.get, reverse=True)]
+    if "map" in quality:
+        yield f"  mean average precision {quality['map']:.0f}% over {len(ranked)} keywords"
+    else:
+        yield "  no mean average precision: too few of the keywords can be measured"
+    best = min(BEST, (len(ranked) + 1) // 2)
+    yield f"  average precision, best: {', '.join(ranked[:best])}"
+    if ranked[best:]:
+        yield f"  average precision, worst: {', '.join(ranked[best:][::-1][:BEST])}"
+
+
+def _some(words: Sequence[str]) -> str:
+    return ", ".join(words[:LISTED]) + (f" and {len(words) - LISTED} more" if len(words) > LISTED else "")
