@@ -278,7 +278,7 @@ class Annotator:
     def _describe(self, image: ImageSource) -> Features:
         self._require_images()
         return self.extractor.stack(
-            [self.extractor.describe(read_picture(image, self.extractor.image_side))], 1
+            self.extractor.describe([read_picture(image, self.extractor.image_side)]), 1
         )
 
     def _require_fitted(self) -> None:

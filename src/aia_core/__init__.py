@@ -7,8 +7,10 @@ from aia_core.color import color_planes
 from aia_core.distance import Gallery, nearest, pairwise
 from aia_core.fisher import FisherEncoder
 from aia_core.histogram import histogram, joint_histogram
+from aia_core.jpeg import jpeg_eighth
 from aia_core.local import cell_moments, contrast_map, root_sift
 from aia_core.quantize import Quantizer, centroid_sums, quantize
+from aia_core.resize import resize
 from aia_core.sift import dense_sift
 from aia_core.tagprop import TagPropObjective
 
@@ -26,9 +28,11 @@ __all__ = [
     "get_include",
     "histogram",
     "joint_histogram",
+    "jpeg_eighth",
     "nearest",
     "pairwise",
     "quantize",
+    "resize",
     "root_sift",
 ]
 

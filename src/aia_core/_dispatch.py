@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from types import ModuleType
 
 from aia_core._cpu import supported_levels
 
@@ -38,6 +39,10 @@ def cpu_level() -> str:
     return _LEVEL
 
 
+def kernel_module(job: str) -> ModuleType:
+    return importlib.import_module(f"aia_core._kernels.{job}_{_LEVEL}")
+
+
 def loops_address(job: str) -> int:
     """The address of a job's table of loops (see ``_kernels/loops.pxd``)."""
-    return importlib.import_module(f"aia_core._kernels.{job}_{_LEVEL}").address
+    return kernel_module(job).address

@@ -327,6 +327,10 @@ cdef class Gallery:
         return self.rows.count, self.rows.bins
 
     @property
+    def _address(self):
+        return <size_t>&self.rows
+
+    @property
     def metric(self):
         """The name of the metric."""
         return METRICS[self.rows.metric]

@@ -123,6 +123,10 @@ cdef class FisherEncoder:
     def __dealloc__(self):
         fisher_free(self.mixture)
 
+    @property
+    def _address(self):
+        return <size_t>self.mixture
+
     def __reduce__(self):
         return type(self), self.parameters
 

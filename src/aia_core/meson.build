@@ -4,6 +4,7 @@ if cc.get_id() == 'msvc'
 endif
 
 numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+numpy_args = ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
 libm = cc.find_library('m', required: false)
 cython_args = [
   '-X', 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
@@ -17,7 +18,7 @@ foreach module : ['_cpu'] + jobs + (host_machine.system() == 'windows' ? [] : ['
     module,
     module + '.pyx',
     cython_args: cython_args,
-    c_args: ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'],
+    c_args: numpy_args,
     dependencies: libm,
     # These modules only check arguments, so a quicker build costs no speed.
     override_options: ['optimization=1'],
@@ -32,6 +33,6 @@ foreach job : jobs
 endforeach
 
 py.install_sources(
-  '__init__.py', '__init__.pxd', '_checks.py', '_dispatch.py', 'py.typed',
+  '__init__.py', '__init__.pxd', '_checks.py', '_dispatch.py', '_pipeline.py', 'py.typed',
   subdir: 'aia_core',
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import aia_core
 
@@ -59,4 +60,9 @@ def test_a_downstream_package_builds_and_agrees(tmp_path, monkeypatch):
     out = np.empty((len(roots),) * 2, np.float32)
     assert (downstream.pairwise(-roots, roots, out), downstream.pairwise(roots, roots, out)) == (1, 0)
     np.testing.assert_array_equal(out, expected["pairwise"])
+    Image.fromarray(rgb).save(tmp_path / "noise.jpg")
+    jpeg = (tmp_path / "noise.jpg").read_bytes()
+    np.testing.assert_array_equal(
+        downstream.thumbnail(jpeg), aia_core.resize(aia_core.jpeg_eighth(jpeg), 3, 4)
+    )
     assert downstream.two_image_loss() == pytest.approx(-np.log(0.75))

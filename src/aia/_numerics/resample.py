@@ -8,8 +8,8 @@ import aia_core
 from aia._base.arrays import Array
 
 
-@lru_cache(512)
-def _weights(source: int, target: int, blur: float) -> aia_core.Gallery:
+def resampling_weights(source: int, target: int, blur: float) -> Array:
+    """(target, source)."""
     step = source / target
     centres = (np.arange(target) + 0.5) * step - 0.5
     weights = np.maximum(1 - abs(centres[:, None] - np.arange(source)) / max(step, 1), 0)
@@ -17,8 +17,13 @@ def _weights(source: int, target: int, blur: float) -> aia_core.Gallery:
         gaussian = np.exp(-0.5 * (np.subtract.outer(np.arange(source), np.arange(source)) / blur) ** 2)
         gaussian[gaussian < 1e-6] = 0  # products of tiny weights would be slow denormals
         weights = weights @ (gaussian / gaussian.sum(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+@lru_cache(512)
+def _weights(source: int, target: int, blur: float) -> aia_core.Gallery:
     # A gallery, not BLAS, which would start threads of its own.
-    return aia_core.Gallery(weights / weights.sum(1, keepdims=True), "dot")
+    return aia_core.Gallery(resampling_weights(source, target, blur), "dot")
 
 
 def resample(plane: Array, height: int, width: int, blur: float = 0) -> Array:

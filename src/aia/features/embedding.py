@@ -1,7 +1,7 @@
 """The fast features, joined by the embedding of a pretrained image model."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from aia._base.extras import require
 from aia._base.workers import Workers
 from aia.errors import InputError
 from aia.features.fast import FastFeatures
-from aia.images.picture import REGIONS, Picture, resized
+from aia.images.finishing import resized
+from aia.images.picture import REGIONS, Picture
 from aia.pretrained.backbone import CONVERTED_SIDE, DEFAULT_BACKBONE, find_backbone, read_backbone
 
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet's
@@ -80,7 +81,11 @@ class AccurateFeatures(FastFeatures):
     def left_out_gain(self, independent: int) -> float:
         return 1 + (super().left_out_gain(independent) - 1) / 5  # the fast features' share of a distance
 
-    def extract(self, picture: Picture) -> dict[str, Array]:
-        first, *others = self._backbone(picture.source)
-        parts = [first, *(0.6 * other for other in others), 0.35 * super().extract(picture)["fast"]]
-        return {"accurate": np.concatenate(parts)}
+    def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
+        listed = list(pictures)
+        described = super().describe(listed)
+        for picture, found in zip(listed, described, strict=True):
+            first, *others = self._backbone(picture.source)
+            parts = [first, *(0.6 * other for other in others), 0.35 * found.pop("fast")]
+            found["accurate"] = np.concatenate(parts)
+        return described

@@ -40,9 +40,9 @@ class Extractor(Saved, ABC):
         """
         return 1
 
-    def describe(self, picture: Picture) -> dict[str, Array]:
-        """What `stack` takes: the result of `extract`, and the picture's traits."""
-        return self.extract(picture) | {TRAITS: picture.traits}
+    def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
+        """What `stack` takes: for each picture the result of `extract`, and its traits."""
+        return [self.extract(picture) | {TRAITS: picture.traits} for picture in pictures]
 
     def metric(self, name: str) -> str:
         return "l2"
@@ -78,8 +78,17 @@ def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError
 
 
 def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
-    pictures = (picture_of(extractor, image) for image in images)
-    return [found if isinstance(found, ImageError) else extractor.describe(found) for found in pictures]
+    errors: list[ImageError | None] = []
+
+    def readable() -> Iterator[Picture]:
+        for image in images:
+            found = picture_of(extractor, image)
+            errors.append(found if isinstance(found, ImageError) else None)
+            if isinstance(found, Picture):
+                yield found
+
+    described = iter(extractor.describe(readable()))
+    return [error or next(described) for error in errors]
 
 
 def extract_all(

@@ -1,7 +1,6 @@
 """Fisher vectors of shape and colour, and a colour histogram, per region, reduced to one short vector."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,77 +8,35 @@ import numpy as np
 import aia_core
 from aia._base.arrays import Array
 from aia._base.saved import Saved
-from aia._base.workers import Workers
+from aia._base.workers import Workers, batches
 from aia._numerics.mixture import fit_mixture
 from aia._numerics.projection import Projection
-from aia.features.extractor import TRAITS
-from aia.features.pooling import RegionExtractor, as_histograms, at_points
+from aia.features.extractor import BATCH, TRAITS
+from aia.features.pooling import RegionExtractor
 from aia.features.sampling import sample_descriptors
-from aia.images.picture import REGIONS, Picture
-from aia.images.traits import LEAST_SPREAD
+from aia.images.picture import LEAST_SPREAD, REGIONS, Picture
+from aia.images.saliency_maps import axes_for
+from aia_core._pipeline import describing
 
-GAUSSIANS = 32
-REDUCED = 32  # values of a descriptor; the last is its height in the picture
+KINDS = ("shape", "colour", "chroma")  # of descriptors
+GAUSSIANS, REDUCED = describing.SIZES["gaussians"], describing.SIZES["reduced"]
 DESCRIPTORS = 40_000  # that each mixture is fitted on
-HSV_BINS = (16, 4, 4)
 FINAL = 437  # values after the last PCA; the picture's traits make them 448
 TRAITS_SHARE = 0.08  # of the variance of the result
 REGION_WEIGHT = 0.5  # of roi and bg beside whole
 
 
-@lru_cache(64)
-def _chequered_centres(rows: int, columns: int) -> Array:
-    centres = (np.indices((rows, columns), np.float32).transpose(1, 2, 0) + 2) * 4
-    return _chequered(centres)
-
-
-def _chequered(grid: Array) -> Array:
-    """Every other item of a grid, as rows: the rest add nothing but time."""
-    even, odd = grid[::2, ::2], grid[1::2, 1::2]
-    split = even.shape[0] * even.shape[1]
-    rows = np.empty((split + odd.shape[0] * odd.shape[1], grid[0, 0].size), np.float32)
-    rows[:split].reshape(even.shape)[:], rows[split:].reshape(odd.shape)[:] = even, odd
-    return rows
-
-
-def shape_descriptors(picture: Picture) -> tuple[Array, Array]:
-    points, descriptors = aia_core.dense_sift(picture.planes("grey")[0], 6)
-    return points, aia_core.root_sift(descriptors)
-
-
-def colour_descriptors(picture: Picture) -> tuple[Array, Array]:
-    """Cell means and deviations of L*a*b*, compressed so that vivid or busy cells do not drown the rest."""
-    cells = picture.cells.copy()
-    cells[1:3] = np.copysign(np.sqrt(abs(cells[1:3]) + 4) - 2, cells[1:3]) * 12
-    cells[3:] = np.log(cells[3:] + 0.3) * 12
-    cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
-    rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
-    down, across, value = cells.strides
-    patches = np.ndarray((rows, columns, 4, 24), np.float32, cells, 0, (down, across, down, value))
-    return _chequered_centres(rows, columns), _chequered(patches)
-
-
-def chroma_descriptors(picture: Picture) -> tuple[Array, Array]:
-    """SIFT of the two chromaticities at half size, which is all that JPEG keeps of them."""
-    planes = aia_core.color_planes(picture.rgb[::2], "rg")[:2]
-    planes = planes[:, :, :-1:2] + planes[:, :, 1::2]
-    (points, red), (_, green) = (aia_core.dense_sift(plane, 4, 2) for plane in planes)
-    return 2 * points, aia_core.root_sift(np.concatenate([red, green], 1))
-
-
-DESCRIBERS = {"shape": shape_descriptors, "colour": colour_descriptors, "chroma": chroma_descriptors}
-
-
 class Block(NamedTuple):
+    length: int
     size: int  # after PCA, for the whole picture; a region gets a third
     weight: float
 
 
 BLOCKS = {
-    "shape": Block(192, 1.25),
-    "colour": Block(192, 1),
-    "chroma": Block(96, 0.6),
-    "hsv": Block(96, 0.45),
+    "shape": Block(2 * GAUSSIANS * REDUCED, 192, 1.25),
+    "colour": Block(2 * GAUSSIANS * REDUCED, 192, 1),
+    "chroma": Block(2 * GAUSSIANS * REDUCED, 96, 0.6),
+    "hsv": Block(256, 96, 0.45),
 }
 
 
@@ -95,14 +52,11 @@ class Vocabulary(Saved):
 
     def fit(self, rows: Array, heights: Array, seed: int) -> None:
         self.projection.fit(rows, REDUCED, seed)
-        self.height_scale_ = 3 * float(self.projection(rows)[:, 3].std()) + 1e-3
-        shuffled = np.random.default_rng(seed).permutation(self.reduce(rows, heights))
-        self.encoder_ = aia_core.FisherEncoder(*fit_mixture(shuffled, GAUSSIANS, seed), 1e-3)
-
-    def reduce(self, rows: Array, heights: Array) -> Array:
         reduced = self.projection(rows)
+        self.height_scale_ = 3 * float(reduced[:, 3].std()) + 1e-3
         reduced[:, -1] = heights * self.height_scale_
-        return reduced
+        shuffled = np.random.default_rng(seed).permutation(reduced)
+        self.encoder_ = aia_core.FisherEncoder(*fit_mixture(shuffled, GAUSSIANS, seed), 1e-3)
 
 
 class Part(Projection):
@@ -112,6 +66,7 @@ class Part(Projection):
 
     def __init__(self, block: Block, region: str, beside_whole: bool) -> None:
         self.size = block.size // 3 if beside_whole else block.size
+        self.length = block.length
         self.weight = block.weight * (1 if region == "whole" else REGION_WEIGHT)
 
 
@@ -128,7 +83,7 @@ class FastFeatures(RegionExtractor):
 
     def __init__(self, regions: Sequence[str] = REGIONS, roi: str = "salient") -> None:
         super().__init__(regions, roi)
-        self.vocabularies = {kind: Vocabulary() for kind in DESCRIBERS}
+        self.vocabularies = {kind: Vocabulary() for kind in KINDS}
         self.parts = {
             f"{name}/{region}": Part(block, region, region != "whole" and "whole" in self.regions)
             for name, block in BLOCKS.items()
@@ -138,28 +93,22 @@ class FastFeatures(RegionExtractor):
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
         self.fit_vocabularies(sample[:600], workers, seed)
+        described = list(workers.map(self.encode, list(batches(sample, BATCH)), "Describing a sample"))
+        traits = np.vstack([own for _, own in described])
+        ends = np.cumsum([part.length for part in self.parts.values()])
 
-        def encode(picture: Picture) -> tuple[list[Array], Array]:
-            fresh = picture.fresh()
-            return self.encode(fresh), fresh.traits
-
-        described, traits = zip(*workers.map(encode, sample, "Describing a sample"), strict=True)
-
-        def fit_part(numbered: tuple[int, Part]) -> None:
-            number, part = numbered
-            rows = np.array([vectors[number] for vectors in described])
+        def fit_part(placed: tuple[int, Part]) -> None:
+            end, part = placed
+            rows = np.vstack([encoded[:, end - part.length : end] for encoded, _ in described])
             # With as many axes as pictures, whitening would make all of them equally far apart.
             part.fit(rows, min(part.size, max(len(rows) // 3, 3)), seed, 0.5, np.float16)
 
-        list(workers.map(fit_part, list(enumerate(self.parts.values()))))
-        joined = np.array(list(workers.map(self.join, described)))
+        list(workers.map(fit_part, list(zip(ends, self.parts.values(), strict=True))))
+        joined = np.vstack(list(workers.map(self.join, [encoded for encoded, _ in described])))
         self.final.fit(joined, FINAL, seed, dtype=np.float16)
         reduced, spreads = self.final(joined), np.maximum(np.std(traits, 0), LEAST_SPREAD)
         self.trait_scales_ = np.sqrt(TRAITS_SHARE * reduced.var(0).sum() / len(spreads)) / spreads
-        return [
-            {"fast": self.with_traits(row, own), TRAITS: own}
-            for row, own in zip(reduced, traits, strict=True)
-        ]
+        return self.with_traits(reduced, traits)
 
     def left_out_gain(self, independent: int) -> float:
         """Whitening pushes the pictures that it was fitted on apart, the more the fewer they are.
@@ -171,42 +120,36 @@ class FastFeatures(RegionExtractor):
 
     def fit_vocabularies(self, pictures: Sequence[Picture], workers: Workers, seed: int) -> None:
         def with_heights(picture: Picture) -> dict[str, Array]:
-            found = {kind: describe(picture) for kind, describe in DESCRIBERS.items()}
-            return {
-                kind: np.hstack([rows, points[:, :1] / picture.shape[0]])
-                for kind, (points, rows) in found.items()
-            }
+            return dict(zip(KINDS, describing.descriptors(picture.rgb), strict=True))
 
         def learn(kind: str) -> None:
             self.vocabularies[kind].fit(drawn[kind][:, :-1], drawn[kind][:, -1], seed)
 
         drawn = sample_descriptors(pictures, with_heights, DESCRIPTORS // len(pictures), workers, seed)
-        list(workers.map(learn, DESCRIBERS))
+        list(workers.map(learn, KINDS))
 
-    def encode(self, picture: Picture) -> list[Array]:
-        """The vector of each of `parts`, before its PCA."""
-        mask = self.mask(picture)
-        vectors: list[Array] = []
-        for kind, vocabulary in self.vocabularies.items():
-            points, rows = DESCRIBERS[kind](picture)
-            reduced = vocabulary.reduce(rows, points[:, 0] / picture.shape[0])
-            sums, _ = vocabulary.encoder_.sums(reduced, labels=at_points(mask, points), regions=2)
-            vectors.extend(vocabulary.encoder_.normalize(self.by_region(sums)))
-        levels = aia_core.color_planes(picture.rgb[::3], "hsv", dtype=np.uint8).transpose(1, 2, 0)
-        counts = aia_core.joint_histogram(levels, HSV_BINS, labels=mask[::3], regions=2)
-        return [*vectors, *np.sqrt(as_histograms(self.by_region(counts)))]
+    def encode(self, pictures: Sequence[Picture]) -> tuple[Array, Array]:
+        """A row for each picture: the vectors of `parts` before their PCA, and its traits."""
+        salient = self.roi == "salient" and self.regions != ["whole"]
+        return describing.encode(
+            [(p.rgb, axes_for(p.shape) if salient else self.mask(p)) for p in pictures],
+            [
+                (v.projection.axes_, v.projection.centre_, v.height_scale_, v.encoder_)
+                for v in self.vocabularies.values()
+            ],
+            [REGIONS.index(region) for region in self.regions],
+        )
 
-    def join(self, vectors: list[Array]) -> Array:
-        reduced = [part(vector[None])[0] for part, vector in zip(self.parts.values(), vectors, strict=True)]
-        sizes, joined = np.array([len(row) for row in reduced]), np.concatenate(reduced)
-        lengths = np.sqrt(np.add.reduceat(joined * joined, sizes.cumsum() - sizes))
-        weights = np.array([part.weight for part in self.parts.values()], np.float32)
-        return joined * (weights / np.maximum(lengths, 1e-6)).repeat(sizes)
+    def join(self, encoded: Array, final: tuple[aia_core.Gallery, Array] | None = None) -> Array:
+        return describing.join(encoded, [(p.axes_, p.centre_, p.weight) for p in self.parts.values()], final)
 
-    def with_traits(self, reduced: Array, traits: Array) -> Array:
-        return np.concatenate([reduced, traits[: len(self.trait_scales_)] * self.trait_scales_])
+    def with_traits(self, reduced: Array, traits: Array) -> list[dict[str, Array]]:
+        rows = np.concatenate([reduced, traits[:, : len(self.trait_scales_)] * self.trait_scales_], 1)
+        return [{"fast": rows[row], TRAITS: traits[row]} for row in range(len(rows))]
+
+    def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
+        encoded, traits = self.encode(list(pictures))
+        return self.with_traits(self.join(encoded, (self.final.axes_, self.final.centre_)), traits)
 
     def extract(self, picture: Picture) -> dict[str, Array]:
-        return {
-            "fast": self.with_traits(self.final(self.join(self.encode(picture))[None])[0], picture.traits)
-        }
+        return {name: values for name, values in self.describe([picture])[0].items() if name != TRAITS}

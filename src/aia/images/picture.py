@@ -3,29 +3,20 @@
 from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
 import aia_core
 from aia._base.arrays import Array
 from aia.images import saliency_maps
+from aia.images.finishing import resized
 from aia.images.formats import MAX_PIXELS
 from aia.images.reading import ImageSource, read_image
-from aia.images.traits import traits_of
+from aia_core._pipeline import describing
 
 LONG_SIDE = 192
 LEAST_SIDE = 32  # thinner images are stretched, so that descriptors fit
 REGIONS = ("whole", "roi", "bg")
 ROI_KINDS = ("salient", "grid")
-
-# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one, it would
-# return each picture's arrays to the system, and page faults would take a quarter of the time.
-np.empty(24 << 20, np.uint8)
-
-
-def resized(image: Array, height: int, width: int) -> Array:
-    if image.shape[:2] == (height, width):
-        return image
-    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
+LEAST_SPREAD = 0.05  # of a trait over a collection, so that on a uniform one a trifle does not count
 
 
 class Picture:
@@ -44,13 +35,9 @@ class Picture:
         return self._planes[space]
 
     @cached_property
-    def cells(self) -> Array:
-        """The mean and deviation of L*a*b* in cells of 4 × 4 pixels."""
-        return aia_core.cell_moments(self.planes("lab"), 4)
-
-    @cached_property
     def traits(self) -> Array:
-        return traits_of(self.cells)
+        """Its overall light, contrast and colour."""
+        return describing.traits(aia_core.cell_moments(self.planes("lab"), 4))
 
     def levels(self, space: str) -> Array:
         """(height, width, 3) uint8 in a colour space, for histograms."""

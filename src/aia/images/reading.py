@@ -10,10 +10,10 @@ from PIL import Image
 
 from aia._base.arrays import Array
 from aia.errors import ImageError, InputError
-from aia.images.colours import to_srgb
-from aia.images.formats import CODE_POINTS, MAX_PIXELS, check_size, open_image
+from aia.images.finishing import resized, shrunk, to_rgb
+from aia.images.formats import MAX_PIXELS, check_size, open_image
+from aia.images.jpeg import quick_jpeg
 from aia.images.levels import eight_bits
-from aia.images.tiff import ORIENTATION
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
 
@@ -22,16 +22,6 @@ _MOST_PIPED = 1 << 30  # bytes
 _LAST_BLOCK = 18  # pixels of a JPEG: 16, and what smoothing its colours reaches
 _END_OF_JPEG = b"\xff\xd9"
 large_image_lock = threading.Lock()
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_MAY_HOLD_ORIENTATION = frozenset({"exif", "xmp", "Raw profile type exif"})
 
 
 class ImageTooLarge(ImageError):
@@ -66,7 +56,7 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
             return _read_array(source, side, max_pixels)
         if isinstance(source, Image.Image):
             check_size(*source.size, max_pixels)
-            return _to_rgb(source, _shrunk(source.size, side))
+            return to_rgb(source, shrunk(source.size, side))
         if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
             raise InputError("an image must be a path, bytes, a PIL image or an array")
         with open(source, "rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:  # noqa: PTH123
@@ -95,11 +85,15 @@ def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
 
 def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
     file.seek(0)
+    if (pixels := quick_jpeg(file, side, max_pixels)) is not None:
+        return pixels
+    file.seek(0)
     image = open_image(file, max_pixels)
-    size = _shrunk(image.size, side)
-    drafted = image.draft(None, size) if size != image.size else None
+    size = shrunk(image.size, side)
+    if size != image.size:
+        image.draft(None, size)
     try:
-        return _to_rgb(image, size, drafted[1] if drafted else None)
+        return to_rgb(image, size)
     except OSError:
         file.seek(0)
         if image.format != "JPEG" or (whole := _with_end_marker(file.read())) is None:
@@ -130,12 +124,6 @@ def _with_end_marker(jpeg: bytes) -> bytes | None:
     )
 
 
-def _shrunk(size: tuple[int, int], side: int | None) -> tuple[int, int]:
-    if not side or max(size) <= side:
-        return size
-    return max(round(size[0] * side / max(size)), 1), max(round(size[1] * side / max(size)), 1)
-
-
 def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
@@ -148,51 +136,7 @@ def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
         )
     height, width = array.shape[:2]
     check_size(width, height, max_pixels)
-    array, size = eight_bits(array), _shrunk((width, height), side)
-    if array.shape == (size[1], size[0], 3):
-        return np.ascontiguousarray(array)
-    return _to_rgb(Image.fromarray(array), size)
-
-
-def _to_rgb(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
-) -> Array:
-    """Shrinks first, so that the other steps meet few pixels."""
-    image.load()  # turns a TIFF upright, and finds what a PNG keeps after its pixels
-    turn, profile, code_points = _turn(image), image.info.get("icc_profile"), image.info.get(CODE_POINTS)
-    if image.mode not in ("RGB", "L", "CMYK") or "transparency" in image.info:
-        image = _plain(image)
-    if size != image.size:
-        image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=3)
-    alpha = None
-    if image.mode in ("RGBA", "LA"):
-        alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
-    image = to_srgb(image, profile, code_points)
-    if alpha:
-        image = Image.composite(image, Image.new("RGB", size, "white"), alpha)
-    return np.asarray(image if turn is None else image.transpose(turn))
-
-
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    if _MAY_HOLD_ORIENTATION.isdisjoint(image.info):
-        return None
-    try:
-        return _UPRIGHT.get(image.getexif().get(ORIENTATION, 1))
-    except Exception:  # damaged EXIF does not spoil the pixels
-        return None
-
-
-def _plain(image: Image.Image) -> Image.Image:
-    """The image in 8-bit grey or RGB, with or without alpha."""
-    if image.mode.startswith(("I", "F")):  # Pillow's `convert` would clip these
-        bits_per_sample = getattr(image, "tag_v2", {}).get(258)
-        values = np.asarray(image)
-        levels = eight_bits(values, 4095 if bits_per_sample == (12,) else None)
-        if "transparency" in image.info:
-            levels[values == image.info["transparency"]] = 255
-        return Image.fromarray(levels)
-    if image.mode == "La":
-        return image.convert("LA")
-    grey = image.mode in ("1", "L", "LA")
-    mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
-    return image if image.mode == mode else image.convert(mode)
+    array, size = eight_bits(array), shrunk((width, height), side)
+    if array.shape[2:] == (3,):
+        return np.ascontiguousarray(resized(array, size[1], size[0]))
+    return to_rgb(Image.fromarray(array), size)

@@ -1,45 +1,51 @@
-"""The salient region: the union of two bottom-up models, as in Sarin et al. (2012)."""
+"""The salient region, and the matrices by which the compiled code resizes and transforms a picture for it."""
 
-from functools import cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-import aia_core
 from aia._base.arrays import Array
-from aia._numerics.resample import resample
+from aia._numerics.resample import resampling_weights
+from aia_core._pipeline import describing
+
+_BLUR = 2.5  # pixels of the small picture
 
 
-@cache
-def _bordered(height: int, width: int) -> Array:
-    """Indices that frame a half spectrum's magnitudes with their neighbours, which wrap and mirror."""
-    half = width // 2 + 1
-    rows, columns = np.arange(-1, height + 1)[:, None], np.arange(-1, half + 1) % width
-    return np.where(columns < half, rows % height * half + columns, -rows % height * half + width - columns)
+class Axis(NamedTuple):
+    shrink: Array
+    forward: Array
+    backward: Array
+    enlarge: Array
+
+
+@lru_cache(16)
+def _waves(size: int, across: bool) -> tuple[Array, Array]:
+    """The Fourier transform and its inverse. Rows are real, so half of their frequencies are enough."""
+    angles = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1 if across else size), np.arange(size))
+    cosines, sines = np.cos(angles).round(15), np.sin(angles).round(15)
+    if not across:
+        return np.vstack([cosines, -sines]), np.vstack([cosines, sines]) / size
+    forward, repeats = np.vstack([cosines, -sines]), np.r_[1, np.full(size // 2 - 1, 2), 1]
+    return forward.T, forward * np.tile(repeats, 2)[:, None] / size
+
+
+@lru_cache(256)
+def _axis(side: int, long_side: int, across: bool) -> Axis:
+    small = 8 * max(round(8 * side / long_side), 1)
+    shrink, enlarge = resampling_weights(side, small, 0), resampling_weights(small, side, _BLUR)
+    if across:  # they multiply from the right
+        shrink, enlarge = shrink.T, enlarge.T
+    return Axis(*(np.ascontiguousarray(m, np.float32) for m in (shrink, *_waves(small, across), enlarge)))
+
+
+def axes_for(shape: tuple[int, ...]) -> tuple[Axis, Axis]:
+    return _axis(shape[0], max(shape), False), _axis(shape[1], max(shape), True)
 
 
 def spectral_residual(grey: Array) -> Array:
-    """Hou and Zhang's map: what is left of the image once its smooth log spectrum is taken away."""
-    # Sides in multiples of 8 suit the FFT.
-    small = resample(grey, *(8 * max(round(8 * side / max(grey.shape)), 1) for side in grey.shape))
-    if small.max() - small.min() < 1e-2:
-        return np.zeros_like(grey)
-    spectrum = np.fft.fft(np.fft.rfft(small), axis=0)
-    # The floor keeps the empty frequencies of drawings from deciding the result.
-    logs = np.log(abs(spectrum) + np.float32(1)).take(_bordered(*small.shape))
-    logs = logs[:-2] + logs[1:-1] + logs[2:]
-    local = logs[:, :-2] + logs[:, 1:-1] + logs[:, 2:]
-    residual = np.fft.irfft(np.fft.ifft(spectrum * np.exp(local * np.float32(-1 / 9)), axis=0))
-    return resample(residual * residual, grey.shape[0], grey.shape[1], blur=2.5)
-
-
-def cut(saliency: Array) -> Array:
-    """Above the mean by more than a standard deviation, and by more than rounding noise."""
-    values = saliency.ravel()
-    mean = float(np.einsum("i->", values)) / len(values)
-    spread = max(float(np.einsum("i,i", values, values)) / len(values) - mean * mean, 0) ** 0.5
-    return saliency > mean + max(spread, 1e-3 * mean)
+    return describing.spectral_residual(grey, axes_for(grey.shape))
 
 
 def union(grey: Array, lab: Array) -> Array:
-    """The cuts of the spectral residual and of the frequency-tuned map, together."""
-    return cut(spectral_residual(grey)) | cut(aia_core.contrast_map(lab))
+    return describing.salient(grey, lab, axes_for(grey.shape))

@@ -17,7 +17,7 @@ Entry = tuple[str, Tagging | None]  # an image's name; None where nobody has tag
 
 _PRESENCE = "confidence", "present", "presence", "value", "score", "positive"  # of the keyword in its row
 _BOOKKEEPING = re.compile(
-    r"|id|index|unnamed\d*|(is)?(train|test|val|valid)|split|set|subset|fold|notes?|comments?"
+    r"|id|index|unnamed\d*|(is)?(train|test|val|valid)|split|set|subset|fold|notes?|comments?|remarks?|date|url|source|confidence|score"
 )
 
 
@@ -158,7 +158,9 @@ def _plain_reading(columns: list[Column]) -> list[Column]:
     ]
     flags = [column for column in rest if column.flag_share > 0.5]
     texts = [[column] for column in rest if column not in flags and not column.is_numeric()]
-    if flags and not readings and not texts:
+    # Texts that all differ describe the images, and name no classes.
+    repeating = [column for (column,) in texts if len(set(map(str, column.filled))) < len(column.filled)]
+    if flags and not readings and not (repeating if len(flags) > 1 else texts):
         return flags
     if len(readings) == 1 and not (
         readings[0][0].flag_share == 1

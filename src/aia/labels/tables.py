@@ -77,6 +77,7 @@ def read_table(path: Path, named: Collection[str] = ()) -> Table | dict[str, Any
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the table as 'CSV UTF-8' or xlsx") from None
+    text = text.replace("\0", "")  # as exports of fixed width pad with
     if not text.strip():
         raise InputError("the table is empty")
     return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text, named)

@@ -7,6 +7,7 @@ from aia._base.arrays import Array, row_blocks
 from aia._base.options import check_range
 from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
 from aia._base.workers import Workers
+from aia_core._pipeline import ridge as compiled
 
 EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
 
@@ -68,10 +69,7 @@ class Ridge(Method):
 
     def kernel(self, rows: Array, products: Array) -> Array:
         """From the products of rows with the landmarks, in place."""
-        products += products
-        products -= self.landmark_squares_
-        products -= np.einsum("ij,ij->i", rows, rows)[:, None]
-        return np.exp(np.clip(products, -30, 0, out=products), out=products)
+        return compiled.kernel(rows, products, self.landmark_squares_)
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
         from aia.propagation.ridge_solvers import LandmarkSolver, solve_exactly
@@ -90,7 +88,9 @@ class Ridge(Method):
 
         def closeness_to_others(rows: Array) -> Array:
             others = data.groups[rows, None] != data.groups[self.landmark_rows_]
-            return self.closeness(self.embed(data.features[rows]), kernel_of(rows) * others)
+            return compiled.closeness(
+                self.embed(data.features[rows]), kernel_of(rows) * others, *self.lengths()
+            )
 
         rows = np.arange(len(data)) if everyone else data.some_groups(LEFT_OUT_MOST, rng)
         if everyone and data.known is None:
@@ -132,17 +132,8 @@ class Ridge(Method):
         list(workers.map(fill, row_blocks(len(landmarks), 512)))
         return kernel
 
-    def closeness(self, rows: Array, similarities: Array) -> Array:
-        """From the kernel's mean eighth power, which the nearest few dozen landmarks decide.
-
-        That is set against its value for a row that has nothing in common with any. A short row is near
-        everything without being like anything, so it counts as one of the usual length.
-        """
-        powers, front = np.square(np.square(np.maximum(similarities, 1e-4))), rows[:, : self.front_]
-        usual = self.landmark_squares_.mean()
-        shortness = np.maximum(self.front_square_ - np.einsum("ij,ij->i", front, front), 0)
-        mean_power = np.einsum("ij,ij->i", powers, powers) / powers.shape[1]
-        return np.log(mean_power) + 8 * (2 * usual - shortness)
+    def lengths(self) -> tuple[Array, int, float]:
+        return self.landmark_squares_, self.front_, self.front_square_
 
     def metrics(self) -> dict[str, str]:
         return dict.fromkeys(self.rooted_, "chi2")
@@ -151,10 +142,8 @@ class Ridge(Method):
         return self.kernel(rows, self.landmarks_.pairwise(rows))
 
     def scores_and_closeness(self, features: Features) -> tuple[Array, Array]:
-        rows = self.embed(features)
-        similarities = self.similarities(rows)
-        scores = self.weights_.pairwise(similarities) * self.weight_scale_ + self.base_rates_
-        return scores, self.closeness(rows, similarities)
+        regression = self.landmarks_, self.weights_, self.weight_scale_, self.base_rates_
+        return compiled.scores_and_closeness(self.embed(features), *regression, *self.lengths())
 
     def scores(self, features: Features) -> Array:
         return self.scores_and_closeness(features)[0]

@@ -7,8 +7,9 @@ import numpy as np
 import aia_core
 from aia._base.arrays import Array
 from aia._base.saved import Saved
-from aia._numerics.logistic import fit_logistic, sigmoid
+from aia._numerics.logistic import fit_logistic
 from aia.training.evidence import Evidence, per_group
+from aia_core._pipeline import confidence
 
 # The isotonic map's bins grow with depth, since the highest scores are those that users see.
 FIRST_BIN, BIN_GROWTH = 8, 1.15  # at least that many scores, or a hundredth of the present words
@@ -69,9 +70,7 @@ class RankKeepingCalibration(Saved):
         self.confidences_ = np.r_[heights[0] * (1 - knots[0]), heights, 1 - (1 - heights[-1]) * knots[-1]]
 
     def __call__(self, scores: Array) -> Array:
-        return (1 - RAW_SHARE) * np.interp(scores, self.knots_, self.confidences_) + RAW_SHARE * scores.clip(
-            0, 1
-        )
+        return confidence.mapped(scores, self.knots_, self.confidences_, RAW_SHARE)
 
 
 class PerWordCalibration(Saved):
@@ -105,44 +104,21 @@ class PerWordCalibration(Saved):
     def __init__(self) -> None:
         self.finish = RankKeepingCalibration(agreeing=10)  # its scores are nearly right already
 
-    def inputs(self, scores: Array, own: Array | None = None) -> list[Array]:
-        """`own` holds the true words of a training image's group, which are no evidence for that image."""
-        # A signed root, with a finite slope at zero.
-        root = np.copysign(np.sqrt(abs(scores) + 1e-4) - 1e-2, scores)
-        positive = np.maximum(root, 0)
-        # Likely words vote most. Adding two to each count keeps a rare word's few companions from deciding.
-        votes = positive * positive * positive / (self.counts_ + 2 if own is None else self.counts_ + 2 - own)
-        cooccurrence = self.together_.pairwise(votes.take(self.common_, 1))
-        if own is not None:
-            votes *= own & np.isin(np.arange(own.shape[1]), self.common_)
-            cooccurrence = np.maximum(cooccurrence - own * (votes.sum(1, keepdims=True) - votes), 0)
-        strength = np.sqrt(np.sqrt(np.einsum("ij,ij,j->i", scores, scores, self.learnable_)))[:, None]
-        relative = [scores / self.spread_, root / np.sqrt(self.spread_)]
-        return [
-            scores,
-            root,
-            *relative,
-            self.log_frequency_,
-            strength,
-            positive * np.log(cooccurrence + SMALL),
-        ]
+    def statistics(self) -> tuple[Array | aia_core.Gallery, ...]:
+        return self.learnable_, self.spread_, self.log_frequency_, self.counts_, self.common_, self.together_
 
-    def log_odds(self, inputs: list[Array]) -> Array:
-        *weights, intercept = self.coefficients_.tolist()
-        total = self.offsets_ + intercept
-        for weight, values in zip(weights, inputs, strict=True):
-            total = total + weight * values
-        return total.astype(float)
+    def chances(self, scores: Array, own: Array | None = None) -> Array:
+        """`own` holds the true words of a training image's group, which are no evidence for that image."""
+        return confidence.chances(scores, own, self.statistics(), self.coefficients_, self.offsets_)
 
     def fit(self, trial: Trial, evidence: Evidence, seed: int) -> Array:
         own = self.fit_words(trial, evidence)
-        inputs = self.inputs(trial.scores, own)
         self.coefficients_ = np.array(PRIOR)
         counted = trial.known & evidence.learnable
         if (trial.present & counted).any():
-            self.fit_coefficients(inputs, trial, counted, seed)
-            self.fit_single_examples(self.log_odds(inputs), trial, evidence)
-        return self.finish.fit(trial._replace(scores=sigmoid(self.log_odds(inputs))), evidence, seed)
+            self.fit_coefficients(trial, own, counted, seed)
+            self.fit_single_examples(self.chances(trial.scores, own), evidence)
+        return self.finish.fit(trial._replace(scores=self.chances(trial.scores, own)), evidence, seed)
 
     def fit_words(self, trial: Trial, evidence: Evidence) -> Array:
         """Returns the words of each image's group."""
@@ -162,20 +138,22 @@ class PerWordCalibration(Saved):
         self.offsets_ = np.zeros(len(frequency), np.float32)
         return labels[groups].toarray() > 0
 
-    def fit_coefficients(self, inputs: list[Array], trial: Trial, counted: Array, seed: int) -> None:
+    def fit_coefficients(self, trial: Trial, own: Array, counted: Array, seed: int) -> None:
         """On all present words, the absent ones that score highest, and a sample of the rest."""
         scores, present = trial.scores[counted], trial.present[counted]
         share = min(ABSENT_SAMPLE / 2 / scores.size, 1)
         chance = np.where(present | (scores >= np.quantile(scores, 1 - share)), 1, share)
         kept = np.random.default_rng(seed).random(len(scores)) < chance
-        places = tuple(index[kept] for index in np.nonzero(counted))
-        design = np.column_stack([np.broadcast_to(values, counted.shape)[places] for values in inputs])
+        chosen = counted.copy()
+        chosen[counted] = kept
+        rows = zip(trial.scores, own, chosen, strict=True)
+        design = np.hstack([confidence.inputs(s, o, self.statistics())[:, c] for s, o, c in rows]).T
         penalty = PRIOR_WEIGHT / present.sum()
         self.coefficients_ = fit_logistic(
             design, present[kept], 1 / chance[kept], self.coefficients_, penalty
         )
 
-    def fit_single_examples(self, log_odds: Array, trial: Trial, evidence: Evidence) -> None:
+    def fit_single_examples(self, chances: Array, evidence: Evidence) -> None:
         """Leaving out cannot show how often a word that was seen once comes again, but Good and Turing can.
 
         Together such words come twice as often as there are words that were seen twice. Where there are more
@@ -186,8 +164,8 @@ class PerWordCalibration(Saved):
             expected = (
                 2 * ((evidence.weight == 2).sum() + 1) / evidence.independent_without[once].max(initial=1)
             )
-            given = sigmoid(log_odds[:, once]).sum(1).mean()
+            given = chances[:, once].sum(1).mean()
             self.offsets_[once] = min(np.log(expected / given), 0)
 
     def __call__(self, scores: Array) -> Array:
-        return self.finish(sigmoid(self.log_odds(self.inputs(scores))))
+        return self.finish(self.chances(scores))

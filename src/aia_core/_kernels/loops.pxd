@@ -7,6 +7,8 @@ from aia_core._kernels.memory cimport Scratch
 cdef enum Status:
     DONE = 0
     INVALID = 1
+    CUT_SHORT = 2  # said of a file
+    UNSUPPORTED = 3
     NO_MEMORY = -1
 
 
@@ -134,3 +136,17 @@ ctypedef struct LocalLoops:
     int (*contrast)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     void (*hellinger)(const uint8_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     bint (*within)(const float*, Py_ssize_t, float) noexcept nogil
+
+
+ctypedef struct ResizeLoops:
+    int (*resize)(const Pixels*, Py_ssize_t, Py_ssize_t, uint8_t*) noexcept nogil
+
+
+ctypedef struct JpegHeader:
+    Py_ssize_t height, width, components
+    bint has_metadata  # EXIF, XMP or a colour profile
+
+
+ctypedef struct JpegLoops:
+    int (*read_header)(const uint8_t*, Py_ssize_t, JpegHeader*) noexcept nogil
+    int (*eighth)(const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil

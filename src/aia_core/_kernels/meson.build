@@ -1,4 +1,6 @@
-jobs = ['color', 'distance', 'fisher', 'histogram', 'local', 'quantize', 'sift', 'tagprop']
+jobs = ['color', 'distance', 'fisher', 'histogram', 'jpeg', 'local', 'quantize', 'resize', 'sift', 'tagprop']
+# These take arrays themselves, and have no public module.
+pipeline = ['confidence', 'describing', 'ridge']
 
 # _cpu.pyx must check every feature that is switched on here.
 levels = {'baseline': []}
@@ -11,14 +13,14 @@ endif
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
 
 foreach level, flags : levels
-  foreach job : jobs
+  foreach job : jobs + pipeline
     name = job + '_' + level
     py.extension_module(
       name,
       job + '.pyx',
       cython_args: cython_args + ['--module-name', 'aia_core._kernels.' + name],
       # SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
-      c_args: kernel_args + flags + (job == 'sift' ? ['-DAT_MOST_8_LANES'] : []),
+      c_args: kernel_args + numpy_args + flags + (job == 'sift' ? ['-DAT_MOST_8_LANES'] : []),
       dependencies: libm,
       install: true,
       subdir: 'aia_core/_kernels',

@@ -51,6 +51,14 @@ OP vf vabs(vf v) { return (vf)((vi)v & 0x7fffffff); }
 OP vi vlane_numbers(void) { return EACH(vi, i); }
 OP vf vif_less(vf a, vf b, vf yes, vf no) { vi m = a < b; return (vf)((m & (vi)yes) | (~m & (vi)no)); }
 
+OP uint64_t load_big_endian(const uint8_t *p) { return __builtin_bswap64(LOAD(uint64_t, p)); }
+
+/* A pixel's channels, whatever LANES is. */
+VECTOR(float, v4, 4);
+OP v4 v4load(const float *p) { return LOAD(v4, p); }
+OP void v4store(float *p, v4 v) { memcpy(p, &v, sizeof v); }
+OP v4 v4splat(float x) { return x - (v4){0}; }
+
 #ifdef X86
 OP vf vmin(vf a, vf b) { return X86(min_ps)(a, b); }
 OP vf vmax(vf a, vf b) { return X86(max_ps)(a, b); }
@@ -73,6 +81,7 @@ OP unsigned vless_mask(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ)
 OP vf vload_part(const float *p, int n) { return _mm512_maskz_loadu_ps((1u << n) - 1, p); }
 OP vf vload_f16(const uint16_t *p) { return _mm512_cvtph_ps(LOAD(__m256i, p)); }
 OP vf vload_u8(const uint8_t *p) { return vfloat((vi)_mm512_cvtepu8_epi32(LOAD(__m128i, p))); }
+OP vf vload_u16(const uint16_t *p) { return vfloat((vi)_mm512_cvtepu16_epi32(LOAD(__m256i, p))); }
 OP vf vload_sums(const sum_t *p) { return vfloat(vload_bits(p)); }
 OP void vstore_u8(uint8_t *p, vf v) { __m128i b = _mm512_cvtusepi32_epi8((vq)vtruncate(v)); memcpy(p, &b, 16); }
 OP vi vdot(vi sums, vi u, vi s) { return (vi)_mm512_dpbusd_epi32((vq)sums, (vq)u, (vq)s); }
@@ -95,6 +104,7 @@ OP unsigned vless_mask(vf a, vf b) { return _mm256_movemask_ps((vf)(a < b)); }
 OP vf vload_part(const float *p, int n) { return _mm256_maskload_ps(p, (vq)(vlane_numbers() < n)); }
 OP vf vload_f16(const uint16_t *p) { return _mm256_cvtph_ps(LOAD(__m128i, p)); }
 OP vf vload_u8(const uint8_t *p) { return vfloat((vi)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(LOAD(int64_t, p)))); }
+OP vf vload_u16(const uint16_t *p) { return vfloat((vi)_mm256_cvtepu16_epi32(LOAD(__m128i, p))); }
 OP vf vload_sums(const sum_t *p) { return vfloat((vi)_mm256_cvtepi16_epi32(LOAD(__m128i, p))); }
 OP void vstore_u8(uint8_t *p, vf v) {
     __m256i n = (vq)vtruncate(v);
@@ -114,6 +124,7 @@ OP vf vload_f16(const uint16_t *p) {
     return (vf)((vu)vif_less(small, vsplat(0x1p-14f), small, normal) | (half ^ size) << 16);
 }
 OP vf vload_u8(const uint8_t *p) { return vfloat(EACH(vi, p[i])); }
+OP vf vload_u16(const uint16_t *p) { return vfloat(EACH(vi, p[i])); }
 OP vf vload_sums(const sum_t *p) { return vfloat(EACH(vi, p[i])); }
 OP void vstore_u8(uint8_t *p, vf v) { vi n = vtruncate(vmin(v, vsplat(255))); for (int i = 0; i < 4; i++) p[i] = n[i]; }
 OP vi vdot(vi sums, vi u, vi s) {

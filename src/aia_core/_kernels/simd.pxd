@@ -1,5 +1,5 @@
 # Cython sees vectors as scalars and passes their operators through to C.
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -14,6 +14,7 @@ cdef extern from "simd.h" nogil:
     vf vload_part(const float* p, int n)
     vf vload_f16(const uint16_t* p)
     vf vload_u8(const uint8_t* p)
+    vf vload_u16(const uint16_t* p)
     vf vload_sums(const sum_t* p)
     vi vload_bits(const void* p)
     void vstore(float* p, vf v)
@@ -39,5 +40,11 @@ cdef extern from "simd.h" nogil:
     vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes)
     vi vcount_greater(vi counts, vi a, vi b)
 
+    ctypedef float v4
+    v4 v4load(const float* p)
+    void v4store(float* p, v4 v)
+    v4 v4splat(float x)
+
+    uint64_t load_big_endian(const uint8_t* p)
     int lowest_bit "__builtin_ctzll"(unsigned long long mask)
     void prefetch "__builtin_prefetch"(const void* p)

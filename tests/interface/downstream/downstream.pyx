@@ -5,8 +5,10 @@ from aia_core.color cimport SPACE_GREY, color_bytes, color_floats
 from aia_core.distance cimport METRIC_CHI2, distance_nearest, gallery_floats, gallery_pairwise, gallery_prepare
 from aia_core.fisher cimport fisher_free, fisher_new, fisher_normalize, fisher_sums
 from aia_core.histogram cimport histogram_channels, histogram_joint
+from aia_core.jpeg cimport jpeg_eighth_decode, jpeg_eighth_size
 from aia_core.local cimport local_contrast, local_moments, local_root_sift
 from aia_core.quantize cimport quantizer_assign, quantizer_free, quantizer_new
+from aia_core.resize cimport resize_bytes
 from aia_core.sift cimport sift_bytes, sift_count, sift_float
 from aia_core.tagprop cimport tagprop_loss
 
@@ -61,6 +63,16 @@ def pipeline(const unsigned char[:, :, ::1] rgb):
     return dict(histogram=counts, joint_histogram=joint, cell_moments=moments, contrast_map=contrast,
                 dense_sift=from_bytes, root_sift=roots, pairwise=distances, nearest=index, quantize=words,
                 fisher=fisher)
+
+
+def thumbnail(const unsigned char[::1] jpeg):
+    cdef Py_ssize_t height, width
+    assert jpeg_eighth_size(&jpeg[0], len(jpeg), &height, &width) == 0
+    cdef unsigned char[:, :, ::1] eighth = np.empty((height, width, 3), "u1"), small = np.empty((3, 4, 3), "u1")
+    with nogil:
+        jpeg_eighth_decode(&jpeg[0], len(jpeg), &eighth[0, 0, 0])
+        resize_bytes(&eighth[0, 0, 0], height, width, 3, 3 * width, 3, 4, &small[0, 0, 0])
+    return small
 
 
 def two_image_loss():

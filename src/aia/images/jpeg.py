@@ -1,0 +1,43 @@
+"""Two quick ways to read a JPEG: from its blocks' means, or, if it is small and plain, without parsing it."""
+
+import io
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from aia._base.arrays import Array
+from aia.images.finishing import resized, shrunk, to_rgb
+from aia.images.formats import check_size, open_image
+from aia_core.jpeg import header, jpeg_eighth
+
+_LARGEST = 100 << 20  # bytes that are read at once
+
+
+def quick_jpeg(file: IO[bytes], side: int | None, max_pixels: int) -> Array | None:
+    """As `read_image`; or None for another kind of file, or a damaged one, which Pillow may yet mend."""
+    if side is None or file.read(2) != b"\xff\xd8" or file.seek(0, io.SEEK_END) > _LARGEST:
+        return None
+    file.seek(0)
+    data = file.read()
+    if (found := header(data)) is None:
+        return None
+    width, height, components, has_metadata = found
+    check_size(width, height, max_pixels)
+    size = shrunk((width, height), side)
+    scale = min(width // size[0], height // size[1])
+    try:
+        if scale >= 8:
+            pixels = jpeg_eighth(data)
+        elif scale == 1 and not has_metadata and components == 3:
+            pixels = np.asarray(Image.frombytes("RGB", (width, height), data, "jpeg", "RGB", ""))
+        else:
+            return None
+    except (ValueError, OSError):
+        return None
+    pixels = resized(pixels, size[1], size[0])
+    if not has_metadata:
+        return pixels
+    image = Image.fromarray(pixels if components == 3 else pixels[..., 0])
+    image.info = open_image(io.BytesIO(data), max_pixels).info
+    return to_rgb(image, size)

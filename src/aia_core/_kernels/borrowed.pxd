@@ -1,0 +1,42 @@
+# Pointers into a model's arrays, for the length of one call. A model file is not trusted, so sizes are checked.
+cimport numpy as cnp
+
+from aia_core._kernels.loops cimport DONE, NO_MEMORY, Rows
+
+
+cdef inline void* values_of(list held, array, int kind, Py_ssize_t count) except NULL:
+    """`held` keeps the array, or its converted copy, alive."""
+    cdef cnp.ndarray packed = cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+    if cnp.PyArray_SIZE(packed) != count:
+        raise ValueError(f"the model's parts do not fit: an array has {cnp.PyArray_SIZE(packed)} values, not {count}")
+    held.append(packed)
+    return packed.data
+
+
+cdef inline const float* floats_of(list held, array, Py_ssize_t count) except NULL:
+    return <const float*>values_of(held, array, cnp.NPY_FLOAT32, count)
+
+
+cdef inline const double* doubles_of(list held, array, Py_ssize_t count) except NULL:
+    return <const double*>values_of(held, array, cnp.NPY_FLOAT64, count)
+
+
+cdef inline const Rows* rows_of(list held, gallery, Py_ssize_t bins) except NULL:
+    cdef const Rows* rows = <const Rows*><size_t>gallery._address
+    if rows.bins != bins or rows.count < 1:
+        raise ValueError(f"the model's parts do not fit: a gallery has {rows.count} rows of {rows.bins}, not of {bins}")
+    held.append(gallery)
+    return rows
+
+
+cdef inline cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, int kind):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_EMPTY(2, shape, kind, 0)
+
+
+cdef inline int check(int status) except -1:
+    if status == NO_MEMORY:
+        raise MemoryError
+    if status != DONE:
+        raise ValueError("a value of the features or the model is not finite, or too large for float32")
+    return 0

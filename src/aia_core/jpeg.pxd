@@ -1,0 +1,9 @@
+# A JPEG at an eighth of its size; see aia_core.jpeg_eighth. Both return 0, or -1 if memory ran out, or for a
+# file that is damaged 1, cut short 2, or of another kind 3.
+
+# Writes the height and width of the eighth.
+cdef int jpeg_eighth_size(const unsigned char* data, Py_ssize_t size, Py_ssize_t* height,
+                          Py_ssize_t* width) noexcept nogil
+
+# Writes `rgb`, (height, width, 3). `data` must be as it was when its size was taken.
+cdef int jpeg_eighth_decode(const unsigned char* data, Py_ssize_t size, unsigned char* rgb) noexcept nogil
