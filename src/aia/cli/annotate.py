@@ -67,12 +67,16 @@ def annotate(
         from aia.report import MAX_PHOTOS, write_page
 
     writes = write_xmp and not dry_run
-    with Failures() as failures, library(**source) as (model, _, score):
+    output = Output(style, may_close=writes or bool(html))
+    with (
+        Failures() as failures,
+        library(**source) as (model, _, score),
+        Tally(output.remark if dry_run else None, failures) as tally,
+    ):
         columns = chosen_columns(model.vocabulary, only, exclude)
         vocabulary, least = [model.vocabulary[column] for column in columns], cut_off(top, min_confidence)
         scope, walk = set(map(fold, vocabulary)), Walk(paths, failures, list_with_state)
-        output = Output(style, may_close=writes or bool(html))
-        tally, done, tagged = Tally(output.remark if dry_run else None), 0, 0
+        done = tagged = 0
         page_images, page_scores = [], []
         results: Any = score(swept(walk) if writes else walk)
         if not output.to_terminal:  # there the results are their own progress
@@ -86,6 +90,7 @@ def annotate(
                 continue
             scores = scores[columns]
             keywords, passed_over = best_keywords(scores, vocabulary, top, least), False
+            tally.wait_for(path)
             try:
                 passed_over = only_untagged and bool(PhotoKeywords(path, shared=True).users)
                 if not passed_over:
@@ -107,6 +112,7 @@ def annotate(
             if fresh:
                 output.flush()
         output.flush()
+        tally.settle()
         for note in walk.notes():
             say(note)
         if not (done or tagged or failures.count):

@@ -20,8 +20,8 @@ def thumbnail(image: ImageSource) -> dict[str, str]:
     shade = Image.fromarray(picture.roi().view("u1"), "P")
     shade.putpalette([0, 0, 0, 200, 0, 0, 0, 0], "RGBA")
     return {
-        "thumbnail": _data_url(Image.fromarray(picture.rgb), "jpeg", quality=70, optimize=True),
-        "shade": _data_url(shade, "png", bits=1),
+        "thumbnail": _data_url(Image.fromarray(picture.rgb), "jpeg", quality=70),
+        "shade": _data_url(shade, "png", bits=1, compress_level=1),
     }
 
 

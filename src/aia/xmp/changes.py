@@ -71,8 +71,8 @@ def _plan(found: PhotoKeywords, machines: Words, accepted: Words) -> list[Change
         content = None if _is_needless(found, sidecar) else bytes(sidecar.xmp)
         if content != before:
             added, removed = without(machines, shown), without(shown, staying, found.rejected)
-            words = (list(each.values()) for each in (added, removed, accepted))
-            changes.append(Change(sidecar.path, found.photo, content, *words))
+            words = list(added.values()), list(removed.values()), list(accepted.values())
+            changes.append(Change(sidecar.path, found.photo, content, *words, is_new=before is None))
     return changes
 
 

@@ -26,10 +26,10 @@ NAMESPACES = {
     "tiff": "http://ns.adobe.com/tiff/1.0/",
     "xmp": "http://ns.adobe.com/xap/1.0/",
 }
-_EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+_EMPTY = etree.fromstring(f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{NAMESPACES["rdf"]}">
  </rdf:RDF>
-</x:xmpmeta>""".encode()
+</x:xmpmeta>""")
 
 
 @cache
@@ -67,22 +67,14 @@ class Property(NamedTuple):
 class Xmp:
     """Properties are named as ``prefix:name``, with the prefixes of `NAMESPACES`."""
 
-    def __init__(self, content: bytes = _EMPTY, *, salvage: bool = False) -> None:
+    def __init__(self, content: bytes | None = None, *, salvage: bool = False) -> None:
         """With `salvage`, read what one can of a damaged document, which must not be written back."""
-        parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False, recover=salvage)
-        try:
-            # Programs pad the file so that it can grow in place. In UTF-16 a zero may be half of a character.
-            root = etree.fromstring(content if b"\0" in content[:4] else content.rstrip(b"\0 \r\n"), parser)
-        except etree.XMLSyntaxError as error:
-            raise InputError(f"not valid XML ({error.msg})") from None
-        if root is not None and root.getroottree().docinfo.doctype:
-            raise InputError("XMP may not declare a document type or entities")
-        self.rdf: Any = None if root is None else next(root.iter(_RDF), None)
-        if self.rdf is None and root is not None and root.tag == "{adobe:ns:meta/}xmpmeta" and not len(root):
-            self.rdf = _append(root, _RDF, {"rdf": NAMESPACES["rdf"]})
-        if self.rdf is None:
-            raise InputError("not XMP: it has no rdf:RDF element")
-        self.declared = content.startswith((b"<?xml", b"\xef\xbb\xbf<?xml")) or content is _EMPTY
+        self.rdf: Any = deepcopy(_EMPTY)[0] if content is None else _parsed(content, salvage)
+        self.declared = content is None or content.startswith((b"<?xml", b"\xef\xbb\xbf<?xml"))
+        self._read: dict[str, list[str]] = {}  # by tag, until the property changes
+        self._tags = (
+            set() if content is None else {tag for d in self.rdf for tag in (*d.keys(), *(c.tag for c in d))}
+        )
 
     def __bytes__(self) -> bytes:
         root = self.rdf.getroottree().getroot()
@@ -121,12 +113,17 @@ class Xmp:
 
     def get(self, name: str) -> list[str]:
         """A list's items. A simple value, as an element or an attribute, counts as one item."""
-        tag, found = tag_of(name), []
-        for description in self.rdf:
-            found.append(description.get(tag) or "")
-            for element in description.iterchildren(tag):
-                found += map(_text, list(element.iter(_ITEM)) or [element])
-        return [text for text in found if text]
+        tag = tag_of(name)
+        if tag not in self._tags:
+            return []
+        if tag not in self._read:
+            found = []
+            for description in self.rdf:
+                found.append(description.get(tag) or "")
+                for element in description.iterchildren(tag):
+                    found += map(_text, list(element.iter(_ITEM)) or [element])
+            self._read[tag] = [text for text in found if text]
+        return self._read[tag].copy()
 
     def set(self, name: str, items: list[str], form: str = "Bag") -> None:
         """Make a list hold these items, touching only those that differ. No items remove the property.
@@ -162,6 +159,10 @@ class Xmp:
     def _clear(self, tag: str, keep_list: bool = False) -> Any:
         """Remove a property wherever it stands; or all but its first list, which is returned."""
         container = None
+        self._read.pop(tag, None)
+        if tag not in self._tags:
+            self._tags.add(tag)  # it is about to be written
+            return None
         for description in list(self.rdf.iterchildren(etree.Element)):
             description.attrib.pop(tag, None)
             for element in list(description.iterchildren(tag)):
@@ -185,14 +186,33 @@ class Xmp:
         return description
 
 
+def _parsed(content: bytes, salvage: bool) -> Any:
+    """The rdf:RDF element."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False, recover=salvage)
+    try:
+        # Programs pad the file so that it can grow in place. In UTF-16 a zero may be half of a character.
+        root = etree.fromstring(content if b"\0" in content[:4] else content.rstrip(b"\0 \r\n"), parser)
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"not valid XML ({error.msg})") from None
+    if root is not None and root.getroottree().docinfo.doctype:
+        raise InputError("XMP may not declare a document type or entities")
+    rdf = None if root is None else next(root.iter(_RDF), None)
+    if rdf is None and root is not None and root.tag == "{adobe:ns:meta/}xmpmeta" and not len(root):
+        rdf = _append(root, _RDF, {"rdf": NAMESPACES["rdf"]})
+    if rdf is None:
+        raise InputError("not XMP: it has no rdf:RDF element")
+    return rdf
+
+
 def _text(element: Any) -> str:
-    return "".join(element.itertext()).strip()
+    return ("".join(element.itertext()) if len(element) else element.text or "").strip()
 
 
 def _append(parent: Any, tag: str, namespaces: dict[Any, str] | None = None) -> Any:
     """A last child, on a line of its own."""
-    indent = "\n" + " " * sum(1 for _ in parent.iterancestors())
-    if (last := next(parent.iterchildren(reversed=True), None)) is not None:
+    last = next(parent.iterchildren(reversed=True), None)
+    indent = "\n" + " " * len(list(parent.iterancestors()))
+    if last is not None:
         last.tail = indent + " "
     else:
         parent.text = indent + " "

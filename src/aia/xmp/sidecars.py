@@ -31,6 +31,7 @@ class Change(NamedTuple):
     added: list[str]
     removed: list[str]
     accepted: list[str]
+    is_new: bool
 
     def apply(self) -> None:
         if os.path.exists(self.sidecar) and not os.access(self.sidecar, os.W_OK):

@@ -184,10 +184,9 @@ cdef int join_part(Projection part, float weight, const float* encoded, Py_ssize
         memcpy(work + row * length, encoded + row * size, length * sizeof(float))
     cdef int status = project(part, work, n, out, stride)
     for row in range(n):
-        scale = weight / max(sqrtf(dot(out, out, count)), <float>1e-6)
+        scale = weight / max(sqrtf(dot(out + row * stride, out + row * stride, count)), <float>1e-6)
         for i in range(count):
-            out[i] *= scale
-        out += stride
+            out[row * stride + i] *= scale
     return status
 
 
