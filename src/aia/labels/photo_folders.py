@@ -65,7 +65,7 @@ def _own_keywords(photos: list[str], unread: list[ImageError]) -> dict[Path, Tag
 
 def _doubt(root: Path, names: list[str], share_in_folders: float) -> str | None:
     """What suggests that the subfolders are no classes."""
-    otherwise = "save keywords from your photo manager to the files, name a table, or give --words"
+    otherwise = "save keywords from your photo manager to the files, or name a table"
     if len(names) < 2:
         return f"there is no folder per class; {otherwise}"
     splits = sorted(filter(_SPLITS.fullmatch, names), key=lambda name: "train" not in name.lower())
