@@ -1,7 +1,6 @@
-"""Times the work on photo collections: python -m bench.photos [decode] [annotate] [search] [--photos N]."""
+"""Times the work on photo collections: python -m bench.photos [annotate] [search] [--photos N]."""
 
 import argparse
-import io
 import json
 import os
 import shutil
@@ -15,17 +14,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import aia
-from aia.images.reading import read_image
 from aia.labels.sources import read_labels
 from aia.library.folders import Walk, list_with_state
 from aia.library.score_cache import ScoreCache
 from aia.library.scoring import score_folders
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
 
-LARGE = DATA / "formats/large/book-beside-flowers.jpg"
 PER_FOLDER = 200
 
 
@@ -33,22 +29,6 @@ def command(*arguments: object) -> str:
     return subprocess.run(
         [sys.executable, "-m", "aia", *map(str, arguments)], capture_output=True, text=True, check=True
     ).stdout
-
-
-def decode(model: Path, work: Path, count: int) -> None:
-    def pillow(content: bytes) -> np.ndarray:
-        image = Image.open(io.BytesIO(content))
-        image.draft(None, (192, 128))
-        return np.asarray(image)
-
-    small = min((DATA / "corel5k/images").iterdir())
-    assert np.array_equal(pillow(small.read_bytes()), read_image(small, 192))
-    rows = []
-    for name, path in {"192 × 128 JPEG": small, "12 MP JPEG": LARGE}.items():
-        content = path.read_bytes()
-        times = interleaved(partial(read_image, content, 192), partial(pillow, content), seconds=2)
-        rows.append([name, *map(duration, times)])
-    print_table(["Image", "read_image", "Pillow's draft decode"], rows)
 
 
 def annotate(model: Path, work: Path, count: int) -> None:
@@ -63,34 +43,25 @@ def annotate(model: Path, work: Path, count: int) -> None:
             duration(statistics.median(times[1:])),
         ]
 
-    small, large = work / "small", work / "large"
+    small = work / "small"
     shutil.copytree(DATA / "corel5k/images", small)
-    large.mkdir()
-    for number in range(200):
-        (large / f"{number}.jpg").symlink_to(LARGE)
     photo = min(small.iterdir())
     imports = partial(
         subprocess.run, [sys.executable, "-c", "import numpy, scipy.fft, PIL.Image"], check=True
     )
 
     def one_new_photo() -> None:
-        photo.touch()
-        command("annotate", model, photo)
+        command("annotate", model, photo, "--no-cache")
 
     one, baseline = map(duration, interleaved(one_new_photo, imports, seconds=6))
     rows = [
         ["One small photo", one, "importing NumPy, SciPy's FFT and Pillow", baseline],
         first_and_second("4,999 small photos", small),
-        first_and_second("200 photos of 12 MP", large),
     ]
     jobs = [partial(command, "annotate", model, small, "--no-cache", "--jobs", count) for count in (2, 1)]
     two_jobs, one_job = (duration(seconds_of(call)) for call in jobs)
     rows.append(["4,999 small photos, `--jobs 2`", two_jobs, "`--jobs 1`", one_job])
-    for option, *values in ("--html", work / "page.html"), ("--write-xmp",):
-        seconds = seconds_of(partial(command, "annotate", model, small, option, *values))
-        rows.append([f"4,999 cached photos, `{option}`", duration(seconds), "", ""])
     print_table(["aia annotate", "Time", "Beside", "Time"], rows)
-    print(f"\nThe page has {(work / 'page.html').stat().st_size / 1e6:.0f} MB.")
 
 
 def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, float]:
@@ -133,7 +104,7 @@ def search(model: Path, work: Path, count: int) -> None:
 
 
 def main() -> None:
-    parts = {"decode": decode, "annotate": annotate, "search": search}
+    parts = {"annotate": annotate, "search": search}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--photos", type=int, default=1_000_000, help="in the library that is searched")

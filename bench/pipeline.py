@@ -7,13 +7,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 
 import click
 import faiss
 import numpy as np
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import aia
@@ -83,23 +81,14 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
         marks = [time.perf_counter()]
         picture = read_picture(image, model.extractor.image_side)
         marks.append(time.perf_counter())
-        mask = picture.roi()
-        marks.append(time.perf_counter())
-        picture.roi = lambda kind, mask=mask: mask
-        features = model.extractor.stack([model.extractor.describe(picture)], 1)
+        features = model.extractor.stack(model.extractor.describe([picture]), 1)
         marks.append(time.perf_counter())
         scores, closeness = model.learner.scores_and_closeness(features)
         marks.append(time.perf_counter())
         model.keywords(model.ceilings(model.calibration(scores), closeness, features.traits)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))
-    names = "decoding", "saliency", "features", "method", "confidences"
+    names = "decoding", "saliency and features", "method", "confidences"
     return [(f"· {name}", duration(lap)) for name, lap in zip(names, np.median(laps, 0), strict=True)]
-
-
-def draft_decode(content: bytes) -> None:
-    with Image.open(BytesIO(content)) as image:
-        image.draft("RGB", (192, 192))
-        image.load()
 
 
 @click.command(help=__doc__)
@@ -120,11 +109,6 @@ def main(preset: str, path: Path | None) -> None:
     rows += [("the peers' three steps", duration(sum(theirs)))]
     rows += [(f"· {name}", duration(seconds)) for name, seconds in zip(peers, theirs, strict=True)]
     rows += [("peers ÷ `annotate`", f"{sum(theirs) / ours:.1f}×")]
-    large = min(
-        DATA.glob("formats/large/*"), key=lambda p: abs(np.prod(Image.open(p).size) - 12e6)
-    ).read_bytes()
-    whole, decoding = interleaved(partial(model.annotate, large), partial(draft_decode, large), seconds=2)
-    rows += [("12 MP JPEG ÷ its draft decode", f"{whole / decoding:.2f}× of {duration(decoding)}")]
     print(machine())
     print_table(["", preset], rows)
 

@@ -1,4 +1,4 @@
-"""Times `fast` against decoders, and against another build of aia: bench/run speed [PART...] [--other FOLDER].
+"""Times `fast` against decoders, and another build of aia: bench/run speed [PART...] [--other FOLDER].
 
 FOLDER is where `pip install --target` put that build. Each build trains its own model on Corel5K.
 """
@@ -22,6 +22,8 @@ from typing import NamedTuple
 import click
 import cv2
 import numpy as np
+import pillow_heif
+import tifffile
 from PIL import Image
 
 import aia
@@ -121,10 +123,19 @@ def kernels(builds: list[Build], work: Path) -> None:
     print_table(["Work", "Time", "Against", "Ratio"], rows)
 
 
+def save_dng(path: Path, image: Image.Image) -> None:
+    camera = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Make"), (272, "s", 0, "Model")]
+    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    with tifffile.TiffWriter(path) as file:
+        preview = {"compression": "jpeg", "rowsperstrip": image.height, "subfiletype": 1, "subifds": 1}
+        file.write(np.asarray(image), extratags=camera, metadata=None, **preview)
+        file.write(
+            np.asarray(image)[..., 1] * np.uint16(257), photometric=32803, extratags=mosaic, metadata=None
+        )
+
+
 def samples(work: Path) -> dict[str, Path]:
     """A folder for each kind of input."""
-    import pillow_heif
-
     pillow_heif.register_heif_opener()
     kinds = {
         "500-pixel JPEG": ("jpg", (500, 375)),
@@ -132,14 +143,14 @@ def samples(work: Path) -> dict[str, Path]:
         "1080p PNG": ("png", (1920, 1080)),
         "1080p WebP": ("webp", (1920, 1080)),
         "1080p HEIC": ("heic", (1920, 1080)),
+        "DNG with a 12 MP preview": ("dng", (4000, 3000)),
         "1080p array": ("npy", (1920, 1080)),
     }
     given = {
         "thumbnail": THUMBNAILS[::25],
         "camera JPEG": CAMERA,
-        "RAW": sorted(DATA.rglob("*.[Dd][Nn][Gg]"))[:4],
     }
-    folders = {name: work / name for name in [*given, *kinds] if given.get(name, True)}
+    folders = {name: work / name for name in [*given, *kinds]}
     for name, folder in folders.items():
         if folder.exists():
             continue
@@ -149,7 +160,9 @@ def samples(work: Path) -> dict[str, Path]:
         for path in CAMERA[1:5] if name in kinds else []:
             ending, size = kinds[name]
             image, target = Image.open(path).resize(size, reducing_gap=2), folder / f"{path.stem}.{ending}"
-            np.save(target, image) if ending == "npy" else image.save(target, quality=85)
+            {"npy": np.save, "dng": save_dng}.get(ending, lambda to, it: it.save(to, quality=85))(
+                target, image
+            )
     return folders
 
 
@@ -181,7 +194,9 @@ def inputs(builds: list[Build], work: Path) -> None:
     with ExitStack() as stack:
         timers = [stack.enter_context(build.started("-c", TIMER, build.model)) for build in builds]
         for build, port in zip(builds, ports, strict=True):
-            stack.enter_context(build.started("-m", "aia", "serve", build.model, "--port", port, "--workers", 1))
+            stack.enter_context(
+                build.started("-m", "aia", "serve", build.model, "--port", port, "--workers", 1)
+            )
         time.sleep(4)
         for name, folder in folders.items():
             rows.append([name, compared([partial(in_python, timer, folder) for timer in timers], 7), "", ""])

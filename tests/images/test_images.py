@@ -13,10 +13,10 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from aia.errors import ImageError
-from aia.images import formats, reading
+from aia.images import colours, formats, reading
 from aia.images.reading import ImageTooLarge, read_image
 
 
@@ -160,21 +160,47 @@ def test_heic_named_jpg_works_or_names_the_extra(picture, tmp_path, monkeypatch)
         read_image(tmp_path / "a.jpg")
 
 
-@pytest.mark.parametrize("preview", [True, False])
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_block_means_are_turned_and_converted_once(picture, data, monkeypatch, mode, orientation):
+    profiles = (Image.open(path).info.get("icc_profile") for path in sorted(data.glob("formats/jpeg/*")))
+    wide = next(profile for profile in profiles if profile and colours._profile_transform(profile, "RGB"))
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    content = saved(picture.resize((1603, 1069)).convert(mode), "JPEG", exif=exif, icc_profile=wide)
+    expected = read_image(Image.open(io.BytesIO(content)), 192)
+    monkeypatch.setattr(JpegImagePlugin.JpegImageFile, "load", None)
+    assert difference(read_image(content, 192), expected) < 1.5
+
+
+def test_a_large_jpeg_that_is_cut_short_is_refused(picture):
+    with pytest.raises(ImageError, match="truncated"):
+        read_image(saved(picture.resize((1600, 1600)), "JPEG")[:-3000], 192)
+
+
+@pytest.mark.parametrize("preview", ["jpeg", "none", None])
 def test_raw_is_read_upright(picture, tmp_path, monkeypatch, preview):
     path = tmp_path / "a.tif"
     camera = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Make"), (272, "s", 0, "Model"), (274, "H", 1, 6)]
     mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
-    sideways = np.rot90(np.asarray(picture))
+    sideways = np.rot90(np.asarray(picture.resize((768, 512))))
     with tifffile.TiffWriter(path) as file:
         if preview:
-            file.write(sideways, subfiletype=1, subifds=1, extratags=camera, metadata=None)
+            file.write(
+                sideways,
+                subfiletype=1,
+                subifds=1,
+                compression=preview,
+                rowsperstrip=9999,
+                extratags=camera,
+                metadata=None,
+            )
         sensor = sideways[..., 1] * np.uint16(257)
         file.write(sensor, photometric=32803, extratags=mosaic + camera * (not preview), metadata=None)
     rgb = read_image(path, 96)
     assert rgb.shape == (64, 96, 3)
     assert np.corrcoef(rgb[..., 1].ravel(), read_image(picture, 96)[..., 1].ravel())[0, 1] > 0.9
-    assert not preview or difference(rgb, read_image(picture, 96)) < 1
+    assert not preview or difference(rgb, read_image(picture, 96)) < 1.5
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(ImageError, match=r"\[raw\]"):
         read_image(path)

@@ -1,11 +1,14 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import aia
 from aia.library import score_cache, search
@@ -107,3 +110,31 @@ def test_bad_queries(run, model_file, model, photos):
     ]:
         result = run("search", model_file, photos, *arguments)
         assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_workers_can_develop_raw_files_after_the_example_was(scenes, tmp_path):
+    model, photos = tmp_path / "paper.aia", tmp_path / "photos"
+    aia.Annotator("paper", "jec", ["whole"], features=["rgb"]).fit(*scenes).save(model)
+    photos.mkdir()
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (271, "s", 0, "A"),
+        (33421, "H", 2, (2, 2)),
+        (33422, "B", 4, (0, 1, 1, 2)),
+    ]
+    for number in range(260):
+        sensor = np.random.default_rng(number).integers(0, 65535, (64, 64), np.uint16)
+        tifffile.imwrite(photos / f"{number}.dng", sensor, photometric=32803, extratags=tags, metadata=None)
+    command = [
+        sys.executable,
+        "-m",
+        "aia",
+        "search",
+        model,
+        photos,
+        "--like",
+        photos / "0.dng",
+        "--jobs",
+        "2",
+    ]
+    assert b".dng" in subprocess.run(command, capture_output=True, check=True, timeout=60).stdout

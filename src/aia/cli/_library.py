@@ -1,5 +1,6 @@
 """What the commands that go through folders of photos share."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -49,6 +50,8 @@ def library(model_file: Path, jobs: int | None, scheduler: str | None, no_cache:
     from aia.library.score_cache import ScoreCache
     from aia.library.scoring import score_folders
 
+    # LibRaw's own threads would exceed --jobs, and once it has started them a forked worker hangs.
+    os.environ["OMP_NUM_THREADS"] = "1"
     model = load(model_file, jobs=jobs)
     if not model.reads_images:
         raise InputError(f"{model_file}: the model was trained on features, not images")

@@ -33,10 +33,15 @@ def resized(image: Array, height: int, width: int) -> Array:
     return image if image.shape[:2] == (height, width) else aia_core.resize(image, height, width)
 
 
-def to_rgb(image: Image.Image, size: tuple[int, int]) -> Array:
-    """Shrinks first, so that the other steps meet few pixels."""
+def to_rgb(image: Image.Image, size: tuple[int, int], original: Image.Image | None = None) -> Array:
+    """Shrinks first, so that the other steps meet few pixels. `original` has the metadata."""
     image.load()  # turns a TIFF upright, and finds what a PNG keeps after its pixels
-    turn, profile, code_points = _turn(image), image.info.get("icc_profile"), image.info.get(CODE_POINTS)
+    original = original or image
+    turn, profile, code_points = (
+        _turn(original),
+        original.info.get("icc_profile"),
+        original.info.get(CODE_POINTS),
+    )
     if image.mode not in ("RGB", "L", "CMYK") or "transparency" in image.info:
         image = _plain(image)
     if size != image.size and image.mode in ("RGB", "L") and image.width * image.height <= _WORTH_COPYING:

@@ -14,8 +14,14 @@ from aia_core.jpeg import header, jpeg_eighth
 _LARGEST = 100 << 20  # bytes that are read at once
 
 
-def quick_jpeg(file: IO[bytes], side: int | None, max_pixels: int) -> Array | None:
-    """As `read_image`; or None for another kind of file, or a damaged one, which Pillow may yet mend."""
+def quick_jpeg(
+    file: IO[bytes], side: int | None, max_pixels: int, opened: Image.Image | None = None
+) -> Array | None:
+    """As `read_image`; or None for another kind of file, or a damaged one, which Pillow may yet mend.
+
+    `opened` is the same image, with metadata from outside the file.
+    """
+    file.seek(0)
     if side is None or file.read(2) != b"\xff\xd8" or file.seek(0, io.SEEK_END) > _LARGEST:
         return None
     file.seek(0)
@@ -36,8 +42,7 @@ def quick_jpeg(file: IO[bytes], side: int | None, max_pixels: int) -> Array | No
     except (ValueError, OSError):
         return None
     pixels = resized(pixels, size[1], size[0])
-    if not has_metadata:
+    if not (has_metadata or opened):
         return pixels
     image = Image.fromarray(pixels if components == 3 else pixels[..., 0])
-    image.info = open_image(io.BytesIO(data), max_pixels).info
-    return to_rgb(image, size)
+    return to_rgb(image, size, opened or open_image(io.BytesIO(data), max_pixels))

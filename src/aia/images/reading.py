@@ -6,7 +6,7 @@ import threading
 from typing import IO, Any, TypeAlias
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from aia._base.arrays import Array
 from aia.errors import ImageError, InputError
@@ -84,11 +84,17 @@ def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
 
 
 def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
-    file.seek(0)
     if (pixels := quick_jpeg(file, side, max_pixels)) is not None:
         return pixels
     file.seek(0)
     image = open_image(file, max_pixels)
+    preview = image.fp if isinstance(image, ImageFile.ImageFile) and image.format == "JPEG" else None
+    if (
+        preview
+        and preview is not file
+        and (pixels := quick_jpeg(preview, side, max_pixels, image)) is not None
+    ):
+        return pixels  # of a RAW file
     size = shrunk(image.size, side)
     if size != image.size:
         image.draft(None, size)

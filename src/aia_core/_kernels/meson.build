@@ -11,6 +11,8 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
+# SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
+own_args = {'sift': ['-DAT_MOST_8_LANES']}
 
 foreach level, flags : levels
   foreach job : jobs + pipeline
@@ -19,8 +21,7 @@ foreach level, flags : levels
       name,
       job + '.pyx',
       cython_args: cython_args + ['--module-name', 'aia_core._kernels.' + name],
-      # SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
-      c_args: kernel_args + numpy_args + flags + (job == 'sift' ? ['-DAT_MOST_8_LANES'] : []),
+      c_args: kernel_args + flags + own_args.get(job, job in pipeline ? numpy_args + ['-DTAKES_OBJECTS'] : []),
       dependencies: libm,
       install: true,
       subdir: 'aia_core/_kernels',

@@ -3,10 +3,13 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Kernels specialise by passing constants to `cdef inline` functions, which works only if they inline. */
+/* Kernels specialise by passing constants to `cdef inline` functions, which works only if they inline. A module
+   that converts Python's numbers must leave that to the compiler, since Cython's own helpers call themselves. */
+#ifndef TAKES_OBJECTS
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
-#define OP static CYTHON_INLINE
+#endif
+#define OP static inline __attribute__((always_inline))
 
 #if defined(__AVX512VNNI__) && !defined(AT_MOST_8_LANES)
 #define LANES 16
