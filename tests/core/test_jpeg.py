@@ -46,7 +46,7 @@ def test_luma_equals_libjpegs(rng, height, width, mode, options):
     np.testing.assert_array_equal(jpeg_eighth(data), np.dstack([by_pillow(data, "L")] * 3))
 
 
-@given(generators, sizes(600, 320), sizes(600, 320), settings)
+@given(generators, st.integers(320, 600), st.integers(320, 600), settings)
 def test_colours_are_libjpegs_but_for_interpolation(rng, height, width, options):
     pixels = resize(rng.integers(60, 200, (3, 3, 3), np.uint8), height, width)
     data = encoded(pixels, **options | {"quality": 50 + options["quality"] // 2})

@@ -179,7 +179,7 @@ def make_photos(root, *names):
     ("folders", "advice"),
     [
         (["train/sea", "train/sand", "val/sea", "val/sand"], "name one, such as .*set/train"),
-        (["2023", "2024"], "--by-folder.*--words"),
+        (["2023", "2024"], "--by-folder.*name a table"),
         (["2023-05 Rome", "Family"], "--by-folder"),
         (["100CANON", "101CANON"], "--by-folder"),
     ],
