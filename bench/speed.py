@@ -34,11 +34,15 @@ CAMERA = sorted(DATA.glob("formats/large/*"))
 THUMBNAILS = sorted(DATA.glob("corel5k/images/*"))
 # Answers each line, a folder, with the seconds that `annotate` takes for one of its files.
 TIMER = """
-import pathlib, sys, time, aia, numpy
+import os, pathlib, sys, time
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+import aia, numpy
 model = aia.load(sys.argv[1])
 for line in sys.stdin:
-    images = [numpy.load(p) if p.suffix == ".npy" else p.read_bytes() for p in
-    pathlib.Path(line[:-1]).iterdir()] start = time.perf_counter() list(map(model.annotate, images))
+    paths = pathlib.Path(line[:-1]).iterdir()
+    images = [numpy.load(path) if path.suffix == ".npy" else path.read_bytes() for path in paths]
+    start = time.perf_counter()
+    list(map(model.annotate, images))
     print((time.perf_counter() - start) / len(images), flush=True)
 """
 
@@ -53,7 +57,7 @@ class Build(NamedTuple):
 
     @contextmanager
     def started(self, *arguments: object) -> Iterator["subprocess.Popen[str]"]:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         line = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(line, env=self.environment, text=True, **pipes) as process:
             try:

@@ -5,6 +5,7 @@ import pytest
 
 import aia.report.page
 from aia.errors import InputError
+from aia.images.picture import read_picture
 from aia.report import write_evaluation_page, write_page
 
 WORDS = ["sky", "</script><b>x</b>", "=1+1\n$data"]
@@ -39,7 +40,7 @@ def test_filter_slider_and_salient_region(show, scenes, tmp_path):
     page = show(tmp_path / "a.html")
     assert (page.title(), texts(page, ".name"), page.locator("b, i").count()) == ("<i>", names, 0)
     assert texts(page, "figure:first-child .keyword") == ["sky0.90", f"{WORDS[1]}0.50"]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 6
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 3
     page.fill("#filter", "SKY")
     assert texts(page, ".name") == [names[0], "c"]
     page.fill("#confidence", "0.1")
@@ -51,6 +52,10 @@ def test_filter_slider_and_salient_region(show, scenes, tmp_path):
     assert page.locator(".shade:visible").count() == 0
     page.check("#salient")
     assert page.locator(".shade:visible").count() == 2
+    pixels = page.locator(".shade").last.evaluate(
+        "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
+    )
+    np.testing.assert_array_equal(np.array(pixels[3::4]) == 0, read_picture(scenes[0][0]).roi().ravel())
 
 
 def test_the_evaluation_page_shows_figures_and_worst_mistakes(show, scenes, tmp_path):

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aia._base.arrays import Array
 from aia._base.options import check_range
 
@@ -27,9 +25,12 @@ def cut_off(top: int | None, min_confidence: float | None) -> float:
 
 
 def best_keywords(scores: Array, vocabulary: Sequence[str], top: int | None, least: float) -> list[Keyword]:
-    columns = np.flatnonzero(scores >= least)
-    best = columns[np.argsort(-scores[columns], kind="stable")[:top]]
-    return [Keyword(vocabulary[column], float(scores[column])) for column in best]
+    (columns,) = (scores >= least).nonzero()
+    best = columns[(-scores[columns]).argsort(kind="stable")[:top]]
+    return [
+        Keyword(vocabulary[column], value)
+        for column, value in zip(best.tolist(), scores[best].tolist(), strict=True)
+    ]
 
 
 def keywords_as_json(keywords: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:

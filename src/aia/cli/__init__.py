@@ -24,12 +24,16 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        import numpy as np
         from PIL import Image
 
         from aia.cli._common import say
         from aia.images.formats import MAX_PIXELS
 
         Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # global, so only a program may raise it
+        # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one it
+        # would return each decoder's buffers to the system, and page faults would take a third of the time.
+        np.empty(24 << 20, np.uint8)
         warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file; real failures are reported
         warnings.showwarning = lambda message, *_, **__: say(f"aia: {message}")
         try:

@@ -56,7 +56,8 @@ class Extractor(Saved, ABC):
             for name, vector in vectors.items():
                 arrays[name][count - 1] = vector
         traits = arrays.pop(TRAITS, None)
-        return Features(arrays, {name: self.metric(name) for name in arrays}, traits)[:count]
+        features = Features(arrays, {name: self.metric(name) for name in arrays}, traits)
+        return features if count == most else features[:count]
 
 
 def image_batches(images: Iterable[ImageSource], workers: Workers) -> Iterable[list[ImageSource]]:

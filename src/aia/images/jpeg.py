@@ -1,4 +1,4 @@
-"""Two quick ways to read a JPEG: from its blocks' means, or, if it is small and plain, without parsing it."""
+"""Two quick ways to read a JPEG: from its blocks' means, or, if it is smaller, by Pillow's decoder alone."""
 
 import io
 from typing import IO
@@ -31,14 +31,15 @@ def quick_jpeg(
     width, height, components, has_metadata = found
     check_size(width, height, max_pixels)
     size = shrunk((width, height), side)
-    scale = min(width // size[0], height // size[1])
+    scale = 1 << min(width // size[0], height // size[1]).bit_length() - 1
+    if scale < 8 and (has_metadata or components == 1):  # Pillow has to parse those anyway
+        return None
     try:
         if scale >= 8:
             pixels = jpeg_eighth(data)
-        elif scale == 1 and not has_metadata and components == 3:
-            pixels = np.asarray(Image.frombytes("RGB", (width, height), data, "jpeg", "RGB", ""))
         else:
-            return None
+            drafted = -(-width // scale), -(-height // scale)
+            pixels = np.asarray(Image.frombytes("RGB", drafted, data, "jpeg", "RGB", "", scale))
     except (ValueError, OSError):
         return None
     pixels = resized(pixels, size[1], size[0])

@@ -22,8 +22,11 @@ LEAST_SPREAD = 0.05  # of a trait over a collection, so that on a uniform one a 
 class Picture:
     def __init__(self, source: Array) -> None:
         """`source` is upright (height, width, 3) uint8 sRGB."""
+        height, width = source.shape[:2]
+        longest = max(height, width)
         height, width = (
-            max(round(side * LONG_SIDE / max(source.shape[:2])), LEAST_SIDE) for side in source.shape[:2]
+            max(round(height * LONG_SIDE / longest), LEAST_SIDE),
+            max(round(width * LONG_SIDE / longest), LEAST_SIDE),
         )
         self.source, self.rgb, self.shape = source, resized(source, height, width), (height, width)
         self._planes: dict[str, Array] = {}

@@ -52,14 +52,16 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
     (height, width, 3) uint8, upright, in sRGB. Whatever goes wrong raises `ImageError`.
     """
     try:
+        if isinstance(source, bytes | bytearray | memoryview):
+            return _read_file(io.BytesIO(source), side, max_pixels)
         if isinstance(source, np.ndarray):
             return _read_array(source, side, max_pixels)
         if isinstance(source, Image.Image):
             check_size(*source.size, max_pixels)
             return to_rgb(source, shrunk(source.size, side))
-        if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        if not isinstance(source, str | os.PathLike):
             raise InputError("an image must be a path, bytes, a PIL image or an array")
-        with open(source, "rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:  # noqa: PTH123
+        with open(source, "rb") as file:  # noqa: PTH123
             return _read_file(file if file.seekable() else _drained(file), side, max_pixels)
     except Exception as error:  # decoders raise many kinds, and none may end a batch
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"

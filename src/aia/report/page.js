@@ -29,12 +29,22 @@ function chip(word, confidence, kind) {
   return element;
 }
 
+function shade(height, width, edges) {
+  const canvas = make("canvas", { height, width, className: "shade" });
+  const pixels = new ImageData(width, height), bytes = atob(edges);
+  const edge = (n) => (2 * n < bytes.length ? bytes.charCodeAt(2 * n) + 256 * bytes.charCodeAt(2 * n + 1) : width * height);
+  for (let n = 0, start = 0; start < width * height; start = edge(n + 1), n += 2) {
+    for (let pixel = start, end = edge(n); pixel < end; pixel++) pixels.data[4 * pixel + 3] = 200;
+  }
+  canvas.getContext("2d").putImageData(pixels, 0, 0);
+  return canvas;
+}
+
 function card(photo, remark = photo.relevance) {
   const frame = make("div", { className: "frame", title: "Click for the salient region" });
   frame.onclick = () => frame.classList.toggle("flipped");
   if (photo.thumbnail) {
-    frame.append(make("img", { src: photo.thumbnail, alt: photo.name }),
-      make("img", { src: photo.shade, alt: "", className: "shade" }));
+    frame.append(make("img", { src: photo.thumbnail, alt: photo.name }), shade(...photo.shade));
   }
   const given = photo.keywords.filter(([, confidence]) => confidence >= least);
   const verdict = (word) => (photo.truth ? (photo.truth.includes(word) ? "right" : "wrong") : "");

@@ -1,9 +1,10 @@
-"""An image and its salient region, as data URLs."""
+"""An image and its salient region, as text for a page."""
 
 import base64
 import io
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from aia.errors import ImageError
@@ -11,21 +12,16 @@ from aia.images.picture import read_picture
 from aia.images.reading import ImageSource
 
 
-def thumbnail(image: ImageSource) -> dict[str, str]:
+def thumbnail(image: ImageSource) -> dict[str, Any]:
     """Empty if the image can no longer be read; its keywords are still worth showing."""
     try:
         picture = read_picture(image)
     except ImageError:
         return {}
-    shade = Image.fromarray(picture.roi().view("u1"), "P")
-    shade.putpalette([0, 0, 0, 200, 0, 0, 0, 0], "RGBA")
+    Image.fromarray(picture.rgb).save(file := io.BytesIO(), "jpeg", quality=70)
+    # The pixels, counted along the rows, at which the shade ends or begins again.
+    edges = np.flatnonzero(np.diff(picture.roi().ravel(), prepend=False)).astype("<u2")
     return {
-        "thumbnail": _data_url(Image.fromarray(picture.rgb), "jpeg", quality=70),
-        "shade": _data_url(shade, "png", bits=1, compress_level=1),
+        "thumbnail": "data:image/jpeg;base64," + base64.b64encode(file.getbuffer()).decode(),
+        "shade": [*picture.shape, base64.b64encode(edges.tobytes()).decode()],
     }
-
-
-def _data_url(image: Image.Image, kind: str, **options: Any) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getbuffer()).decode()}"

@@ -9,6 +9,7 @@ from libc.string cimport memcpy
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.simd cimport *
+from aia_core._kernels.vmath cimport vstore_upto
 from aia_core._kernels.vmath cimport *
 
 cdef enum:
@@ -89,16 +90,16 @@ cdef inline void convert_to(int space, const uint8_t* rgb, Py_ssize_t n, void* o
         for i from 0 <= i < size by LANES:
             transform(space, vload(&channels[0][i]), vload(&channels[1][i]), vload(&channels[2][i]), planes)
             for c in range(count):
-                vstore(&channels[c][i], planes[c])
-        for c in range(count):
-            if as_bytes:
-                low, scale = vsplat(LOW[space][c]), vsplat(256 / (HIGH[space][c] - LOW[space][c]))
-                for i from 0 <= i < size by LANES:
-                    # The nudge puts a value on a boundary in the upper part at every CPU level.
-                    vstore_u8(levels + i, (vload(&channels[c][i]) - low) * scale + vsplat(1e-4))
-                memcpy(<uint8_t*>out + c * plane_stride + start, levels, size)
-            else:
-                memcpy(<float*>out + c * plane_stride + start, channels[c], size * sizeof(float))
+                if as_bytes:
+                    vstore(&channels[c][i], planes[c])
+                else:
+                    vstore_upto(<float*>out + c * plane_stride + start + i, planes[c], size - i)
+        for c in range(count if as_bytes else 0):
+            low, scale = vsplat(LOW[space][c]), vsplat(256 / (HIGH[space][c] - LOW[space][c]))
+            for i from 0 <= i < size by LANES:
+                # The nudge puts a value on a boundary in the upper part at every CPU level.
+                vstore_u8(levels + i, (vload(&channels[c][i]) - low) * scale + vsplat(1e-4))
+            memcpy(<uint8_t*>out + c * plane_stride + start, levels, size)
         rgb += 3 * size
 
 
@@ -108,6 +109,10 @@ cdef void convert(const uint8_t* rgb, Py_ssize_t n, int space, void* out, Py_ssi
         convert_to(LAB, rgb, n, out, plane_stride, as_bytes)
     elif space == GREY:
         convert_to(GREY, rgb, n, out, plane_stride, as_bytes)
+    elif space == RG:
+        convert_to(RG, rgb, n, out, plane_stride, as_bytes)
+    elif space == HSV:
+        convert_to(HSV, rgb, n, out, plane_stride, as_bytes)
     else:
         convert_to(space, rgb, n, out, plane_stride, as_bytes)
 

@@ -111,8 +111,8 @@ cdef inline void add_quads(bint narrow, bint fetch, const Quad* quads, Py_ssize_
 cdef inline void add_tile(int metric, bint narrow, int height, int width, const float* x, Py_ssize_t bins,
                           const void* block, Py_ssize_t depth, Py_ssize_t rows, float* totals) noexcept nogil:
     """Add the terms of `depth` bins for `height` queries, `width` vectors of the panel at a time."""
-    cdef vf[3][8] sums
-    cdef vf[3] value
+    cdef vf[6][8] sums
+    cdef vf[6] value
     cdef vf y
     cdef Py_ssize_t column, i, q, v
     for column in range((rows - 1) // (width * LANES) + 1):
@@ -217,6 +217,10 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
                     add_quads(narrow, q == 0, queries[q].quads + starts[0], starts[1] - starts[0], panel,
                               totals + q * PANEL)
                 q += 1
+            elif metric == DOT and LANES == 16 and rows <= 2 * LANES and q + 6 <= count:  # as a PCA of descriptors
+                add_tile(metric, narrow, 6, 2, queries[q].values + start, bins, block, depth, rows,
+                         totals + q * PANEL)
+                q += 6
             elif q + height <= count:
                 for i in range(fetched, min(fetched + per_tile, DEPTH)):
                     fetch_bin(narrow, block, (DEPTH + i) * PANEL)
@@ -224,6 +228,10 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
                 add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
                 q += height
+            elif LANES == 16 and rows <= 2 * LANES:
+                add_tile(metric, narrow, 1, 2, queries[q].values + start, bins, block, depth, rows,
+                         totals + q * PANEL)
+                q += 1
             elif rows <= 4 * LANES:
                 add_tile(metric, narrow, 1, 4, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
