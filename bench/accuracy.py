@@ -46,7 +46,11 @@ def draw(points: dict[str, tuple[float, float]]) -> None:
         axes.plot(*point, "o", color="tab:blue", markersize=8)
         axes.annotate(name, point, (8, -3), textcoords="offset points")
     axes.set(
-        xscale="log", xlim=(1, 300), ylim=(20, 60), xlabel="ms per image, on one core", ylabel="F1 on Corel5K"
+        xscale="log",
+        xlim=(0.4, 200),
+        ylim=(20, 60),
+        xlabel="ms per image, on one core",
+        ylabel="F1 on Corel5K",
     )
     axes.xaxis.set_major_formatter("{x:g}")
     figure.savefig(DOCS / "accuracy.png", dpi=110)
