@@ -3,6 +3,7 @@ import fcntl
 import io
 import json
 import os
+import re
 import resource
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 import aia
 from aia.labels.sources import read_labels
@@ -180,3 +182,14 @@ def test_annotating_loads_no_more_than_it_needs(model_file, photos):
     assert [
         name for name in ("lxml", "rawpy", "pillow_heif", "tqdm", "aia.report") if name in imports.stderr
     ] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_more_jobs_take_no_more_memory_for_large_images(model_file, tmp_path):
+    Image.new("RGB", (8000, 8000)).save(tmp_path / "0.png", compress_level=1)
+    for name in ("1.png", "2.png"):
+        (tmp_path / name).hardlink_to(tmp_path / "0.png")
+    report = "import aia.cli\ntry: aia.cli.main()\nfinally: print(open('/proc/self/status').read())"
+    command = [sys.executable, "-c", report, "annotate", model_file, tmp_path, "--no-cache", "--jobs"]
+    one, three = (int(re.search(rb"VmHWM:\s*(\d+)", subprocess.check_output([*command, j]))[1]) for j in "13")
+    assert three < 1.3 * one

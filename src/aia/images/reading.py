@@ -1,7 +1,9 @@
 """Decodes images into upright 8-bit sRGB."""
 
+import ctypes
 import io
 import os
+import sys
 import threading
 from typing import IO, Any, TypeAlias
 
@@ -82,7 +84,16 @@ def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
         return _decode(file, side, min(max_pixels, _LARGE))
     except Image.DecompressionBombError:
         with large_image_lock:
-            return _decode(file, side, max_pixels)
+            try:
+                return _decode(file, side, max_pixels)
+            finally:
+                _give_back_memory()
+
+
+def _give_back_memory() -> None:
+    """glibc would keep what this thread has freed, and take as much again for the next thread's image."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
