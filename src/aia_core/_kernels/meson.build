@@ -11,6 +11,7 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
+kernel_args += '-Wno-unused-function'  # Cython emits every inline function of a .pxd
 # SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
 own_args = {'sift': ['-DAT_MOST_8_LANES']}
 

@@ -15,7 +15,9 @@ from aia_core._kernels.simd cimport *
 cdef enum:
     LEFT_TO_FILTER = 3
     LARGEST_BOX = 256  # whose sum fits 16 bits
-    TOGETHER = 4  # vectors, or pixels, whose sums do not wait for each other
+    MOST_AHEAD = 1 << 16  # bytes
+    VECTORS = 8  # down, whose sums do not wait for each other
+    TOGETHER = 4  # pixels across, likewise
 
 
 ctypedef struct Filter:
@@ -78,17 +80,22 @@ cdef void sum_rows(const uint8_t* row, Py_ssize_t stride, Py_ssize_t count, Py_s
         done += 3
 
 
-cdef void filter_down(const uint16_t** rows, const float* weights, Py_ssize_t taps, Py_ssize_t n,
-                      float* out) noexcept nogil:
-    cdef vf[TOGETHER] sums
-    cdef Py_ssize_t i, t, v
-    for i from 0 <= i < n by TOGETHER * LANES:
-        for v in range(TOGETHER):
+cdef void filter_down(const uint16_t** rows, const float* weights, Py_ssize_t taps, Py_ssize_t n, float* out,
+                      const uint8_t* coming, Py_ssize_t size) noexcept nogil:
+    """Meanwhile fetches the `size` bytes that are summed next, so that memory does not rest."""
+    cdef vf[VECTORS] sums
+    cdef Py_ssize_t i, t, v, fetched = 0, each = size * VECTORS * LANES // (n * taps) + 1, due = 0
+    for i from 0 <= i < n by VECTORS * LANES:
+        for v in range(VECTORS):
             sums[v] = vsplat(0)
         for t in range(taps):
-            for v in range(TOGETHER):
+            due = min(due + each, size)
+            while fetched < due:
+                prefetch(coming + fetched)
+                fetched += 64
+            for v in range(VECTORS):
                 sums[v] = sums[v] + vsplat(weights[t]) * vload_u16(rows[t] + i + v * LANES)
-        for v in range(TOGETHER):
+        for v in range(VECTORS):
             vstore(out + i + v * LANES, sums[v])
 
 
@@ -124,8 +131,8 @@ cdef void filter_across(const float* line, Py_ssize_t channels, const Filter* ac
 
 cdef int resize(const Pixels* image, Py_ssize_t height, Py_ssize_t width, uint8_t* out) noexcept nogil:
     """The pixels of a row are packed, and have at most four channels."""
-    cdef Py_ssize_t channels = image.channels, n = image.width * channels, pitch = round_up(n, TOGETHER * LANES)
-    cdef Py_ssize_t result_size = width * channels, summed = 0, y, t, i
+    cdef Py_ssize_t channels = image.channels, n = image.width * channels, pitch = round_up(n, VECTORS * LANES)
+    cdef Py_ssize_t result_size = width * channels, summed = 0, start, coming, y, t, i
     cdef Scratch scratch = Scratch(NULL, False)
     cdef Filter down = plan(&scratch, image.height, height), across = plan(&scratch, image.width, width)
     cdef uint16_t* ring = <uint16_t*>zeros(&scratch, down.taps * pitch // 2)  # the last few rows of boxes
@@ -144,7 +151,10 @@ cdef int resize(const Pixels* image, Py_ssize_t height, Py_ssize_t width, uint8_
             summed += 1
         for t in range(down.taps):
             rows[t] = ring + (down.first[y] + t) % down.taps * pitch
-        filter_down(rows, down.weights + y * down.taps, down.taps, n, line)
+        start = min(summed * down.box, image.height - 1)
+        coming = min(image.height // height, image.height - start, MOST_AHEAD // n) * n if image.row_stride == n else 0
+        filter_down(rows, down.weights + y * down.taps, down.taps, n, line, image.data + start * image.row_stride,
+                    coming)
         if across.box > 1:
             sum_columns(line, channels, &across, boxes)
         filter_across(boxes if across.box > 1 else line, channels, &across, width, result)

@@ -127,7 +127,8 @@ OP vf vload_f16(const uint16_t *p) {
     return (vf)((vu)vif_less(small, vsplat(0x1p-14f), small, normal) | (half ^ size) << 16);
 }
 OP vf vload_u8(const uint8_t *p) { return vfloat(EACH(vi, p[i])); }
-OP vf vload_u16(const uint16_t *p) { return vfloat(EACH(vi, p[i])); }
+VECTOR(uint16_t, vh, 4);
+OP vf vload_u16(const uint16_t *p) { return vfloat(__builtin_convertvector(LOAD(vh, p), vi)); }
 OP vf vload_sums(const sum_t *p) { return vfloat(EACH(vi, p[i])); }
 OP void vstore_u8(uint8_t *p, vf v) { vi n = vtruncate(vmin(v, vsplat(255))); for (int i = 0; i < 4; i++) p[i] = n[i]; }
 OP vi vdot(vi sums, vi u, vi s) {
