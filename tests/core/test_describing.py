@@ -109,6 +109,17 @@ def test_joining():
     np.testing.assert_allclose(describing.join(encoded, parts, final), expected, atol=1e-5)
 
 
+def test_encoding_can_join_at_once():
+    rng = np.random.default_rng(0)
+    parts, final = (
+        [(*projection(rng, 5, length), 1) for length in (2048, 2048, 2048, 256)],
+        projection(rng, 9, 20),
+    )
+    given = [(picture(rng, 40, 50), np.ones((40, 50), bool)) for _ in range(3)], vocabularies(rng), [0]
+    expected = describing.join(describing.encode(*given)[0], parts, final)
+    np.testing.assert_array_equal(describing.encode(*given, parts, final)[0], expected)
+
+
 def test_parts_that_do_not_fit_are_refused():
     rng = np.random.default_rng(0)
     rgb, learned = picture(rng, 40, 40), vocabularies(rng)

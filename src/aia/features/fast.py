@@ -104,7 +104,9 @@ class FastFeatures(RegionExtractor):
             part.fit(rows, min(part.size, max(len(rows) // 3, 3)), seed, 0.5, np.float16)
 
         list(workers.map(fit_part, list(zip(ends, self.parts.values(), strict=True))))
-        joined = np.vstack(list(workers.map(self.join, [encoded for encoded, _ in described])))
+        joined = np.vstack(
+            list(workers.map(lambda batch: describing.join(batch[0], self.projections()), described))
+        )
         self.final.fit(joined, FINAL, seed, dtype=np.float16)
         reduced, spreads = self.final(joined), np.maximum(np.std(traits, 0), LEAST_SPREAD)
         self.trait_scales_ = np.sqrt(TRAITS_SHARE * reduced.var(0).sum() / len(spreads)) / spreads
@@ -128,8 +130,8 @@ class FastFeatures(RegionExtractor):
         drawn = sample_descriptors(pictures, with_heights, DESCRIPTORS // len(pictures), workers, seed)
         list(workers.map(learn, KINDS))
 
-    def encode(self, pictures: Sequence[Picture]) -> tuple[Array, Array]:
-        """A row for each picture: the vectors of `parts` before their PCA, and its traits."""
+    def encode(self, pictures: Sequence[Picture], reduced: bool = False) -> tuple[Array, Array]:
+        """A row for each picture: the vectors of `parts`, before or after all PCA, and its traits."""
         salient = self.roi == "salient" and self.regions != ["whole"]
         return describing.encode(
             [(p.rgb, axes_for(p.shape) if salient else self.mask(p)) for p in pictures],
@@ -138,18 +140,18 @@ class FastFeatures(RegionExtractor):
                 for v in self.vocabularies.values()
             ],
             [REGIONS.index(region) for region in self.regions],
+            *((self.projections(), (self.final.axes_, self.final.centre_)) if reduced else ()),
         )
 
-    def join(self, encoded: Array, final: tuple[aia_core.Gallery, Array] | None = None) -> Array:
-        return describing.join(encoded, [(p.axes_, p.centre_, p.weight) for p in self.parts.values()], final)
+    def projections(self) -> list[tuple[aia_core.Gallery, Array, float]]:
+        return [(part.axes_, part.centre_, part.weight) for part in self.parts.values()]
 
     def with_traits(self, reduced: Array, traits: Array) -> list[dict[str, Array]]:
         rows = np.concatenate([reduced, traits[:, : len(self.trait_scales_)] * self.trait_scales_], 1)
         return [{"fast": rows[row], TRAITS: traits[row]} for row in range(len(rows))]
 
     def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
-        encoded, traits = self.encode(list(pictures))
-        return self.with_traits(self.join(encoded, (self.final.axes_, self.final.centre_)), traits)
+        return self.with_traits(*self.encode(list(pictures), reduced=True))
 
     def extract(self, picture: Picture) -> dict[str, Array]:
         return {name: values for name, values in self.describe([picture])[0].items() if name != TRAITS}

@@ -130,11 +130,74 @@ cdef int encode_picture(const Encoder* encoder, const Pixels* picture, const Axi
     return status or encode_colours(encoder, picture, space, out + KINDS * encoder.regions * FISHER)
 
 
-def encode(pictures, vocabularies, regions):
+cdef int join_part(Projection part, float weight, const float* encoded, Py_ssize_t n, Py_ssize_t size, float* work,
+                   float* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t length = part.axes.bins, count = part.axes.count, row, i
+    cdef float scale
+    for row in range(n):
+        memcpy(work + row * length, encoded + row * size, length * sizeof(float))
+    cdef int status = project(part, work, n, out, stride)
+    for row in range(n):
+        scale = weight / max(sqrtf(dot(out + row * stride, out + row * stride, count)), <float>1e-6)
+        for i in range(count):
+            out[row * stride + i] *= scale
+    return status
+
+
+cdef class Joining:
+    """Reduces each part by its PCA and scales it to its weight; then, if given, reduces all by the `final` PCA."""
+
+    cdef list held
+    cdef Projection[MOST_PARTS] projections
+    cdef float[MOST_PARTS] weights
+    cdef Projection last
+    cdef Py_ssize_t count, n, size, length
+    cdef cnp.ndarray work, joined, out
+
+    def __cinit__(self, Py_ssize_t n, parts, final):
+        cdef Py_ssize_t p
+        self.held, self.n, self.count = [], n, min(len(parts), MOST_PARTS)
+        for p in range(self.count):
+            axes, centre, self.weights[p] = parts[p]
+            self.projections[p] = read_projection(self.held, axes, centre,
+                                                  FISHER if 4 * p < 3 * self.count else HSV_CELLS)
+            self.size += self.projections[p].axes.bins
+            self.length += self.projections[p].axes.count
+        self.work = matrix(n, FISHER, cnp.NPY_FLOAT32)
+        self.out = self.joined = matrix(n, self.length, cnp.NPY_FLOAT32)
+        if final is not None:
+            self.last = read_projection(self.held, final[0], final[1], self.length)
+            self.out = matrix(n, self.last.axes.count, cnp.NPY_FLOAT32)
+
+    cdef int run(self, const float* rows) noexcept nogil:
+        cdef float* joined = <float*>self.joined.data
+        cdef Py_ssize_t p
+        cdef int status = DONE
+        for p in range(self.count):
+            status = status or join_part(self.projections[p], self.weights[p], rows, self.n, self.size,
+                                         <float*>self.work.data, joined, self.length)
+            rows, joined = rows + self.projections[p].axes.bins, joined + self.projections[p].axes.count
+        if status == DONE and self.last.axes:
+            return project(self.last, <float*>self.joined.data, self.n, <float*>self.out.data, self.last.axes.count)
+        return status
+
+
+def join(encoded, parts, final=None):
+    cdef Joining joining = Joining(len(encoded), parts, final)
+    cdef const float* rows = floats_of(joining.held, encoded, joining.n * joining.size)
+    cdef int status
+    with nogil:
+        status = joining.run(rows)
+    check(status)
+    return joining.out
+
+
+def encode(pictures, vocabularies, regions, parts=None, final=None):
     """The vectors of all parts side by side, before their PCA, and the traits; a row for each picture.
 
     A picture is its pixels with its mask, or with the axes by which saliency is to find that. A vocabulary is
-    the axes and centre of a PCA, the scale of heights, and a `FisherEncoder`.
+    the axes and centre of a PCA, the scale of heights, and a `FisherEncoder`. With `parts` the rows are joined as
+    well, which saves waiting for the GIL once more.
     """
     cdef list held = []
     cdef Encoder encoder
@@ -158,6 +221,9 @@ def encode(pictures, vocabularies, regions):
     cdef cnp.ndarray encoded = matrix(len(pictures), size, cnp.NPY_FLOAT32), memory = borrow_workspace()
     cdef cnp.ndarray all_traits = matrix(len(pictures), TRAITS, cnp.NPY_FLOAT32)
     cdef Workspace* space = <Workspace*>memory.data
+    cdef Joining joining = None if parts is None else Joining(len(pictures), parts, final)
+    if joining is not None and joining.size != size:
+        raise ValueError("the model's parts do not fit its regions")
     for row in range(len(pictures)):
         rgb, mask = pictures[row]
         read_picture(held, rgb, &picture)
@@ -171,48 +237,8 @@ def encode(pictures, vocabularies, regions):
         with nogil:
             status = encode_picture(&encoder, &picture, finding, space, <float*>encoded.data + row * size,
                                     <float*>all_traits.data + row * TRAITS)
+            if status == DONE and joining is not None and row == joining.n - 1:
+                status = joining.run(<float*>encoded.data)
         check(status)
     spare_workspaces.append(memory)
-    return encoded, all_traits
-
-
-cdef int join_part(Projection part, float weight, const float* encoded, Py_ssize_t n, Py_ssize_t size, float* work,
-                   float* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t length = part.axes.bins, count = part.axes.count, row, i
-    cdef float scale
-    for row in range(n):
-        memcpy(work + row * length, encoded + row * size, length * sizeof(float))
-    cdef int status = project(part, work, n, out, stride)
-    for row in range(n):
-        scale = weight / max(sqrtf(dot(out + row * stride, out + row * stride, count)), <float>1e-6)
-        for i in range(count):
-            out[row * stride + i] *= scale
-    return status
-
-
-def join(encoded, parts, final=None):
-    """Reduce each part by its PCA and scale it to its weight; then, if given, reduce all by the `final` PCA."""
-    cdef list held = []
-    cdef Projection[MOST_PARTS] projections
-    cdef float[MOST_PARTS] weights
-    cdef Projection last = Projection(NULL, NULL)
-    cdef Py_ssize_t count = min(len(parts), MOST_PARTS), n = len(encoded), size = 0, length = 0, start = 0, end = 0, p
-    cdef int status = DONE
-    for p in range(count):
-        axes, centre, weights[p] = parts[p]
-        projections[p] = read_projection(held, axes, centre, FISHER if 4 * p < 3 * count else HSV_CELLS)
-        size, length = size + projections[p].axes.bins, length + projections[p].axes.count
-    if final is not None:
-        last = read_projection(held, final[0], final[1], length)
-    cdef const float* rows = floats_of(held, encoded, n * size)
-    cdef cnp.ndarray joined = matrix(n, length, cnp.NPY_FLOAT32), work = matrix(n, FISHER, cnp.NPY_FLOAT32)
-    cdef cnp.ndarray out = matrix(n, last.axes.count, cnp.NPY_FLOAT32) if last.axes else joined
-    with nogil:
-        for p in range(count):
-            status = status or join_part(projections[p], weights[p], rows + start, n, size, <float*>work.data,
-                                         <float*>joined.data + end, length)
-            start, end = start + projections[p].axes.bins, end + projections[p].axes.count
-        if last.axes:
-            status = status or project(last, <float*>joined.data, n, <float*>out.data, last.axes.count)
-    check(status)
-    return out
+    return encoded if joining is None else joining.out, all_traits
