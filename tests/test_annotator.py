@@ -36,9 +36,10 @@ def test_sixty_images_are_enough_to_be_useful(model, unseen):
     assert right / sum(map(len, unseen[1])) > 0.6
 
 
-def test_one_keyword_for_each_of_a_few_alike_images():
+@pytest.mark.parametrize("seed", range(4))
+def test_one_keyword_for_each_of_a_few_alike_images(seed):
     rng, colours = (
-        np.random.default_rng(0),
+        np.random.default_rng(seed),
         {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)},
     )
 

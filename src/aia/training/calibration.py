@@ -132,8 +132,11 @@ class PerWordCalibration(Saved):
         together = (labels.T @ labels[:, self.common_]).toarray()
         together[self.common_, np.arange(len(self.common_))] = 0
         self.together_, self.counts_ = aia_core.Gallery(together, "dot", dtype=np.float16), labels.sum(0)
-        self.learnable_ = evidence.learnable.astype(np.float32)
-        self.spread_ = (trial.scores.std(0, dtype=float) + SMALL).astype(np.float32)
+        # Without any such word, every image would pass for one with weak scores, which raises them all.
+        self.learnable_ = (evidence.learnable | ~evidence.learnable.any()).astype(np.float32)
+        # Left out with its only group, a word hardly varies, and a trace of it would then seem a lot.
+        least = np.where(evidence.learnable, 0, frequency * (1 - frequency) / 2)
+        self.spread_ = np.maximum(trial.scores.std(0, dtype=float) + SMALL, least).astype(np.float32)
         self.log_frequency_ = np.log(frequency).astype(np.float32)
         self.offsets_ = np.zeros(len(frequency), np.float32)
         return labels[groups].toarray() > 0
