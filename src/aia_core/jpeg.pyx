@@ -1,7 +1,8 @@
 """A JPEG at an eighth of its size."""
 cimport numpy as cnp
 
-from aia_core._kernels.loops cimport CUT_SHORT, INVALID, DONE, NO_MEMORY, JpegHeader, JpegLoops
+from aia_core._kernels.loops cimport CUT_SHORT, DONE, INVALID, JpegHeader, JpegLoops
+from aia_core._status cimport invalid
 
 import numpy as np
 
@@ -25,9 +26,7 @@ cdef int jpeg_eighth_decode(const unsigned char* data, Py_ssize_t size, unsigned
 
 
 cdef check(int status):
-    if status == NO_MEMORY:
-        raise MemoryError
-    if status == INVALID or status == CUT_SHORT:
+    if invalid(status) or status == CUT_SHORT:
         raise ValueError(f"data is a JPEG that is {'damaged' if status == INVALID else 'cut short'}")
     if status != DONE:
         raise ValueError("data is not an 8-bit grey or YCbCr JPEG of up to 500 MB with its own Huffman tables")

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -31,7 +32,12 @@ def say(message: object) -> None:
     try:
         click.echo(printable(message), err=True)
     except BrokenPipeError:  # nobody is listening, which must not end the work
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what is written to the stream from now on nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Failures:

@@ -4,13 +4,12 @@ import csv
 import errno
 import io
 import json
-import os
 import sys
 from collections.abc import Sequence
 
 import click
 
-from aia.cli._common import printable, say
+from aia.cli._common import discard, printable, say
 from aia.errors import ImageError
 
 format_option = click.option(
@@ -53,7 +52,7 @@ class Output:
     def _closed(self) -> None:
         if not self.may_close:
             raise BrokenPipeError(errno.EPIPE, "closed")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.out.fileno())
+        discard(self.out)
 
     def result(self, image: str, keywords: Sequence[tuple[str, float]], relevance: float = 0) -> None:
         if self.style == "jsonl":

@@ -33,10 +33,10 @@ class Block(NamedTuple):
 
 
 BLOCKS = {
-    "shape": Block(2 * GAUSSIANS * REDUCED, 192, 1.25),
-    "colour": Block(2 * GAUSSIANS * REDUCED, 192, 1),
-    "chroma": Block(2 * GAUSSIANS * REDUCED, 96, 0.6),
-    "hsv": Block(256, 96, 0.45),
+    "shape": Block(describing.SIZES["fisher"], 192, 1.25),
+    "colour": Block(describing.SIZES["fisher"], 192, 1),
+    "chroma": Block(describing.SIZES["fisher"], 96, 0.6),
+    "hsv": Block(describing.SIZES["hsv"], 96, 0.45),
 }
 
 

@@ -1,7 +1,5 @@
 """One image at the working size, with whatever several features share computed once."""
 
-from functools import cached_property
-
 import numpy as np
 
 import aia_core
@@ -37,7 +35,7 @@ class Picture:
             self._planes[space] = aia_core.color_planes(self.rgb, space)
         return self._planes[space]
 
-    @cached_property
+    @property
     def traits(self) -> Array:
         """Its overall light, contrast and colour."""
         return describing.traits(aia_core.cell_moments(self.planes("lab"), 4))

@@ -1,7 +1,8 @@
 # Pointers into a model's arrays, for the length of one call. A model file is not trusted, so sizes are checked.
 cimport numpy as cnp
 
-from aia_core._kernels.loops cimport DONE, NO_MEMORY, Rows
+from aia_core._kernels.loops cimport Rows
+from aia_core._status cimport invalid
 
 
 cdef inline void* values_of(list held, array, int kind, Py_ssize_t count) except NULL:
@@ -35,8 +36,6 @@ cdef inline cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, int kind):
 
 
 cdef inline int check(int status) except -1:
-    if status == NO_MEMORY:
-        raise MemoryError
-    if status != DONE:
+    if invalid(status):
         raise ValueError("a value of the features or the model is not finite, or too large for float32")
     return 0

@@ -36,7 +36,7 @@ cdef enum:
     WHOLE = 0
     BACKGROUND = 2
 
-SIZES = {"reduced": <int>REDUCED, "gaussians": <int>GAUSSIANS}
+SIZES = {"reduced": <int>REDUCED, "gaussians": <int>GAUSSIANS, "fisher": <int>FISHER, "hsv": <int>HSV_CELLS}
 
 
 ctypedef struct Projection:
