@@ -83,9 +83,9 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
         marks.append(time.perf_counter())
         features = model.extractor.stack(model.extractor.describe([picture]), 1)
         marks.append(time.perf_counter())
-        scores, closeness = model.learner.scores_and_closeness(features)
+        scores, closeness = model.scorer.learner.scores_and_closeness(features)
         marks.append(time.perf_counter())
-        model.keywords(model.ceilings(model.calibration(scores), closeness, features.traits)[0])
+        model.keywords(model.scorer.ceilings(model.scorer.calibration(scores), closeness, features.traits)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))
     names = "decoding", "saliency and features", "method", "confidences"
     return [(f"· {name}", duration(lap)) for name, lap in zip(names, np.median(laps, 0), strict=True)]

@@ -162,7 +162,7 @@ class Cases:
         for _ in "with", "without":
             shares.append(100 * (model.scores(corel).max(1) >= 0.7).mean())
             recalls.append(self.judge(model, "ucmerced").figures["default_recall"])
-            model.ceilings.by_features.scale_ = model.ceilings.by_traits.scale_ = 0
+            model.scorer.ceilings.by_features.scale_ = model.scorer.ceilings.by_traits.scale_ = 0
         self.plain.cache_clear()
         text = f"{shares[0]:.0f}% (else {shares[1]:.0f}%), for {recalls[1] - recalls[0]:.1f} of recall"
         yield (
@@ -183,6 +183,18 @@ def bands(result: Result) -> tuple[str, bool]:
     return ", ".join(cells), bool(met)
 
 
+def report(cases: Cases, parts: tuple[str, ...]) -> None:
+    print(machine())
+    print_table(["Case", "On unseen images", ""], [])
+    all_met = True
+    for part in parts:
+        rows: Callable[[], Iterator[Row]] = getattr(cases, part)
+        for title, text, met in rows():
+            print_row(title, text, "met" if met else "MISSED")
+            all_met &= met
+    sys.exit(not all_met)
+
+
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(["sets", "unlike", "sizes", "repeats", "reports"]))
 @click.option("--preset", default="fast")
@@ -190,15 +202,7 @@ def bands(result: Result) -> tuple[str, bool]:
     "--held-out", is_flag=True, help="Judge on a quarter of the training images, to choose settings."
 )
 def main(parts: tuple[str, ...], preset: str, held_out: bool) -> None:
-    print(machine())
-    print_table(["Case", "On unseen images", ""], [])
-    cases, all_met = Cases(preset, held_out), True
-    for part in parts or ("sets", "unlike", "sizes", "repeats", "reports"):
-        rows: Callable[[], Iterator[Row]] = getattr(cases, part)
-        for title, text, met in rows():
-            print_row(title, text, "met" if met else "MISSED")
-            all_met &= met
-    sys.exit(not all_met)
+    report(Cases(preset, held_out), parts or ("sets", "unlike", "sizes", "repeats", "reports"))
 
 
 if __name__ == "__main__":

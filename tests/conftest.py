@@ -90,9 +90,9 @@ def scored(monkeypatch):
     """The images that models have really scored."""
     images, score_batch = [], aia.Annotator.score_batch
 
-    def recording(model, batch):
+    def recording(model, batch, *more, **options):
         images.extend(batch)
-        return score_batch(model, batch)
+        return score_batch(model, batch, *more, **options)
 
     monkeypatch.setattr(aia.Annotator, "score_batch", recording)
     return images

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from aia.annotator import Annotator, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
+    from aia.pretrained.phrases import starter_words
     from aia.regions.locating import locate
     from aia.saliency import salient_mask
 
@@ -24,6 +25,7 @@ __all__ = [
     "load",
     "locate",
     "salient_mask",
+    "starter_words",
 ]
 
 _HOMES = {
@@ -37,6 +39,7 @@ _HOMES = {
     "load": "annotator",
     "locate": "regions.locating",
     "salient_mask": "saliency",
+    "starter_words": "pretrained.phrases",
     "__version__": "_base.version",
 }
 

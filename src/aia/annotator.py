@@ -10,24 +10,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from aia import presets
-from aia._base import tagging, words
+from aia._base import tagging
 from aia._base.arrays import Array, row_blocks
 from aia._base.keywords import Keyword, best_keywords, cut_off
 from aia._base.options import check_range, chosen_subset
 from aia._base.own_features import are_features, as_features
 from aia._base.saved import check_keys
-from aia._base.stages import Features, Method, TrainingSet
-from aia._base.tagging import PartlyTagged, Tagging
+from aia._base.stages import Features
+from aia._base.tagging import PartlyTagged
+from aia._base.words import column_of, vocabulary_of
 from aia._base.workers import Workers, one_blas_thread
 from aia.errors import ImageError, InputError
-from aia.features.extractor import Extractor, extract_all, extract_batch, image_batches
+from aia.features.extractor import Extractor, extract_all, image_batches
 from aia.images.picture import REGIONS, read_picture
 from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import read_model, write_model
-from aia.training.calibration import PerWordCalibration, RankKeepingCalibration
-from aia.training.ceilings import Ceilings
-
-MOST_WORDS = 20_000
+from aia.training.scorer import Scorer
 
 
 class Example(NamedTuple):
@@ -40,20 +38,24 @@ class Annotator:
 
     Parameters
     ----------
-    preset : str
-        The features, and the default method.
+    preset : {"fast", "balanced", "accurate", "paper"}, optional
+        The features, and the default method. It is "fast", or with `words` "accurate".
     method : str, optional
         Another method; see the manual's list.
     regions : sequence of {"whole", "roi", "bg"}
         The parts of an image to describe: all of it, its salient region, the rest.
+    words : sequence of str
+        Keywords that need no example: their text says what to look for.
     jobs : int, optional
         Threads for batches and training; by default the cores that the process may use.
     seed : int
         The same seed gives the same scores, whatever `jobs` is.
     progress : bool
         Show progress bars, if standard error is a terminal.
+    cache : bool
+        Keep the pretrained embeddings of image files, and use those that are kept. `annotate` never does.
     **options
-        Options of the features or the method. One that does not fit is refused with those that do.
+        Options of the features or the method. The error for an unknown one lists them.
 
     Attributes
     ----------
@@ -65,27 +67,26 @@ class Annotator:
 
     def __init__(
         self,
-        preset: str = presets.DEFAULT_PRESET,
+        preset: str | None = None,
         method: str | None = None,
         regions: Sequence[str] = REGIONS,
         *,
+        words: Iterable[str] = (),
         jobs: int | None = None,
         seed: int = 0,
         progress: bool = False,
+        cache: bool = True,
         **options: Any,
     ) -> None:
-        self.preset, self.method = preset, presets.method_name(preset, method)
+        self.words = vocabulary_of([tagging.texts("words", words)])
+        self.preset, self.method = presets.chosen(preset, method, bool(self.words))
         all_regions = chosen_subset("regions", regions, REGIONS) == list(REGIONS)
         self.options = options if all_regions else {"regions": regions, **options}
         check_range("seed", seed, 0, whole=True)
         self.extractor: Extractor
-        self.learner: Method
         self.seed, self.workers = seed, Workers(jobs, progress)
-        self.extractor, self.learner = presets.build(preset, self.method, self.options)
-        self.calibration = (
-            PerWordCalibration() if self.learner.calibrate_per_word else RankKeepingCalibration()
-        )
-        self.ceilings = Ceilings()
+        self.extractor, learner = presets.build(self.preset, self.method, self.options)
+        self.extractor.cached, self.scorer = cache, Scorer(learner)
         self.vocabulary: list[str] = []
         self.quality: dict[str, Any] = {}
         self.reads_images = True  # false for a model trained on the user's own features
@@ -96,7 +97,7 @@ class Annotator:
     def fit(
         self,
         images: Any,
-        keywords: Iterable[Iterable[str] | PartlyTagged | None],
+        keywords: Iterable[Iterable[str] | PartlyTagged | None] | None = None,
         *,
         on_error: Callable[[ImageError], None] | None = None,
         executor: Executor | None = None,
@@ -107,82 +108,34 @@ class Annotator:
         ----------
         images : iterable of paths, bytes, PIL images or arrays; or features
             Features are an (images, values) array, a mapping of names to such arrays, or `aia.Features`.
-        keywords : iterable of lists of str
+        keywords : iterable of lists of str, optional
             A list holds all that apply, so an empty one says that none does. None says that nobody has tagged
-            the image, and `aia.PartlyTagged` that only some keywords are known.
+            the image, and `aia.PartlyTagged` that only some keywords are known. A model with `words` needs
+            none.
         on_error : callable, optional
             Gets the `ImageError` of each unreadable image, which is left out. The default is a warning.
         executor : concurrent.futures.Executor, optional
             Describes the images, in place of this process's threads.
         """
-        from aia.training.describing import Described, describe_training_images
-        from aia.training.duplicates import duplicate_groups
-        from aia.training.fitting import fit_stages
-        from aia.training.quality import left_out_quality
+        from aia.training.course import Course
 
         own = are_features(images)
-        images, given = as_features(images) if own else list(_many(images)), tagging.checked(keywords)
+        images = as_features(images) if own else list(_many(images))
+        given = [None] * len(images) if keywords is None and self.words else tagging.checked(keywords)
         if len(images) != len(given):
             raise InputError(f"there are {len(images)} images but {len(given)} lists of keywords")
-        usable = self._usable(given)
-        places, tags = np.array(list(usable)), list(usable.values())
         # A failed fit must leave this model as it was.
-        new = Annotator(self.preset, self.method, seed=self.seed, **self.options)
-        new.workers = self.workers
+        settings = {"words": self.words, "seed": self.seed, "cache": self.extractor.cached, **self.options}
+        new = Annotator(self.preset, self.method, **settings)
+        new.workers, new.reads_images = self.workers, not own
         with one_blas_thread(), self.workers.for_one_call(executor) as workers:
-            if own:
-                features, new.reads_images = images[places] if len(places) < len(images) else images, False
-                groups = duplicate_groups(features, workers, of_pictures=False).scenes
-                found = Described(
-                    features, np.arange(len(places)), groups, np.ones(len(places)), np.arange(len(places))
-                )
-            else:
-                chosen = [images[place] for place in places]
-                found = describe_training_images(
-                    new.extractor, chosen, tags, workers, self.seed, on_error or _warn
-                )
-                tags = [tags[row] for row in found.rows]
-                new.names = np.frombuffer(
-                    b"\0".join(_name(images[p], p) for p in places[found.rows]), np.uint8
-                )
-            new.vocabulary = _vocabulary(tags)
-            new.shapes = {name: list(array.shape[1:]) for name, array in found.features.arrays.items()}
-            labels = words.word_matrix(list(map(tagging.present_words, tags)), new.vocabulary)
-            known = None if all(map(tagging.is_complete, tags)) else tagging.Known.of(tags, new.vocabulary)
-            data = TrainingSet(
-                found.features, labels, found.groups, None if known and known.everything else known
-            )
-            stages = new.learner, new.calibration, new.ceilings
-            if (data.labels.sum(0) == data.known_counts()).all():
-                raise InputError(
-                    f"every image has {', '.join(map(repr, new.vocabulary[:5]))}, so nothing shows where a "
-                    "keyword does not apply; add images with other keywords, or with none"
-                )
-            trial, evidence = fit_stages(*stages, data, found.bursts, found.gains, workers, self.seed)
-        partly_tagged = len(given) - given.count(None) - len(usable)
-        new.quality = {
-            "training_images": len(data) + found.copies,
-            "copies": found.copies,
-            "groups": len(np.unique(data.groups)),
-            "partly_tagged_left_out": partly_tagged,
-            **left_out_quality(trial, evidence, new.vocabulary),
-            **new.learner.report(),
-        }
+            course = Course(new.extractor, new.scorer, self.words, workers, self.seed, on_error or _warn)
+            new.vocabulary, new.quality, features, places = course.run(images, given, self.method)
+        new.shapes = {name: list(array.shape[1:]) for name, array in features.arrays.items()}
+        if not own:
+            new.names = np.frombuffer(b"\0".join(_name(images[p], p) for p in places), np.uint8)
         vars(self).update(vars(new))
         return self
-
-    def _usable(self, given: list[Tagging | None]) -> dict[int, Tagging]:
-        """The tags that the method can learn from, by place."""
-        tagged = {place: tags for place, tags in enumerate(given) if tags is not None}
-        _vocabulary(tagged.values())
-        if self.learner.takes_unknown:
-            return tagged
-        complete = {place: tags for place, tags in tagged.items() if tagging.is_complete(tags)}
-        if not any(map(tagging.present_words, complete.values())):
-            raise InputError(
-                f"method {self.method} needs completely tagged images; ridge takes partly tagged ones"
-            )
-        return complete
 
     def features(self, images: Iterable[ImageSource]) -> Features:
         """Describe images as the model sees them. An unreadable one raises `ImageError`."""
@@ -199,9 +152,9 @@ class Annotator:
         self._require_fitted()
         with self.workers.for_one_call(executor) as workers:
             if are_features(images):
-                features = as_features(images, self.shapes, self.learner.metrics())
+                features = self._checked(images)
                 rows = list(
-                    workers.map(lambda part: self.confidences(features[part]), row_blocks(len(features), 64))
+                    workers.map(lambda part: self.scorer(features[part]), row_blocks(len(features), 64))
                 )
             else:
                 rows = [
@@ -210,31 +163,57 @@ class Annotator:
                 ]
         return np.vstack([np.empty((0, len(self.vocabulary))), *rows])
 
-    def stream(
-        self, images: Iterable[ImageSource], *, executor: Executor | None = None
-    ) -> Iterator[Array | ImageError]:
-        """Yield each image's row of `scores`, or its `ImageError`, in order and in flat memory."""
-        return self._stream(images, Workers(self.workers.jobs, self.workers.progress, executor))
+    def _checked(self, given: Any) -> Features:
+        features = as_features(
+            given, self.shapes, self.scorer.learner.metrics() if self.scorer.learner else {}
+        )
+        if self.scorer.reads_text and features.views is None:
+            raise InputError(
+                "this model also needs the views of its features; pass what `features` gave, whole"
+            )
+        return features
 
-    def _stream(self, images: Iterable[ImageSource], workers: Workers) -> Iterator[Array | ImageError]:
+    def stream(
+        self, images: Iterable[ImageSource], *, executor: Executor | None = None, with_embedding: bool = False
+    ) -> Iterator[Array | ImageError]:
+        """Yield each image's row of `scores`, or its `ImageError`, in order and in flat memory.
+
+        `with_embedding` adds the image's vector, as `embed` gives it, to the end of its row.
+        """
+        return self._stream(
+            images, Workers(self.workers.jobs, self.workers.progress, executor), with_embedding
+        )
+
+    def _stream(
+        self, images: Iterable[ImageSource], workers: Workers, with_embedding: bool = False
+    ) -> Iterator[Array | ImageError]:
         self._require_images()
         total = len(images) if isinstance(images, Sized) else None
-        parts = workers.spread(partial(Annotator.score_batch, self), image_batches(_many(images), workers))
+        task = partial(Annotator.score_batch, self, with_embedding=with_embedding)
+        parts = workers.spread(task, image_batches(_many(images), workers))
         return workers.track((row for part in parts for row in part), "Scoring images", total)
 
-    def score_batch(self, images: Sequence[ImageSource]) -> list[Array | ImageError]:
+    def score_batch(
+        self, images: Sequence[ImageSource], with_embedding: bool = False
+    ) -> list[Array | ImageError]:
         """As `stream`, on the calling thread."""
-        results = extract_batch(self.extractor, images)
-        readable = [result for result in results if not isinstance(result, ImageError)]
-        rows: Iterator[Array] = iter(
-            self.confidences(self.extractor.stack(readable, len(readable))) if readable else ()
-        )
-        return [result if isinstance(result, ImageError) else next(rows) for result in results]
+        results = self.extractor.describe_images(images)
+        rows: Array = np.zeros((0, 0))
+        if readable := [result for result in results if not isinstance(result, ImageError)]:
+            rows = self.scorer(features := self.extractor.stack(readable, len(readable)))
+            rows = np.hstack([rows, self.extractor.embedding(features)]) if with_embedding else rows
+        remaining: Iterator[Array] = iter(rows)
+        return [result if isinstance(result, ImageError) else next(remaining) for result in results]
 
-    def confidences(self, features: Features) -> Array:
-        """As `scores`, for features that are known to fit the model."""
-        scores, closeness = self.learner.scores_and_closeness(features)
-        return self.ceilings(self.calibration(scores), closeness, features.traits)
+    def embed(self, images: Iterable[ImageSource]) -> Array:
+        """A unit vector for each image, as (images, values) float32. An unreadable one raises `ImageError`.
+
+        It is the pretrained embedding where the model has one, and is then the same for all models on that
+        backbone. Those of `fast` compare only within one model.
+        """
+        if not (listed := list(_many(images))):
+            return self.embed([np.zeros((8, 8, 3), np.uint8)])[:0]
+        return self.extractor.embedding(self.features(listed))
 
     def annotate(
         self, image: ImageSource, top: int | None = None, min_confidence: float | None = None
@@ -244,7 +223,7 @@ class Annotator:
         With no options, those with a confidence of at least 0.35, which may be none. `top` alone gives
         exactly that many (or the whole vocabulary); with `min_confidence`, both limits hold.
         """
-        return self.keywords(self.confidences(self._describe(image))[0], top, min_confidence)
+        return self.keywords(self.scorer(self._describe(image))[0], top, min_confidence)
 
     def keywords(
         self, scores: Array, top: int | None = None, min_confidence: float | None = None
@@ -262,7 +241,10 @@ class Annotator:
         An image is named by its path as given to `fit`, or else by its position.
         """
         features = self._describe(image)
-        weights = np.maximum(self.learner.influence(features, words.column_of(keyword, self.vocabulary)), 0)
+        (columns,) = np.nonzero(self.scorer.learned_ == column_of(keyword, self.vocabulary))
+        if not (self.scorer.learner and len(columns)):
+            raise InputError(f"{keyword!r} is given by its text, so no training image explains it")
+        weights = np.maximum(self.scorer.learner.influence(features, columns[0]), 0)
         names = self.training_names()
         best = [row for row in np.argsort(-weights, kind="stable")[:top] if weights[row] > 0]
         return [Example(names[row], float(weights[row] / weights.sum())) for row in best]
@@ -272,7 +254,7 @@ class Annotator:
         self._require_fitted()
         state = {key: getattr(self, name) for key, name in _SAVED.items()}
         state["extractor"] = self.extractor.state() if self.reads_images else None
-        state |= {key: getattr(self, name).state() for key, name in _STAGES.items()}
+        state["scorer"] = self.scorer.state()
         self.fingerprint = write_model(path, state)
 
     def _describe(self, image: ImageSource) -> Features:
@@ -292,11 +274,11 @@ class Annotator:
 
 
 # The keys of the file, and their attributes. A model of users' own features has no extractor.
-_STAGES = {"learner": "learner", "calibration": "calibration", "ceilings": "ceilings"}
 _SAVED = {
     "preset": "preset",
     "method": "method",
     "options": "options",
+    "words": "words",
     "seed": "seed",
     "vocabulary": "vocabulary",
     "quality": "quality",
@@ -306,25 +288,33 @@ _SAVED = {
 
 
 def load(
-    path: str | os.PathLike[str], *, jobs: int | None = None, progress: bool = False, mmap: bool = False
+    path: str | os.PathLike[str],
+    *,
+    jobs: int | None = None,
+    progress: bool = False,
+    mmap: bool = False,
+    cache: bool = True,
+    lazy: bool = False,
 ) -> Annotator:
     """Read a model that `Annotator.save` wrote. The file holds only data, and no code runs from it.
 
     With `mmap`, processes share the file's memory; it must then be replaced by renaming, never overwritten.
+    With `lazy`, a pretrained network is found, or built, only once an image needs it.
     """
     workers = Workers(jobs, progress)
     with read_model(path, mmap) as (state, origin):
-        check_keys("the model", state, [*_SAVED, "extractor", *_STAGES])
-        model = Annotator(state["preset"], state["method"], **state["options"])
+        check_keys("the model", state, [*_SAVED, "extractor", "scorer"])
+        model = Annotator(state["preset"], state["method"], cache=cache, **state["options"])
         for key, name in _SAVED.items():
             setattr(model, name, state[key])
         model.reads_images = state["extractor"] is not None
         if model.reads_images:
             model.extractor.restore(state["extractor"])
-        for key, name in _STAGES.items():
-            getattr(model, name).restore(state[key])
+        model.scorer.restore(state["scorer"])
     if "warning" in model.quality:
         warnings.warn(f"{path}: {model.quality['warning']}", stacklevel=2)
+    if model.reads_images and model.extractor.backbone and not lazy:
+        model.extractor.backbone.open()
     model.workers, model.fingerprint = workers, origin.fingerprint
     return model
 
@@ -342,15 +332,6 @@ def _many(images: Any) -> Iterable[ImageSource]:
 
 def _name(image: ImageSource, place: int) -> bytes:
     return os.fsencode(image) if isinstance(image, str | os.PathLike) else b"%d" % place
-
-
-def _vocabulary(tags: Iterable[Tagging]) -> list[str]:
-    vocabulary = words.vocabulary_of(map(tagging.present_words, tags))
-    if not vocabulary:
-        raise InputError("no training image has a keyword")
-    if len(vocabulary) > MOST_WORDS:
-        raise InputError(f"there are {len(vocabulary):,} different keywords; the limit is {MOST_WORDS:,}")
-    return vocabulary
 
 
 def _warn(error: ImageError) -> None:

@@ -36,10 +36,12 @@ METHODS = {
 # name: (extractor, default method)
 PRESETS = {
     "fast": ("aia.features.fast:FastFeatures", "ridge"),
+    "balanced": ("aia.features.embedding:BalancedFeatures", "ridge"),
     "accurate": ("aia.features.embedding:AccurateFeatures", "ridge"),
     "paper": (PAPER_FEATURES, "tagprop"),
 }
 DEFAULT_PRESET = "fast"
+FOR_WORDS = "accurate", "balanced"  # the presets that take keywords without examples; the first is implied
 _KINDS: dict[type, Any] = {bool: bool, int: Integral, float: Real, str: str, tuple: (tuple, list)}
 
 
@@ -49,9 +51,17 @@ def _look_up(table: Mapping[str, Any], name: str, what: str) -> Any:
     return table[name]
 
 
-def method_name(preset: str, method: str | None) -> str:
+def chosen(preset: str | None, method: str | None, with_words: bool) -> tuple[str, str]:
+    """The names of the preset and the method."""
+    preset = (FOR_WORDS[0] if with_words else DEFAULT_PRESET) if preset is None else preset
     default = _look_up(PRESETS, preset, "preset")[1]
-    return default if method is None else method
+    method = default if method is None else method
+    if with_words and not (preset in FOR_WORDS and method == default):
+        raise InputError(
+            f"words without examples need the preset {' or '.join(FOR_WORDS)} with the method ridge; "
+            f"got {preset} with {method}"
+        )
+    return preset, method
 
 
 def _accepted(stage: type, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def test_a_saved_model_scores_the_same(scenes, tmp_path, mmap):
     loaded = aia.load(tmp_path / "m.aia", mmap=mmap)
     np.testing.assert_array_equal(loaded.scores(scenes[0][10:14]), model.scores(scenes[0][10:14]))
     assert (loaded.quality, loaded.fingerprint) == (model.quality, model.fingerprint)
-    assert loaded.learner.landmarks_.state()["panels"].ctypes.data % 64 == 0
+    assert loaded.scorer.learner.landmarks_.state()["panels"].ctypes.data % 64 == 0
     assert [path.name for path in tmp_path.iterdir()] == ["m.aia"]
 
 
@@ -42,8 +42,8 @@ def test_the_fingerprint_ignores_the_date_and_the_version(model_file, tmp_path, 
     [
         (lambda state: state.pop("seed"), "the model lacks seed"),
         (lambda state: state.update(colour=1), "the model has the unknown colour"),
-        (lambda state: state["learner"].pop("weights"), "Ridge lacks weights"),
-        (lambda state: state["learner"].update(scores=1), "Ridge has the unknown scores"),
+        (lambda state: state["scorer"]["learner"].pop("weights"), "Ridge lacks weights"),
+        (lambda state: state["scorer"]["learner"].update(scores=1), "Ridge has the unknown scores"),
         (lambda state: state["extractor"]["parts"].pop("hsv/bg"), "parts lacks hsv/bg"),
         (lambda state: state["extractor"]["final"].pop("recipe"), "Projection lacks recipe"),
         (lambda state: state["extractor"].update(recipe=99), r"newer aia \(recipe 99"),

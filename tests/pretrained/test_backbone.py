@@ -1,7 +1,7 @@
 import os
-import subprocess
-import sys
-from importlib.util import find_spec
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,8 +9,7 @@ import onnx.parser
 import pytest
 
 import aia
-from aia.features.embedding import Backbone
-from aia.labels.sources import read_labels
+from aia.pretrained.onnx_file import OnnxFile
 
 
 def write_backbone(
@@ -31,8 +30,8 @@ def write_backbone(
     ],
 )
 def test_any_onnx_image_model(tmp_path, scenes, shape, body, sizes):
-    vectors = Backbone(str(write_backbone(tmp_path / "b.onnx", shape, body)))(np.asarray(scenes[0][0]))
-    assert [len(vector) for vector in vectors] == sizes
+    graph = write_backbone(tmp_path / "b.onnx", shape, body).read_bytes()
+    assert len(OnnxFile("b", graph, [0.5] * 3, [0.5] * 3)(np.asarray(scenes[0][0]))) == sum(sizes)
 
 
 def test_a_model_pins_its_backbone(tmp_path, scenes, monkeypatch):
@@ -59,28 +58,47 @@ def test_a_bad_backbone_is_named(scenes, name, message):
         aia.Annotator("accurate", backbone=name).fit(*scenes)
 
 
-needs_convert = pytest.mark.skipif(
-    not os.environ.get("CI") and not all(map(find_spec, ["torch", "transformers"])),
-    reason="needs the extra convert",
-)
+def test_mean_and_deviation(tmp_path, photos, run):
+    backbone = write_backbone(tmp_path / "b.onnx", body="y = Identity(x)")
+    command = "train", photos, "--by-folder", "-o", tmp_path / "m.aia", "--preset", "accurate"
+    assert run(*command, "--backbone", backbone, "--mean", "0,1,0.5", "--deviation", "0.5").exit_code == 0
+    white = aia.load(tmp_path / "m.aia").embed([np.full((9, 9, 3), 255, np.uint8)])
+    np.testing.assert_allclose(white, np.array([[2, 0, 1]]) / 5**0.5, atol=1e-3)
+    assert "mean must be one or three numbers from 0 to 1" in run(*command, "--mean", "123,116,103").stderr
+    assert "are for an ONNX file" in run(*command, "--mean", "0.5").stderr
 
 
-@pytest.mark.slow
-@needs_convert
-def test_without_a_network_the_message_says_what_to_do(tmp_path):
-    code = "from aia.pretrained.backbone import *; find_backbone(DEFAULT_BACKBONE)"
-    offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
-    result = subprocess.run([sys.executable, "-c", code], env=offline, capture_output=True, text=True)
-    assert "Connect to huggingface.co once, or pass --backbone" in result.stderr
+def test_the_variable_serves_where_the_recorded_path_is_unreadable(tmp_path, scenes, monkeypatch):
+    backbone = write_backbone(tmp_path / "b.onnx")
+    aia.Annotator("accurate", backbone=backbone).fit(scenes[0][:12], scenes[1][:12]).save(tmp_path / "m.aia")
+    monkeypatch.setenv("AIA_BACKBONE", str(backbone.rename(tmp_path / "moved.onnx")))
+    backbone.symlink_to(backbone)  # not even root can read that
+    assert aia.load(tmp_path / "m.aia").annotate(scenes[0][0], 1)
 
 
-@pytest.mark.slow
-@needs_convert
-def test_the_real_backbone_beats_the_fast_preset_and_runs_without_torch(data, tmp_path):
-    labels = read_labels(data / "corel5k" / "train.csv")
-    images, keywords = labels.images[::15], labels.keywords[::15]
-    fast, accurate = (aia.Annotator(preset).fit(images, keywords) for preset in ("fast", "accurate"))
-    assert accurate.quality["map"] > fast.quality["map"] + 10
-    accurate.save(tmp_path / "m.aia")
-    code = "import sys, aia; aia.load(sys.argv[1]).annotate(sys.argv[2]); assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code, tmp_path / "m.aia", images[0]], check=True)
+def test_each_photo_is_embedded_once(tmp_path, photos, monkeypatch):
+    calls, call = [], OnnxFile.__call__
+    monkeypatch.setattr(OnnxFile, "__call__", lambda self, rgb: calls.append(len(rgb) > 8) or call(self, rgb))
+    paths, backbone = sorted(photos.glob("*/*")), write_backbone(tmp_path / "b.onnx")
+
+    def scores(count, **options):
+        calls.clear()
+        model = aia.Annotator("accurate", backbone=backbone, **options)
+        return model.fit(paths[:count], [[path.parent.name] for path in paths[:count]]).scores(paths)
+
+    first = scores(10)
+    assert sum(calls) == 12
+    np.testing.assert_array_equal(scores(10), first)
+    assert sum(calls) == 0
+    np.testing.assert_array_equal(scores(10, cache=False), first)
+    paths[0].write_bytes(paths[0].read_bytes() + b"\0")
+    paths[1] = paths[1].rename(paths[1].with_name("moved.jpg"))
+    scores(12)
+    assert sum(calls) == 1
+    (database,) = Path(os.environ["AIA_CACHE"]).glob("vectors/*")
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE vectors SET vector = zeroblob(length(vector))")
+    np.testing.assert_array_equal(scores(10), first)
+    database.write_bytes(b"damaged" * 999)
+    with pytest.warns(UserWarning, match="without the cache"):
+        np.testing.assert_array_equal(scores(10), first)

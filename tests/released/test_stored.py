@@ -21,7 +21,7 @@ def unseen(stored, name):
 def test_every_preset_and_method_is_stored(stored):
     models = [aia.load(stored / "models" / f"{name}.aia") for name in ON_IMAGES]
     assert {model.method for model in models} == set(METHODS)
-    assert {model.preset for model in models} == set(PRESETS)
+    assert {model.preset for model in models} == set(PRESETS) - {"balanced"}  # which 0.1.0 lacks
 
 
 def test_a_model_that_was_calibrated_on_its_landmarks_warns(stored, recwarn):

@@ -99,6 +99,15 @@ def write_sidecars():
     return {"given": given, "users": [[], ["holiday"], [], ["Pets|Rex"]], "rejected": given[2][0]}
 
 
+def write_dinov2(file):
+    """The preset accurate of 0.1.0 on its real backbone, whose file is not kept."""
+    images, keywords = draw_scenes(36, seed=10)
+    model = aia.Annotator("accurate", regions=["whole"]).fit(images[:24], keywords[:24])
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(path := Path(scratch, "m.aia"))
+        np.savez_compressed(file, model=np.fromfile(path, np.uint8), scores=model.scores(images[24:]))
+
+
 def main(archive):
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -115,4 +124,4 @@ def main(archive):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    (write_dinov2 if sys.argv[1].endswith(".npz") else main)(Path(sys.argv[1]).absolute())

@@ -41,3 +41,8 @@ def halved(planes: Array) -> Array:
     """Means of 2 × 2 values over the last two axes; an odd last row or column is dropped."""
     rows = planes[..., :-1:2, :] + planes[..., 1::2, :]
     return (rows[..., :-1:2] + rows[..., 1::2]) / 4
+
+
+def unit(rows: Array) -> Array:
+    """Each at length 1; an empty one stays zero."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)

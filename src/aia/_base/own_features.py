@@ -46,7 +46,7 @@ def as_features(
         for rows in row_blocks(len(array), 4096):
             if not low <= float(array[rows].min()) <= float(array[rows].max()) <= 1e15:
                 raise InputError(f"feature {name} must hold numbers from {low:g} to 1e15, without NaN")
-    return Features(arrays, given.metrics, given.traits)
+    return Features(arrays, given.metrics, given.traits, given.views)
 
 
 def _as_array(name: str, values: Any) -> Array:

@@ -63,4 +63,4 @@ def _restored(key: str, blank: Any, state: Any) -> Any:
     if _are_parts(blank):
         check_keys(key, state, blank)
         return {name: part.restore(state[name]) for name, part in blank.items()}
-    return blank.restore(state) if isinstance(blank, Saved) else state
+    return blank.restore(state) if isinstance(blank, Saved) and state is not None else state

@@ -32,31 +32,36 @@ class Features:
     traits : ndarray, optional
         Set by `Annotator.features`: each picture's overall light, contrast and colour. They only show
         whether it is like the training pictures.
+    views : ndarray, optional
+        Set by `Annotator.features` under `accurate`: (images, views, values), the embeddings of each picture
+        and of its parts. The keywords' text is compared with them.
     """
 
     arrays: Mapping[str, Array]
     metrics: Mapping[str, str] = field(default_factory=dict)
     traits: Array | None = None
+    views: Array | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
 
     def __getitem__(self, rows: slice | Array) -> "Features":
         arrays = {name: array[rows] for name, array in self.arrays.items()}
-        return Features(arrays, self.metrics, None if self.traits is None else self.traits[rows])
+        beside = (None if each is None else each[rows] for each in (self.traits, self.views))
+        return Features(arrays, self.metrics, *beside)
 
 
 @dataclass
 class TrainingSet:
     features: Features
-    labels: "csr_array"  # (images, words), float32 ones
+    labels: "csr_array"  # (images, words), float32 ones; or for `ridge`, the confidences of a teacher
     groups: Array  # near-duplicates share a number, and are left out together
     known: Known | None = None  # if some labels are unknown
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: Array) -> "TrainingSet":
+    def __getitem__(self, rows: slice | Array) -> "TrainingSet":
         return TrainingSet(
             self.features[rows], self.labels[rows], self.groups[rows], self.known and self.known[rows]
         )

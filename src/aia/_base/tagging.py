@@ -41,7 +41,7 @@ class PartlyTagged:
     def __post_init__(self) -> None:
         check_choice("others", self.others, ("unknown", "absent"))
         for name in "present", "absent", "unknown":
-            object.__setattr__(self, name, _texts(name, getattr(self, name)))
+            object.__setattr__(self, name, texts(name, getattr(self, name)))
 
     @property
     def is_complete(self) -> bool:
@@ -51,7 +51,7 @@ class PartlyTagged:
 Tagging: TypeAlias = list[str] | PartlyTagged
 
 
-def _texts(name: str, words: Any) -> list[str]:
+def texts(name: str, words: Any) -> list[str]:
     found = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else None
     if found is None or not all(isinstance(word, str) for word in found):
         raise InputError(f"{name} must be a list of strings, got {words!r}")
@@ -63,7 +63,7 @@ def checked(keywords: Any) -> list[Tagging | None]:
     if not isinstance(keywords, Iterable):
         raise InputError(f"keywords must hold a list of strings for each image, got {keywords!r}")
     return [
-        words if words is None or isinstance(words, PartlyTagged) else _texts(f"keywords[{number}]", words)
+        words if words is None or isinstance(words, PartlyTagged) else texts(f"keywords[{number}]", words)
         for number, words in enumerate(keywords)
     ]
 
@@ -98,7 +98,7 @@ class Known:
     def everything(self) -> bool:
         return bool(self.usually.all()) and not self.exceptions.nnz
 
-    def __getitem__(self, rows: Array) -> "Known":
+    def __getitem__(self, rows: slice | Array) -> "Known":
         return Known(self.usually[rows], self.exceptions[rows])
 
     def dense(self) -> Array:

@@ -35,7 +35,9 @@ class Scored(NamedTuple):
     rows: list[int]  # in the labelled set
 
 
-def read_labelled(labels: Path, failures: Failures, by_folder: bool | None, **choices: Any) -> Labelled:
+def read_labelled(
+    labels: Path, failures: Failures, by_folder: bool | None, with_untagged: bool = False, **choices: Any
+) -> Labelled:
     from aia.io.feature_files import is_feature_file, read_features
     from aia.labels.columns import Choices
     from aia.labels.sources import read_labels
@@ -45,7 +47,7 @@ def read_labelled(labels: Path, failures: Failures, by_folder: bool | None, **ch
         return Labelled(
             features, names or [f"row {row + 1}" for row in range(len(keywords))], keywords, labels
         )
-    found = read_labels(labels, by_folder=by_folder, choices=Choices(**choices))
+    found = read_labels(labels, by_folder=by_folder, choices=Choices(**choices), with_untagged=with_untagged)
     for note in found.notes:
         say(note)
     for error in found.errors:

@@ -35,7 +35,7 @@ def _checked_page(_context: click.Context, _option: click.Parameter, path: Path 
 html_option = click.option(
     "--html", type=PATH, metavar="FILE", callback=_checked_page, help="Also write a page with thumbnails."
 )
-no_cache_option = click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier scores.")
+no_cache_option = click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier results.")
 
 
 class Library(NamedTuple):
@@ -45,21 +45,28 @@ class Library(NamedTuple):
 
 
 @contextmanager
-def library(model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool) -> Iterator[Library]:
+def library(
+    model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool, by_likeness: bool = False
+) -> Iterator[Library]:
+    """With `by_likeness`, each row of scores ends in the photo's pretrained embedding, if there is one."""
     from aia.annotator import load
     from aia.library.score_cache import ScoreCache
     from aia.library.scoring import score_folders
 
     # LibRaw's own threads would exceed --jobs, and once it has started them a forked worker hangs.
     os.environ["OMP_NUM_THREADS"] = "1"
-    model = load(model_file, jobs=jobs)
+    model = load(model_file, jobs=jobs, cache=not no_cache, lazy=True)
     if not model.reads_images:
         raise InputError(f"{model_file}: the model was trained on features, not images")
+    backbone = model.extractor.backbone
+    with_embedding = by_likeness and backbone is not None
+    key = f"{model.fingerprint}{'-embedded' if with_embedding else ''}"
 
     def stream(paths: Iterable[str]) -> Iterator["Array | ImageError"]:
-        """A few photos come as a list, and are not worth starting processes for."""
-        if executor or isinstance(paths, list) or model.workers.count == 1 or sys.platform != "linux":
-            yield from model.stream(paths, executor=executor)
+        """A few photos come as a list, and are not worth starting processes for. Nor is a backbone's work."""
+        alone = model.workers.count == 1 or sys.platform != "linux"
+        if executor or isinstance(paths, list) or alone or backbone:
+            yield from model.stream(paths, executor=executor, with_embedding=with_embedding)
             return
         from concurrent.futures import BrokenExecutor
 
@@ -73,7 +80,7 @@ def library(model_file: Path, jobs: int | None, scheduler: str | None, no_cache:
 
     with (
         cluster(scheduler) as executor,
-        closing(ScoreCache(None if no_cache else model.fingerprint, say)) as cache,
+        closing(ScoreCache(None if no_cache else key, say)) as cache,
     ):
         yield Library(model, cache, partial(score_folders, stream=stream, cache=cache))
 

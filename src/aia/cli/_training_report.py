@@ -7,6 +7,7 @@ from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.training.evidence import ENOUGH
 
 BEST, LISTED = 5, 10
+WEAK = 60  # mean average precision
 KINDS = {
     "on_every_image": "on every image, so never given; add photos without them",
     "one_example": "one example only; tag more photos with them",
@@ -16,11 +17,34 @@ KINDS = {
 }
 
 
-def report_lines(quality: Mapping[str, Any]) -> Iterator[str]:
+def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Iterator[str]:
+    """`preset` is that of the features, if they are aia's."""
     if quality["copies"]:
         yield f"{quality['copies']} exact copies counted once."
     if left_out := quality["partly_tagged_left_out"]:
         yield f"Left out {left_out} partly tagged images, which only the method ridge can use."
+    if quality.get("by_text"):
+        yield from _by_text(quality)
+    if quality["average_precision"] or any(quality[kind] for kind in KINDS):
+        yield from _by_examples(quality)
+        if preset in ("fast", "paper") and quality.get("map", 0) < WEAK:
+            yield (
+                "On everyday photos, --preset balanced does far better, and from few examples "
+                "--preset accurate better still. Both need the extra accurate and one download."
+            )
+
+
+def _by_text(quality: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Given by their text, with too few examples or none: {_some(quality['by_text'])}"
+    yield "  These cannot be measured, so their confidences are cautious guesses. Look before you write them."
+    if agreement := quality.get("teacher"):
+        yield (
+            "  On left-out photos this model gives {default_recall:.0f}% of the keywords that SigLIP does, "
+            "and SigLIP shares {default_precision:.0f}% of its own. More photos raise both."
+        ).format(**agreement)
+
+
+def _by_examples(quality: Mapping[str, Any]) -> Iterator[str]:
     independent = f"{quality['groups']} independent {'photo' if quality['groups'] == 1 else 'photos'}"
     if quality["average_precision"]:
         yield f"On training images that were left out, together with their near-duplicates ({independent}):"

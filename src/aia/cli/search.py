@@ -17,7 +17,8 @@ from aia.errors import ImageError, InputError
 @click.argument("model_file", metavar="MODEL", type=PATH)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.argument("words", metavar="[WORD]...", nargs=-1)
-@click.option("--like", type=PATH, metavar="IMAGE", help="Find photos whose keywords resemble this one's.")
+@click.option("--like", type=PATH, metavar="IMAGE", help="Find photos that resemble this one.")
+@click.option("--text", metavar="PHRASE", help="Find photos that fit any phrase. Needs the preset accurate.")
 @click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many photos to give.")
 @format_option
 @html_option
@@ -33,13 +34,14 @@ def search(
     folder: str,
     words: tuple[str, ...],
     like: Path | None,
+    text: str | None,
     top: int,
     style: str,
     html: Path | None,
     rescan: bool,
     **source: Any,
 ) -> None:
-    """Rank the photos under FOLDER by the chance that they show every WORD.
+    """Rank the photos under FOLDER by the chance that they show every WORD, or by --text or --like.
 
     The first search scores each photo; later ones use the cache.
     """
@@ -48,19 +50,31 @@ def search(
     from aia.library.scoring import Scored
     from aia.library.search import Query, Search
 
-    if not words and like is None:
-        raise click.UsageError("give a WORD to search for, or --like IMAGE")
-    with Failures() as failures, library(**source) as (model, cache, score):
-        example = None if like is None else model.score_batch([like])[0]
+    if not words and like is None and not (text and text.strip()):
+        raise click.UsageError("give a WORD to search for, --text PHRASE or --like IMAGE")
+    with Failures() as failures, library(**source, by_likeness=bool(like or text)) as (model, cache, score):
+        backbone, phrase = model.extractor.backbone, None
+        if text:
+            if not (backbone and backbone.reads_text):
+                raise InputError(
+                    f"{source['model_file']}: --text needs a model of the preset accurate, on SigLIP"
+                )
+            from aia.pretrained.phrases import directions
+
+            phrase = directions(
+                [text.replace("|", " ")], model.workers, backbone.folder, model.extractor.cached
+            )[0]
+        example = None if like is None else model.score_batch([like], backbone is not None)[0]
         if isinstance(example, ImageError):
             raise example
-        query = Query(model.vocabulary, words, example)
+        query = Query(model.vocabulary, words, example, phrase)
 
         def score_tracked(folders: list[Folder]) -> Iterable[Scored]:
             return tracked(score(folders), lambda: sum(len(folder.images) for folder in folders))
 
         photos = Search(folder, cache, score_tracked, failures, model.workers, rescan)
-        hits, output = photos.best(query, top), Output(style, ranked=True)
+        hits = [hit._replace(scores=hit.scores[: len(model.vocabulary)]) for hit in photos.best(query, top)]
+        output = Output(style, ranked=True)
         if not hits and not failures.count:
             raise InputError(f"{folder}: holds no images")
         for path, relevance, scores in hits:
@@ -72,9 +86,10 @@ def search(
             from aia.report import write_page
 
             model.workers.progress = True
+            asked_for = [*words, text, f"like {like.name}" if like else None]
             write_page(
                 html,
-                title=f"Search: {', '.join([*words, *([f'like {like.name}'] if like else [])])}",
+                title=f"Search: {', '.join(filter(None, asked_for))}",
                 images=[hit.path for hit in hits],
                 vocabulary=model.vocabulary,
                 scores=[hit.scores for hit in hits],

@@ -12,6 +12,7 @@ import click
 from aia.cli._cluster import cluster, scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, printable, say
 from aia.cli._labelled import labels_argument, read_labelled
+from aia.cli._library import no_cache_option
 from aia.errors import InputError
 from aia.presets import DEFAULT_PRESET, METHODS, PRESETS
 
@@ -20,13 +21,30 @@ def _names(_context: click.Context, _option: click.Parameter, text: str | None) 
     return None if text is None else [name.strip() for name in text.lower().replace("+", ",").split(",")]
 
 
+def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    return None if text is None else [click.FLOAT(part, option, context) for part in text.split(",")]
+
+
+def _named_words(lists: Sequence[str], file: Path | None, starter: bool) -> list[str]:
+    from aia.labels.word_lists import read_words, split_words
+
+    words = [word for text in lists for word in split_words(text)]
+    if lists and not words:
+        raise InputError("--words names no keyword")
+    if starter:
+        from aia.pretrained.phrases import starter_words
+
+        words += starter_words()
+    return words + (read_words(file) if file else [])
+
+
 def _parsed(settings: Sequence[str]) -> dict[str, Any]:
     options = {}
     for setting in settings:
         name, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--set needs NAME=VALUE, got {setting!r}")
-        if name in ("preset", "method", "regions", "jobs", "seed", "progress", "self"):
+        if name in ("preset", "method", "regions", "jobs", "seed", "progress", "words", "cache", "self"):
             raise InputError(f"{name} is not an option of the method; see aia train --help")
         try:
             options[name.replace("-", "_")] = json.loads(value)
@@ -42,7 +60,7 @@ def _check_meant(labels: Path, keywords: list[Any]) -> None:
     lists = [frozenset(present_words(tags)) for tags in keywords]
     counts = Counter(word for words in lists for word in words)
     if not counts:
-        raise InputError(f"{labels}: no image has a keyword")
+        raise InputError(f"{labels}: no image has a keyword; give --words or --starter-words")
     example = ", ".join(repr(word[:60]) for word in list(counts)[:3])
     if len(set(lists)) == 1:
         raise InputError(
@@ -57,7 +75,14 @@ def _check_meant(labels: Path, keywords: list[Any]) -> None:
 @click.command()
 @labels_argument
 @click.option("--output", "-o", type=PATH, required=True, metavar="MODEL", help="The model file to write.")
-@click.option("--preset", default=DEFAULT_PRESET, show_default=True, help=f"One of {', '.join(PRESETS)}.")
+@click.option(
+    "--preset", help=f"One of {', '.join(PRESETS)}.  [default: {DEFAULT_PRESET}; with words, accurate]"
+)
+@click.option(
+    "--words", metavar="LIST", multiple=True, help='Keywords that need no example: "dog,sandy beach".'
+)
+@click.option("--words-file", type=PATH, metavar="FILE", help="Such keywords, one on each line.")
+@click.option("--starter-words", is_flag=True, help="A few hundred everyday ones.")
 @click.option("--method", help=f"Instead of the preset's: {', '.join(METHODS)}.")
 @click.option(
     "--regions", callback=_names, metavar="LIST", help="Some of whole,roi,bg.  [default: all three]"
@@ -70,9 +95,12 @@ def _check_meant(labels: Path, keywords: list[Any]) -> None:
 @click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds every random choice."
 )
+@click.option("--backbone", metavar="NAME|FOLDER|FILE", help="Instead of the preset's pretrained network.")
 @click.option(
-    "--backbone", metavar="FILE|FOLDER|NAME", help="For accurate.  [default: facebook/dinov2-small]"
+    "--mean", callback=_numbers, metavar="R,G,B", help="Of an ONNX file's input.  [default: ImageNet's]"
 )
+@click.option("--deviation", callback=_numbers, metavar="R,G,B", help="Likewise; pixels run from 0 to 1.")
+@no_cache_option
 @jobs_option
 @scheduler_option
 def train(
@@ -81,12 +109,17 @@ def train(
     settings: Sequence[str],
     reading: dict[str, Any],
     scheduler: str | None,
+    words: Sequence[str],
+    words_file: Path | None,
+    starter_words: bool,
+    no_cache: bool,
     **chosen: Any,
 ) -> None:
-    """Learn keywords from tagged images.
+    """Learn keywords from tagged images, or from their words alone.
 
     LABELS is a table with the columns image (relative to the table) and keywords (joined by ;), a folder of
-    photos that carry keywords or lie in a folder per class, or a file of features.
+    photos that carry keywords or lie in a folder per class, or a file of features. With words, no photo needs
+    a tag.
     """
     from aia.annotator import Annotator
     from aia.cli._training_report import report_lines
@@ -95,11 +128,13 @@ def train(
 
     start = time.perf_counter()
     options = {name: value for name, value in chosen.items() if value is not None}
-    model = Annotator(**{**_parsed(settings), **options, "progress": True})
+    named = _named_words(words, words_file, starter_words)
+    model = Annotator(**{**_parsed(settings), **options}, words=named, progress=True, cache=not no_cache)
     check_writable(output, is_model, "an aia model")
     with Failures() as failures, cluster(scheduler) as executor:
-        labelled = read_labelled(labels, failures, **reading)
-        _check_meant(labels, labelled.keywords)
+        labelled = read_labelled(labels, failures, with_untagged=bool(named), **reading)
+        if not named:
+            _check_meant(labels, labelled.keywords)
         model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor).save(output)
         say(
             f"Learned {len(model.vocabulary)} keywords from {model.quality['training_images']} images in "
@@ -107,4 +142,8 @@ def train(
         )
         if "neighbour_recall" in model.quality:
             say(f"The index found {model.quality['neighbour_recall']:.1f}% of a sample's nearest neighbours.")
-        click.echo("\n".join(map(printable, report_lines(model.quality))))
+        click.echo(
+            "\n".join(
+                map(printable, report_lines(model.quality, model.preset if model.reads_images else None))
+            )
+        )

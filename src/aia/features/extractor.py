@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -12,19 +12,27 @@ from aia._base.arrays import Array
 from aia._base.saved import Saved
 from aia._base.stages import Features
 from aia._base.workers import Workers, batches
-from aia.errors import ImageError
+from aia.errors import ImageError, InputError
 from aia.images.picture import LONG_SIDE, Picture, read_picture
 from aia.images.reading import ImageSource
 
+if TYPE_CHECKING:
+    from aia.pretrained.backbone import Backbone
+
 BATCH = 16
-TRAITS = "traits"  # their name among the results of an extractor
+TRAITS, VIEWS = "traits", "views"  # their names among the results of an extractor; see `Features`
 
 
 class Extractor(Saved, ABC):
     """Turns one picture into named arrays, whose shapes are the same for every picture."""
 
-    sample_size: ClassVar[int] = 0  # pictures that `fit` wants
+    sample_size = 0  # pictures that `fit` wants
     image_side: ClassVar[int] = LONG_SIDE  # images may be shrunk to this long side as they are read
+    backbone: "Backbone | None" = None
+    cached = True  # whether what a backbone makes of files and phrases is kept
+
+    def prepare(self) -> None:
+        """Settle what the options leave open, before any image is read for `fit`."""
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> list[dict[str, Array]] | None:
         """Learn what `extract` needs. If that has described the sample anyway, return the results."""
@@ -44,6 +52,23 @@ class Extractor(Saved, ABC):
         """What `stack` takes: for each picture the result of `extract`, and its traits."""
         return [self.extract(picture) | {TRAITS: picture.traits} for picture in pictures]
 
+    def describe_images(self, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
+        errors: list[ImageError | None] = []
+
+        def readable() -> Iterator[Picture]:
+            for image in images:
+                found = picture_of(image, self.image_side)
+                errors.append(found if isinstance(found, ImageError) else None)
+                if isinstance(found, Picture):
+                    yield found
+
+        described = iter(self.describe(readable()))
+        return [error or next(described) for error in errors]
+
+    def embedding(self, features: Features) -> Array:
+        """(images, values): unit vectors, whose products say how alike two pictures are."""
+        raise InputError("only the presets fast, balanced and accurate give one vector for an image")
+
     def metric(self, name: str) -> str:
         return "l2"
 
@@ -55,8 +80,8 @@ class Extractor(Saved, ABC):
             arrays = arrays or {name: np.empty((most, *v.shape), v.dtype) for name, v in vectors.items()}
             for name, vector in vectors.items():
                 arrays[name][count - 1] = vector
-        traits = arrays.pop(TRAITS, None)
-        features = Features(arrays, {name: self.metric(name) for name in arrays}, traits)
+        traits, views = arrays.pop(TRAITS, None), arrays.pop(VIEWS, None)
+        features = Features(arrays, {name: self.metric(name) for name in arrays}, traits, views)
         return features if count == most else features[:count]
 
 
@@ -71,25 +96,11 @@ def image_batches(images: Iterable[ImageSource], workers: Workers) -> Iterable[l
     return batches(images, size if total is None else max(min(total // workers.count, size), 1))
 
 
-def picture_of(extractor: Extractor, image: ImageSource) -> Picture | ImageError:
+def picture_of(image: ImageSource, side: int) -> Picture | ImageError:
     try:
-        return read_picture(image, extractor.image_side)
+        return read_picture(image, side)
     except ImageError as error:
         return error
-
-
-def extract_batch(extractor: Extractor, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
-    errors: list[ImageError | None] = []
-
-    def readable() -> Iterator[Picture]:
-        for image in images:
-            found = picture_of(extractor, image)
-            errors.append(found if isinstance(found, ImageError) else None)
-            if isinstance(found, Picture):
-                yield found
-
-    described = iter(extractor.describe(readable()))
-    return [error or next(described) for error in errors]
 
 
 def extract_all(
@@ -104,7 +115,9 @@ def extract_all(
 
     def readable() -> Iterator[dict[str, Array]]:
         rest = [image for row, image in enumerate(images) if row not in done]
-        parts = workers.spread(partial(extract_batch, extractor), image_batches(rest, workers))
+        parts = workers.spread(
+            partial(type(extractor).describe_images, extractor), image_batches(rest, workers)
+        )
         results = workers.track((result for part in parts for result in part), "Describing images", len(rest))
         for row in range(len(images)):
             result = done[row] if row in done else next(results)

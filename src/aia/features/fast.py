@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 import aia_core
-from aia._base.arrays import Array
+from aia._base.arrays import Array, unit
 from aia._base.saved import Saved
+from aia._base.stages import Features
 from aia._base.workers import Workers, batches
 from aia._numerics.mixture import fit_mixture
 from aia._numerics.projection import Projection
@@ -152,6 +153,13 @@ class FastFeatures(RegionExtractor):
 
     def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
         return self.with_traits(*self.encode(list(pictures), reduced=True))
+
+    @property
+    def length(self) -> int:
+        return self.final.axes_.shape[0] + len(self.trait_scales_)
+
+    def embedding(self, features: Features) -> Array:
+        return unit(features.arrays["fast"])
 
     def extract(self, picture: Picture) -> dict[str, Array]:
         return {name: values for name, values in self.describe([picture])[0].items() if name != TRAITS}

@@ -58,6 +58,11 @@ class Picture:
         return Picture(self.rgb)
 
 
+def is_blank(traits: Array) -> Array:
+    """For each row, whether its darkest and lightest cells lie within 3 of L*."""
+    return traits[:, 2] - traits[:, 1] < 3 / 20
+
+
 def read_picture(image: ImageSource, side: int = LONG_SIDE, max_pixels: int = MAX_PIXELS) -> Picture:
     """`side` limits the picture's `source`."""
     return Picture(read_image(image, side, max_pixels=max_pixels))

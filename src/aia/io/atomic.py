@@ -52,6 +52,16 @@ def write_atomically(
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def write_in_folder(path: Path, content: bytes) -> Path:
+    """As `write_atomically`, and the folder is made if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path.parent}: cannot be written: {error.strerror}") from None
+    write_atomically(path, content)
+    return path
+
+
 def remove_abandoned(folder: str | os.PathLike[str]) -> None:
     """Delete the partial files of runs that were killed. A live run holds a lock on its own."""
     with suppress(OSError):

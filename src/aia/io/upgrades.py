@@ -21,6 +21,11 @@ _HARMLESS_SHARE = 0.01  # of landmarks among the training images
 _LANDMARK_WARNING = (
     "aia 0.1.0 trained this model on over 5,000 images, so its confidences are too low; train it again"
 )
+_DINOV2 = "facebook/dinov2-small"
+_DINOV2_FILES = (
+    "facebook--dinov2-small-224.onnx",
+    "ae1e99fcefd534ed-224.onnx",
+)  # from the hub, and from a folder
 _INNER_PARTS = "search", "blobs", "standardise", "finish"
 
 
@@ -56,6 +61,20 @@ def _from_format_1(model: State) -> State:
     if (blobs := model["learner"].get("blobs")) and "terms" not in blobs:  # it was given counts of tokens
         blobs["terms"] = aia_core.Gallery(np.zeros((0, 1)), "dot")
         blobs["standardise"] |= {"mean": np.zeros(0), "scale": np.zeros(0)}
+    if model["method"] == "ridge":
+        model["calibration"]["blend"] = {"recipe": 1, "factors": np.zeros((3, 0))}
+    no_meanings = dict.fromkeys(["directions", "corrected", "corrections"]) | {
+        "usual": np.zeros(0, np.float32)
+    }
+    model["scorer"] = {name: model.pop(name) for name in ("learner", "calibration", "ceilings")} | {
+        "recipe": 1,
+        "meanings": {"recipe": 1, **no_meanings},
+        "learned": np.arange(words),
+        "taught": False,
+    }
+    model["words"] = []
+    if model["preset"] == "accurate" and model["extractor"] and "backbone" in model["extractor"]:
+        model["options"] = {**model["options"], "backbone": model["options"].get("backbone") or _DINOV2}
     return model
 
 
@@ -79,7 +98,19 @@ def _extractor(attributes: State) -> State:
             for block, projections in state.pop("projections").items()
             for region, projection in zip(state["regions"], projections, strict=True)
         }
-    return state
+    if "backbone_file" not in state:
+        return state
+    file = state.pop("backbone_file")
+    backbone = {
+        "recipe": 1,
+        "name": _DINOV2 if file.endswith(_DINOV2_FILES) else None,
+        "folder": None,
+        "file": file,
+        "digest": state.pop("backbone_digest"),
+        "mean": [0.485, 0.456, 0.406],
+        "deviation": [0.229, 0.224, 0.225],
+    }
+    return {"recipe": 1, "backbone": backbone, "fast": state, "fast_weight": 0.35}
 
 
 def _vocabulary(height: float, encoder: Any, **projection: Any) -> State:

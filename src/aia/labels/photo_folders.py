@@ -1,6 +1,7 @@
 """Keywords for the photos under a folder: their own, or the names of the subfolders."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from aia._base.tagging import Tagging
@@ -21,8 +22,8 @@ FEW_TAGGED = 50  # fewer photos with keywords than this, and than a quarter, may
 
 
 def folder_labels(
-    root: Path, by_folder: bool | None, errors: list[ImageError]
-) -> tuple[dict[Path, Tagging], list[str]]:
+    root: Path, by_folder: bool | None, errors: list[ImageError], with_untagged: bool
+) -> tuple[Mapping[Path, Tagging | None], list[str]]:
     """The photos' keywords, and notes. With `by_folder` None, the plain reading or an error that asks."""
     walk = Walk([root], errors.append)
     photos = list(walk.images())
@@ -31,6 +32,11 @@ def folder_labels(
     in_folders = {path: path.relative_to(root).parts[0] for path in map(Path, photos) if path.parent != root}
     names, unread = sorted(set(in_folders.values())), list[ImageError]()
     tagged = {} if by_folder else _own_keywords(photos, unread)
+    if with_untagged:
+        errors += unread
+        found = {path: [name] for path, name in in_folders.items()} if by_folder else tagged
+        notes = [f"{len(found)} of {len(photos)} photos have keywords.", *walk.notes()]
+        return {path: found.get(path) for path in map(Path, photos)}, notes
     doubt = _doubt(root, names, len(in_folders) / len(photos))
     if tagged or by_folder is False:
         if by_folder is None and not doubt and len(tagged) < min(FEW_TAGGED, len(photos) / 4):
@@ -65,7 +71,7 @@ def _own_keywords(photos: list[str], unread: list[ImageError]) -> dict[Path, Tag
 
 def _doubt(root: Path, names: list[str], share_in_folders: float) -> str | None:
     """What suggests that the subfolders are no classes."""
-    otherwise = "save keywords from your photo manager to the files, or name a table"
+    otherwise = "save keywords from your photo manager to the files, name a table, or give --words"
     if len(names) < 2:
         return f"there is no folder per class; {otherwise}"
     splits = sorted(filter(_SPLITS.fullmatch, names), key=lambda name: "train" not in name.lower())

@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from aia._base.extensions import EXTENSIONS, extension
 from aia._base.extras import require
 from aia.errors import InputError
-from aia.images.extensions import EXTENSIONS, extension
 
 MAX_TABLE_BYTES = 1 << 30
 HEADER_WITHIN = 100  # rows
@@ -72,15 +72,19 @@ def read_table(path: Path, named: Collection[str] = ()) -> Table | dict[str, Any
         content = file.read(MAX_TABLE_BYTES)
     if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return _workbook(content, named)
+    text = decoded(content)
+    if not text.strip():
+        raise InputError("the table is empty")
+    return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text, named)
+
+
+def decoded(content: bytes) -> str:
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the table as 'CSV UTF-8' or xlsx") from None
-    text = text.replace("\0", "")  # as exports of fixed width pad with
-    if not text.strip():
-        raise InputError("the table is empty")
-    return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text, named)
+    return text.replace("\0", "")  # as exports of fixed width pad with
 
 
 def _header_at(rows: list[Row], named: Collection[str]) -> int | None:

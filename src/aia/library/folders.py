@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
+from aia._base.extensions import EXTENSIONS, extension
 from aia.errors import ImageError
-from aia.images.extensions import EXTENSIONS, extension
 
 _BOOKKEEPING = ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", ".lrdata", ".photoslibrary")
 

@@ -6,12 +6,10 @@ each folder knows its rows, so that Python does nothing for each file.
 """
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +17,9 @@ import PIL
 
 from aia._base.arrays import Array
 from aia._base.version import __version__
+from aia.io.cache_database import TROUBLE, given_up, open_database
 from aia.io.cache_folder import cache_folder
-from aia.library.files import Status
+from aia.io.file_identity import Status
 from aia.library.folders import Folder
 
 FORMAT_VERSION = 2
@@ -28,7 +27,6 @@ FORMAT_VERSION = 2
 CODE_VERSION = f"{FORMAT_VERSION}-aia{__version__}-pillow{PIL.__version__}"
 CHUNK = 4096  # rows
 LENGTH = -1  # the column that holds the length of each row, as a vector
-UNUSED_DAYS = 60
 _SETTLED_NS = 2_000_000_000  # the coarsest clock of a file system
 _SCHEMA = """
 PRAGMA page_size = 16384;
@@ -73,36 +71,20 @@ class ScoreCache:
         self._saved = self._opened = time.time_ns()
         if self.usable:
             with self.guarded():
-                self._open()
-
-    def _open(self) -> None:
-        if not self.path.exists():
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            for old in self.path.parent.glob("*.sqlite"):
-                with suppress(FileNotFoundError):
-                    if time.time() - old.stat().st_mtime > UNUSED_DAYS * 86400:
-                        _delete(old)
-        self.db = sqlite3.connect(self.path, timeout=20, isolation_level="IMMEDIATE")
-        self.db.executescript(_SCHEMA)
-        os.utime(self.path)
+                self.db = open_database(self.path, _SCHEMA)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except TROUBLE as error:
             self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
         if self.db is not self._empty:
             self.db.close()
         self.db, self.usable = self._empty, False
-        if (
-            type(error) is sqlite3.DatabaseError
-        ):  # damaged, where its subclasses mean full, locked or read-only
-            with suppress(OSError):
-                _delete(self.path)
-        self.on_trouble(f"Going on without the cache {self.path}: {getattr(error, 'strerror', error)}.")
+        self.on_trouble(given_up(self.path, error))
 
     def close(self) -> None:
         self.save()
@@ -211,8 +193,3 @@ class ScoreCache:
             return np.frombuffer(b"".join(row[0] for row in found), np.float32).reshape(len(words), CHUNK)
         scores = self._chunk(chunk)
         return scores.T[list(words)] if scores.shape[1] > 1 else np.zeros((len(words), CHUNK), np.float32)
-
-
-def _delete(database: Path) -> None:
-    for ending in "", "-wal", "-shm":
-        Path(f"{database}{ending}").unlink(missing_ok=True)

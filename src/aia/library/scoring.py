@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from aia._base.arrays import Array
 from aia.errors import ImageError
-from aia.library.files import Status, digest_of, status_of
+from aia.io.file_identity import Status, digest_of, status_of
 from aia.library.folders import Folder
 from aia.library.score_cache import ScoreCache
 

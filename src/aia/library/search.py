@@ -18,32 +18,47 @@ from aia.errors import ImageError
 from aia.library.folders import Folder, Walk, identity_of, list_folder, list_with_state, signature_of
 from aia.library.score_cache import CHUNK, LENGTH, Known, ScoreCache, with_length
 from aia.library.scoring import Scored
+from aia.training.meanings import phrase_chance
 
 LIKE_WORDS = 16
 
 
 class Query:
-    """Relevance is the product of the words' confidences and of the likeness to an example's scores.
+    """Relevance is the product of the words' confidences, the likeness to an example, and a phrase's fit.
 
-    Likeness is a cosine. The example's strongest keywords each have an axis, and all others share one, so
-    that a search reads few columns of the cache.
+    Likeness is a cosine: of embeddings, where a row has one after its scores, or else of the scores. There
+    the example's strongest keywords each have an axis, and all others share one, so that a search reads few
+    columns of the cache.
     """
 
-    def __init__(self, vocabulary: Sequence[str], words: Iterable[str], like: Array | None = None) -> None:
+    def __init__(
+        self,
+        vocabulary: Sequence[str],
+        words: Iterable[str],
+        like: Array | None = None,
+        phrase: Array | None = None,
+    ) -> None:
+        """`like` is the example's row, and `phrase` a direction among the embeddings."""
         self.terms = [columns_under(word, vocabulary) for word in words]
         self.words = list(dict.fromkeys(column for term in self.terms for column in term))
-        self.axes = [] if like is None else [*np.argsort(-like, kind="stable")[:LIKE_WORDS].tolist(), LENGTH]
-        self.columns = self.words + self.axes
-        if like is not None:
+        self.example, self.phrase = None if like is None else like[len(vocabulary) :], phrase
+        width = max(len(each) if each is not None else 0 for each in (self.example, phrase))
+        self.axes = list(range(len(vocabulary), len(vocabulary) + width))
+        if like is not None and not width:
+            self.axes = [*np.argsort(-like, kind="stable")[:LIKE_WORDS].tolist(), LENGTH]
             self.example = _directions(with_length(like[None]).T[self.axes])[:, 0]
+        self.columns = self.words + self.axes
 
     def relevance(self, values: Array) -> Array:
         """From (`columns`, images) scores."""
-        result = np.ones(values.shape[1], np.float32)
+        result, vectors = np.ones(values.shape[1], np.float32), values[len(self.words) :]
         for term in self.terms:
             result *= values[[self.words.index(column) for column in term]].max(0)
-        if self.axes:
-            result *= np.minimum(np.einsum("i,ij", self.example, _directions(values[len(self.words) :])), 1)
+        if self.example is not None:
+            units = _directions(vectors) if self.axes[-1] == LENGTH else vectors
+            result *= np.einsum("i,ij", self.example.astype(np.float32), units).clip(0, 1)
+        if self.phrase is not None:
+            result *= phrase_chance(np.einsum("i,ij", self.phrase, vectors))
         return result
 
 

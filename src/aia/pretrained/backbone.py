@@ -1,109 +1,116 @@
-"""Finds the ONNX file of a pretrained image model, converting a Hugging Face model once."""
+"""The pretrained image model of a preset: which it is, and how it is found again."""
 
-import contextlib
-import hashlib
-import io
-import os
-import re
-import tempfile
-import warnings
+import threading
+from collections.abc import Callable, Sequence
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
-from aia._base.extras import require
+import xxhash
+
+from aia._base.arrays import Array
+from aia._base.saved import NewerModel, Saved
 from aia.errors import InputError
-from aia.io.atomic import write_atomically
-from aia.io.cache_folder import cache_folder
+from aia.images.finishing import resized
+from aia.pretrained.networks import DINOV2, NETWORKS, SIGLIP, File, Network
+from aia.pretrained.onnx_file import OnnxFile, pinned_file, resized_by_pillow
+from aia.pretrained.published import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, sha256_of
+from aia.pretrained.runtime import open_session
 
-DEFAULT_BACKBONE = "facebook/dinov2-small"
-CONVERTED_SIDE = 224
-
-
-def _cached(name: str) -> Path:
-    return cache_folder() / "backbones" / name
+_opening = threading.Lock()
 
 
-def _read(path: Path) -> tuple[bytes, str]:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: the backbone cannot be read: {error.strerror}") from None
-    return content, hashlib.sha256(content).hexdigest()
+class Backbone(Saved):
+    """A published network or an ONNX file. With both, the network stands in when the file is gone."""
+
+    name: str | None = None  # of the network
+    folder: str | None = None  # where its weights were, if not on the hub
+    file: str | None = None
+    digest: str | None = None  # of the file
+    saved = {key: key for key in ("name", "folder", "file", "digest", "mean", "deviation")}
+
+    def __init__(self, mean: Any = None, deviation: Any = None) -> None:
+        self.own_levels = mean is not None or deviation is not None
+        self.mean = _levels("mean", IMAGENET_MEAN.tolist() if mean is None else mean, 0)
+        self.deviation = _levels(
+            "deviation", IMAGENET_DEVIATION.tolist() if deviation is None else deviation, 1e-3
+        )
+        self._run: Callable[[Array], Array] | None = None
+
+    def choose(self, source: str) -> None:
+        """`source` is a network's name, a folder with its weights, or an ONNX file."""
+        path = Path(source).expanduser().absolute()
+        if source in NETWORKS:
+            self.name = source
+        elif digest := sha256_of(path):
+            self.file, self.digest = str(path), digest
+        else:
+            self.name, self.folder = _network_in(path, source), str(path)
+        if self.name and self.own_levels:
+            raise InputError(f"mean and deviation are for an ONNX file; {self.name} has its own")
+
+    @property
+    def network(self) -> Network | None:
+        if self.name and self.name not in NETWORKS:
+            raise NewerModel(f"the network {self.name}")
+        return NETWORKS[self.name] if self.name else None
+
+    @property
+    def reads_text(self) -> bool:
+        return self.network is SIGLIP
+
+    @property
+    def key(self) -> str:
+        """The same for backbones that give the same vectors."""
+        if self.network and not self.file:
+            return self.network.graph.key
+        return "file-" + xxhash.xxh3_128_hexdigest(repr([self.digest, self.mean, self.deviation]).encode())
+
+    def graph(self) -> File:
+        if self.file and self.digest:
+            try:
+                return File(Path(self.file).name, pinned_file(self.file, self.digest))
+            except InputError:
+                if not self.network:
+                    raise
+        assert self.network
+        return self.network.graph.file(self.folder)
+
+    def open(self) -> Callable[[Array], Array]:
+        """From an RGB picture to its vector. The first call takes time, which cached photos never spend."""
+        with _opening:
+            if self._run is None:
+                (name, graph), network = self.graph(), self.network
+                if network is None or name == Path(self.file or "").name:
+                    self._run = OnnxFile(str(self.file), graph, self.mean, self.deviation)
+                else:
+                    self._run = _runner(open_session(graph), network)
+        return self._run
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_run": None}
 
 
-def _download(name: str) -> Path:
-    hub = require("huggingface_hub", "convert")
-    try:
-        return Path(hub.snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
-    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-        raise InputError(
-            f"the backbone {name} is not cached and cannot be downloaded ({type(error).__name__}). "
-            "Connect to huggingface.co once, or pass --backbone with an ONNX file, or with a folder that "
-            "holds the model's config.json and model.safetensors"
-        ) from None
+def _runner(session: Any, network: Network) -> Callable[[Array], Array]:
+    resize = resized_by_pillow if network is DINOV2 else resized
+    return lambda rgb: session.run(None, {"input": resize(rgb, *network.size_for(*rgb.shape[:2]))})[0]
 
 
-def _convert(folder: Path) -> bytes:
-    """The model at a fixed input size, with 8-bit weights in its matrix products."""
-    torch, transformers = require("torch", "convert"), require("transformers", "convert")
-    require("onnx", "convert")
-    quantization = require("onnxruntime.quantization", "accurate")
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        wide, narrow = Path(scratch, "wide.onnx"), Path(scratch, "narrow.onnx")
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):
-                model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True).eval()
-
-            class Tokens(torch.nn.Module):  # type: ignore[name-defined]
-                def __init__(self) -> None:
-                    super().__init__()
-                    self.model = model
-
-                def forward(self, pixels: object) -> object:
-                    return self.model(pixel_values=pixels).last_hidden_state
-
-            example = torch.zeros(1, 3, CONVERTED_SIDE, CONVERTED_SIDE)
-            torch.onnx.export(Tokens().eval(), (example,), wide, opset_version=17, dynamo=False)
-        except Exception as error:  # any model can be named, and each fails in its own way
-            raise InputError(f"{folder}: cannot be converted to ONNX: {str(error).splitlines()[0]}") from None
-        # Seven bits of range keep the byte products of processors without VNNI from saturating.
-        with contextlib.redirect_stderr(io.StringIO()):  # its advice is for those who tune models
-            quantization.quantize_dynamic(wide, narrow, ["MatMul"], per_channel=True, reduce_range=True)
-        return narrow.read_bytes()
+def _levels(name: str, value: Any, least: float) -> list[float]:
+    values: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    if len(values) not in (1, 3) or not all(isinstance(v, Real) and least <= float(v) <= 1 for v in values):
+        raise InputError(f"{name} must be one or three numbers from {least:g} to 1, got {value!r}")
+    return [float(each) for each in values] * (3 // len(values))
 
 
-def find_backbone(source: str) -> Path:
-    """The ONNX file for a file, a folder or a name on the Hugging Face hub."""
-    path = Path(source).expanduser()
-    if path.is_file():
-        return path.absolute()
-    if path.is_dir():
-        key = _read(path / "model.safetensors")[1][:16]
-    elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) and path.suffix != ".onnx":
-        key = source.replace("/", "--")
-    else:
-        raise InputError(f"{source}: the backbone is no file, folder or name like {DEFAULT_BACKBONE}")
-    target = _cached(f"{key}-{CONVERTED_SIDE}.onnx")
-    if not target.exists():
-        content = _convert(path if path.is_dir() else _download(source))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(target, content)
-    return target
-
-
-def read_backbone(path: str, pinned: str | None = None) -> tuple[bytes, str]:
-    """The file and its SHA-256. A pinned file is also sought at ``AIA_BACKBONE`` and in the cache."""
-    if pinned is None:
-        return _read(Path(path))
-    places = [
-        Path(place) for place in (os.environ.get("AIA_BACKBONE"), path, _cached(Path(path).name)) if place
-    ]
-    found = [place for place in places if place.is_file()]
-    for place in found:
-        content, digest = _read(place)
-        if digest == pinned:
-            return content, digest
-    problem = f"{found[0]} differs from the one that it was trained with" if found else f"{path} is missing"
-    raise InputError(
-        f"the model's backbone {problem} (SHA-256 {pinned[:16]}…). Copy that file from the machine that "
-        f"trained the model to {places[-1]}, or set AIA_BACKBONE to it, or train again"
+def _network_in(folder: Path, source: str) -> str:
+    digest = sha256_of(folder / WEIGHTS_FILE)
+    for name, network in NETWORKS.items():
+        if network.graph.source.digests[WEIGHTS_FILE] == digest:
+            return name
+    problem = (
+        f"by its SHA-256, its {WEIGHTS_FILE} is none of"
+        if digest
+        else f"the backbone is no file that can be read, no folder with {WEIGHTS_FILE}, and none of"
     )
+    raise InputError(f"{source}: {problem} {', '.join(NETWORKS)}. Export any other network to an ONNX file")

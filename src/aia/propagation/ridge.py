@@ -4,6 +4,7 @@ import numpy as np
 
 import aia_core
 from aia._base.arrays import Array, row_blocks
+from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia._base.options import check_range
 from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
 from aia._base.workers import Workers
@@ -79,7 +80,7 @@ class Ridge(Method):
             np.arange(len(data)) if everyone else _spread_over(data.groups, self.landmarks, rng)
         )
         landmarks = self.place_landmarks(data.features[self.landmark_rows_])
-        self.owners_ = np.array(data.labels[self.landmark_rows_].nonzero(), np.int32)
+        self.owners_ = np.array((data.labels[self.landmark_rows_] >= DEFAULT_CONFIDENCE).nonzero(), np.int32)
         among = self.landmark_kernel(landmarks, workers)
 
         def kernel_of(rows: slice | Array) -> Array:

@@ -1,14 +1,13 @@
 """Says where an image's keywords are, and draws that over the image."""
 
 import colorsys
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from aia._base.arrays import Array
 from aia._base.keywords import Keyword
-from aia._base.stages import Features, Method
 from aia.errors import InputError
 from aia.features.extractor import Extractor
 from aia.features.segments import BagExtractor
@@ -26,9 +25,8 @@ class TrainedModel(Protocol):
     vocabulary: list[str]
     reads_images: bool
     extractor: Extractor
-    learner: Method
+    scorer: Any
 
-    def confidences(self, features: Features) -> Array: ...
     def keywords(self, scores: Array, top: int | None) -> list[Keyword]: ...
 
 
@@ -78,9 +76,9 @@ def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
     picture = read_picture(image, extractor.image_side)
     labels = extractor.divide(picture).astype(np.uint8)
     features = extractor.stack([extractor.describe_parts(picture, labels)], 1)
-    keywords = model.keywords(model.confidences(features)[0], top)
+    keywords = model.keywords(model.scorer(features)[0], top)
     columns = [model.vocabulary.index(word) for word, _ in keywords]
-    votes = model.learner.locate(features)[0][: labels.max() + 1, columns] + 1e-30
+    votes = model.scorer.learner.locate(features)[0][: labels.max() + 1, columns] + 1e-30
     best = (votes / votes.sum(0) * [confidence for _, confidence in keywords]).argmax(1)
     segments = []
     for number, place in enumerate(best):

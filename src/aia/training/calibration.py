@@ -1,35 +1,24 @@
 """From a method's scores to confidences, learned on images that were left out of their own prediction."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 import aia_core
 from aia._base.arrays import Array
 from aia._base.saved import Saved
-from aia._numerics.logistic import fit_logistic
+from aia._numerics.logistic import fit_logistic, sigmoid
+from aia.training.blend import Blend
 from aia.training.evidence import Evidence, per_group
+from aia.training.trial import PRIOR_WEIGHT, Trial, sample_of
 from aia_core._pipeline import confidence
 
 # The isotonic map's bins grow with depth, since the highest scores are those that users see.
 FIRST_BIN, BIN_GROWTH = 8, 1.15  # at least that many scores, or a hundredth of the present words
 RAW_SHARE = 0.001  # of the score in a confidence: it keeps apart what the map's flat stretches would join
 COMMON_WORDS = 512  # co-occurrence is counted with the commonest only, which bounds the work for an image
-ABSENT_SAMPLE = 100_000  # absent words that are fitted on; weights stand for the rest
 # With few images the fit stays near the coefficients that three unlike collections have in common: one for
 # each input, then the intercept.
 PRIOR = 3, 1.2, 0.4, 0.9, 0.55, -1.8, 0.4, -1.1
-PRIOR_WEIGHT = 2000  # over the number of present words, so that it fades on large sets
 SMALL = 1e-3  # keeps a quotient or a logarithm finite
-
-
-class Trial(NamedTuple):
-    """Left-out scores and the truth, as (images, words)."""
-
-    scores: Array
-    present: Array
-    known: Array
-    groups: Array
 
 
 class RankKeepingCalibration(Saved):
@@ -69,8 +58,18 @@ class RankKeepingCalibration(Saved):
         self.knots_ = np.r_[0, knots, 1]
         self.confidences_ = np.r_[heights[0] * (1 - knots[0]), heights, 1 - (1 - heights[-1]) * knots[-1]]
 
-    def __call__(self, scores: Array) -> Array:
+    def __call__(self, scores: Array, text: Array | None = None) -> Array:
         return confidence.mapped(scores, self.knots_, self.confidences_, RAW_SHARE)
+
+
+class Imitation(RankKeepingCalibration):
+    """From a regression on a teacher's confidences, which may pass 0 and 1, to what the teacher says."""
+
+    def fit_map(self, scores: Array, present: Array) -> None:
+        super().fit_map(sigmoid(8 * scores - 4), present)
+
+    def __call__(self, scores: Array, text: Array | None = None) -> Array:
+        return super().__call__(sigmoid(8 * scores - 4))
 
 
 class PerWordCalibration(Saved):
@@ -98,10 +97,12 @@ class PerWordCalibration(Saved):
         "together": "together_",
         "coefficients": "coefficients_",
         "offsets": "offsets_",
+        "blend": "blend",
         "finish": "finish",
     }
 
     def __init__(self) -> None:
+        self.blend = Blend()
         self.finish = RankKeepingCalibration(agreeing=10)  # its scores are nearly right already
 
     def statistics(self) -> tuple[Array | aia_core.Gallery, ...]:
@@ -117,8 +118,13 @@ class PerWordCalibration(Saved):
         counted = trial.known & evidence.learnable
         if (trial.present & counted).any():
             self.fit_coefficients(trial, own, counted, seed)
-            self.fit_single_examples(self.chances(trial.scores, own), evidence)
-        return self.finish.fit(trial._replace(scores=self.chances(trial.scores, own)), evidence, seed)
+            self.offsets_ += _for_single_examples(self.chances(trial.scores, own), evidence)
+        chances = self.chances(trial.scores, own)
+        if trial.text is not None:
+            chances = self.blend.fit(trial, chances, counted, seed)
+            # Where the text fits, the word is no serial number, so only a part of the doubt remains.
+            chances = self.blend.shift(chances, np.maximum(_for_single_examples(chances, evidence), -1))
+        return self.finish.fit(trial._replace(scores=chances), evidence, seed)
 
     def fit_words(self, trial: Trial, evidence: Evidence) -> Array:
         """Returns the words of each image's group."""
@@ -142,33 +148,25 @@ class PerWordCalibration(Saved):
         return labels[groups].toarray() > 0
 
     def fit_coefficients(self, trial: Trial, own: Array, counted: Array, seed: int) -> None:
-        """On all present words, the absent ones that score highest, and a sample of the rest."""
-        scores, present = trial.scores[counted], trial.present[counted]
-        share = min(ABSENT_SAMPLE / 2 / scores.size, 1)
-        chance = np.where(present | (scores >= np.quantile(scores, 1 - share)), 1, share)
-        kept = np.random.default_rng(seed).random(len(scores)) < chance
-        chosen = counted.copy()
-        chosen[counted] = kept
+        chosen, weights = sample_of(trial.scores, trial.present, counted, seed)
+        present = trial.present[chosen]
         rows = zip(trial.scores, own, chosen, strict=True)
         design = np.hstack([confidence.inputs(s, o, self.statistics())[:, c] for s, o, c in rows]).T
         penalty = PRIOR_WEIGHT / present.sum()
-        self.coefficients_ = fit_logistic(
-            design, present[kept], 1 / chance[kept], self.coefficients_, penalty
-        )
+        self.coefficients_ = fit_logistic(design, present, weights, self.coefficients_, penalty)
 
-    def fit_single_examples(self, chances: Array, evidence: Evidence) -> None:
-        """Leaving out cannot show how often a word that was seen once comes again, but Good and Turing can.
+    def __call__(self, scores: Array, text: Array | None = None) -> Array:
+        """`text` holds the log odds from the keywords' text, if it was fitted with those."""
+        chances = self.chances(scores)
+        return self.finish(chances if text is None else self.blend(chances, text))
 
-        Together such words come twice as often as there are words that were seen twice. Where there are more
-        of them than that explains, as with names and serial numbers, each is made that much less likely.
-        """
-        once = evidence.weight == 1
-        if once.any():
-            expected = (
-                2 * ((evidence.weight == 2).sum() + 1) / evidence.independent_without[once].max(initial=1)
-            )
-            given = chances[:, once].sum(1).mean()
-            self.offsets_[once] = min(np.log(expected / given), 0)
 
-    def __call__(self, scores: Array) -> Array:
-        return self.finish(self.chances(scores))
+def _for_single_examples(chances: Array, evidence: Evidence) -> Array:
+    """Leaving out cannot show how often a word that was seen once comes again, but Good and Turing can.
+
+    Together such words come twice as often as there are words that were seen twice. Where there are more of
+    them than that explains, as with names and serial numbers, these offsets make each that much less likely.
+    """
+    once = evidence.weight == 1
+    expected = 2 * ((evidence.weight == 2).sum() + 1) / evidence.independent_without[once].max(initial=1)
+    return once * np.log(expected / max(chances[:, once].sum(1).mean(), expected))

@@ -11,7 +11,7 @@ from aia._base.tagging import Tagging
 from aia._base.workers import Workers, batches
 from aia.errors import ImageError, InputError
 from aia.features.extractor import BATCH, Extractor, extract_all, picture_of
-from aia.images.picture import Picture
+from aia.images.picture import LONG_SIDE, Picture
 from aia.images.reading import ImageSource
 from aia.training.duplicates import duplicate_groups, originals
 
@@ -67,7 +67,7 @@ def fit_extractor(
     while order and (wanted := max(extractor.sample_size, 1) - len(sample)):
         rows, order = order[:wanted], order[wanted:]
         parts = workers.map(
-            lambda part: [picture_of(extractor, images[row]) for row in part],
+            lambda part: [picture_of(images[row], LONG_SIDE) for row in part],
             list(batches(rows, BATCH)),
             "Reading",
         )

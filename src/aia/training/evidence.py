@@ -1,7 +1,7 @@
 """How much the training set can say about each keyword."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from aia._base.stages import TrainingSet
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Matrix = TypeVar("Matrix", Array, "csr_array")
+
 ENOUGH = 5  # independent photos with a keyword, and without it, to give a figure
 FRAMES_FOR_ONE = 16  # a long run of alike photos shows more than one of them does
 
 
-def per_group(groups: Array, matrix: "csr_array") -> "csr_array":
+def per_group(groups: Array, matrix: Matrix) -> Matrix:
     """(groups, words): the sums of each group's rows."""
     from scipy.sparse import csr_array
 

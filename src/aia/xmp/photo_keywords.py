@@ -8,9 +8,9 @@ the record saw at the last write, since clocks do not survive copying.
 # ruff: noqa: PTH204
 import os
 
+from aia._base.extensions import extension
 from aia._base.words import fold
 from aia.errors import ImageError, InputError
-from aia.images.extensions import extension
 from aia.xmp import copies, lists
 from aia.xmp.document import Xmp
 from aia.xmp.embedded import embedded_metadata

@@ -6,8 +6,8 @@ import os
 from itertools import count
 from typing import NamedTuple
 
+from aia._base.extensions import RAW_EXTENSIONS, extension
 from aia.errors import ImageError, InputError
-from aia.images.extensions import RAW_EXTENSIONS, extension
 from aia.io.atomic import write_atomically
 from aia.xmp.document import Xmp
 from aia.xmp.record import Record

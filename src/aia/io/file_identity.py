@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from aia.images.extensions import RAW_EXTENSIONS, extension
+from aia._base.extensions import RAW_EXTENSIONS, extension
 
 _PIECE = 1 << 20
 

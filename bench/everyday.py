@@ -1,0 +1,161 @@
+"""The pretrained presets on everyday photos, from many labels, few or none. Rows end in met or MISSED."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import safetensors.numpy
+
+import aia
+from aia.images.finishing import resized
+from aia.images.reading import read_image
+from aia.pretrained import mobilenet, networks, siglip
+from aia.pretrained.published import WEIGHTS_FILE, published_file
+from aia.pretrained.runtime import open_session
+from bench.common import DATA, duration, interleaved, seconds_of
+from bench.robustness import Cases, Photos, Row, report, shuffled
+
+FIGURES = "map", "default_precision", "default_recall"
+EXAMPLES = 1, 3, 5, 10, 20
+
+
+class Everyday(Cases):
+    def row(self, title: str, model: aia.Annotator, name: str, *least: float) -> Row:
+        result = self.judge(model, name)
+        return (
+            title,
+            str(result),
+            all(result.figures[key] >= low for key, low in zip(FIGURES, least, strict=False)),
+        )
+
+    def many(self) -> Iterator[Row]:
+        for name, least in {"voc": 83, "corel5k": 55}.items():
+            yield self.row(
+                f"balanced, {name}", aia.Annotator("balanced").fit(*self.split(name)[0]), name, least
+            )
+        yield self.row("accurate, voc", self.plain("voc"), "voc")
+        result = self.judge(self.plain("corel5k"), "corel5k")
+        f1 = result.figures["f1"]
+        yield "accurate, corel5k", f"{result}, F1 {f1:.1f}", f1 >= 54 and result.figures["map"] >= 66
+
+    def few(self) -> Iterator[Row]:
+        photos = self.split("voc")[0]
+        for seed in range(3):
+            rng = np.random.default_rng(seed)
+            images, keywords = photos.take(rng.permutation(len(photos.images))[:150])
+            one = [[str(rng.choice(words))] for words in keywords]
+            kinds: dict[str, list[Any]] = {
+                "one keyword each": one,
+                "the first keyword of each": [words[:1] for words in keywords],
+                "one each, the others unknown": list(map(aia.PartlyTagged, one)),
+            }
+            for kind, tags in kinds.items():
+                yield self.row(
+                    f"accurate, 150 photos, {kind}", self.train(Photos(images, tags)), "voc", 87, 85, 62
+                )
+            for preset in "fast", "balanced":
+                yield self.row(f"{preset}, one keyword each", aia.Annotator(preset).fit(images, one), "voc")
+
+    def none(self) -> Iterator[Row]:
+        for name in "voc", "corel5k", "ucmerced":
+            images, keywords = self.split(name)[0]
+            words = sorted({word for each in keywords for word in each})
+            for preset, least in {"accurate": (84, 78, 55), "balanced": (76,)}.items():
+                model = aia.Annotator(preset, words=words).fit(images)
+                yield self.row(
+                    f"{preset}, {name}, words alone", model, name, *(least if name == "voc" else ())
+                )
+
+    def examples(self) -> Iterator[Row]:
+        """Each keyword of VOC is on so many photos, and under a code where its text must not help."""
+        images, keywords = shuffled(self.split("voc")[0])
+        words = sorted({word for each in keywords for word in each})
+        for preset, coded in ("fast", False), ("balanced", False), ("accurate", True), ("accurate", False):
+            names, cells = {word: f"xq{17 * n + 3}" if coded else word for n, word in enumerate(words)}, []
+            for count in EXAMPLES:
+                tags: dict[int, list[str]] = {}
+                for word in words:
+                    for row in [r for r, each in enumerate(keywords) if word in each and r not in tags][
+                        :count
+                    ]:
+                        tags[row] = [names[word]]
+                model = aia.Annotator(preset).fit([images[row] for row in tags], tags.values())
+                model.vocabulary = [words[list(names.values()).index(name)] for name in model.vocabulary]
+                cells.append(
+                    "{map:.0f} / {default_precision:.0f} / {default_recall:.0f}".format(
+                        **self.judge(model, "voc").figures
+                    )
+                )
+            yield (
+                f"{preset}{', under codes' if coded else ''}: MAP / P / R from {EXAMPLES} examples",
+                ", ".join(cells),
+                True,
+            )
+
+    def speed(self) -> Iterator[Row]:
+        """Beside ONNX Runtime on the float32 network alone, with its input ready."""
+        photos = shuffled(self.split("corel5k")[0]).take(slice(1000))
+        files = [path.read_bytes() for path in self.split("corel5k")[1].images[:8]]
+        for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP):
+            weights = safetensors.numpy.load_file(published_file(network.graph.source, WEIGHTS_FILE, []))
+            graph = (
+                mobilenet.image_graph(weights) if preset == "balanced" else siglip.image_graph(weights, False)
+            )
+            inputs = [resized(rgb, *network.size_for(*rgb.shape[:2])) for rgb in map(read_image, files)]
+            model, session = aia.Annotator(preset).fit(*photos), open_session(graph)
+            ours, peer = interleaved(
+                lambda: list(map(model.annotate, files)),  # noqa: B023
+                lambda: [session.run(None, {"input": each}) for each in inputs],  # noqa: B023
+                seconds=8,
+            )
+            text = f"{duration(ours / len(files))} beside {duration(peer / len(files))}, or {ours / peer:.2f}"
+            yield f"{preset}, annotate", text, ours / peer <= (1.5 if preset == "balanced" else 1 / 2.3)
+
+    def again(self) -> Iterator[Row]:
+        """Through the commands. The networks are built, but no photo or word is known at first."""
+        rows = (DATA / "voc/train.csv").read_text().replace("images/", f"{DATA}/voc/images/").splitlines()
+        for preset in "balanced", "accurate":
+            with tempfile.TemporaryDirectory() as folder:
+                places = {"AIA_CACHE": folder, "AIA_BACKBONE": str(networks.backbone_cache())}
+
+                def seconds(*arguments: object) -> float:
+                    command = [sys.executable, "-m", "aia", *map(str, arguments)]
+                    options = {"env": os.environ | places, "cwd": folder, "capture_output": True}  # noqa: B023
+                    return seconds_of(lambda: subprocess.run(command, check=True, **options))
+
+                times = []
+                for count in 1001, 1021:
+                    Path(folder, "tags.csv").write_text("\n".join(rows[:count]))
+                    trained = seconds("train", "tags.csv", "-o", "m.aia", "--preset", preset)
+                    times.append(
+                        [
+                            trained,
+                            seconds("annotate", "m.aia", *(row.split(",")[0] for row in rows[-1000:-20])),
+                        ]
+                    )
+            for job, first, second in zip(
+                ("train on 1,000, then 20 more", "annotate 980"), *times, strict=True
+            ):
+                yield f"{preset}, {job}", f"{duration(first)}, then {duration(second)}", second <= first / 10
+
+
+PARTS = "many", "few", "none", "examples", "speed", "again"
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option(
+    "--held-out", is_flag=True, help="Judge on a quarter of the training images, to choose settings."
+)
+def main(parts: tuple[str, ...], held_out: bool) -> None:
+    report(Everyday("accurate", held_out), parts or PARTS)
+
+
+if __name__ == "__main__":
+    main()

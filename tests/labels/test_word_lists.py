@@ -1,0 +1,38 @@
+import pytest
+
+import aia
+from aia.labels.word_lists import read_words
+
+WORDS = ["dog", "sandy beach", "café"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "dog\nsandy beach\ncafé\n".encode(),
+        "dog\r\n\r\n  sandy beach \r\ncafé".encode("utf-8-sig"),
+        "dog\rsandy beach\rcafé".encode("utf-16"),
+        "dog, sandy beach; café,,\n".encode(),
+        'My list\n\nKeywords;\n"dog";\n"sandy beach";\ncafé;\n'.encode(),
+        "# pets\n- dog\n# places\n1. sandy beach\n* café\n".encode(),
+    ],
+)
+def test_as_people_save_it(tmp_path, content):
+    (tmp_path / "w.txt").write_bytes(content)
+    assert read_words(tmp_path / "w.txt") == WORDS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"\n# none\n", "holds no keyword"),
+        ("café".encode("cp1252"), "line 1 is not UTF-8"),
+        (b"keyword,count\ndog,3\n", "has the columns keyword, count"),
+        (b"image,keywords\na.jpg,dog\n", "has the columns image, keywords"),
+        (b'["dog"]', "plain text"),
+    ],
+)
+def test_what_is_no_list_is_named(tmp_path, content, message):
+    (tmp_path / "w.txt").write_bytes(content)
+    with pytest.raises(aia.InputError, match=rf"w\.txt: .*{message}"):
+        read_words(tmp_path / "w.txt")
