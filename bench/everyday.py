@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 import aia
+import aia_core
 from aia.images.finishing import resized
 from aia.images.reading import read_image
 from aia.pretrained import mobilenet, networks, siglip
@@ -100,13 +101,11 @@ class Everyday(Cases):
 
     def speed(self) -> Iterator[Row]:
         """Beside ONNX Runtime on the float32 network alone, with its input ready."""
-        photos = shuffled(self.split("corel5k")[0]).take(slice(1000))
-        files = [path.read_bytes() for path in self.split("corel5k")[1].images[:8]]
+        photos, gain = self.split("corel5k")[0], 2.3 if aia_core.cpu_level() == "avx512" else 1.4
+        files = [path.read_bytes() for path in self.split("corel5k")[1].images[::25]]
         for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP):
             weights = safetensors.numpy.load_file(published_file(network.graph.source, WEIGHTS_FILE, []))
-            graph = (
-                mobilenet.image_graph(weights) if preset == "balanced" else siglip.image_graph(weights, False)
-            )
+            graph = (mobilenet if preset == "balanced" else siglip).image_graph(weights, False)
             inputs = [resized(rgb, *network.size_for(*rgb.shape[:2])) for rgb in map(read_image, files)]
             model, session = aia.Annotator(preset).fit(*photos), open_session(graph)
             ours, peer = interleaved(
@@ -115,7 +114,7 @@ class Everyday(Cases):
                 seconds=8,
             )
             text = f"{duration(ours / len(files))} beside {duration(peer / len(files))}, or {ours / peer:.2f}"
-            yield f"{preset}, annotate", text, ours / peer <= (1.5 if preset == "balanced" else 1 / 2.3)
+            yield f"{preset}, annotate", text, ours / peer <= (1.5 if preset == "balanced" else 1 / gain)
 
     def again(self) -> Iterator[Row]:
         """Through the commands. The networks are built, but no photo or word is known at first."""

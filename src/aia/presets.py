@@ -40,6 +40,8 @@ PRESETS = {
     "accurate": ("aia.features.embedding:AccurateFeatures", "ridge"),
     "paper": (PAPER_FEATURES, "tagprop"),
 }
+# Reading every landmark's whole row would take a sixth of this preset's time.
+OTHER_DEFAULTS = {("balanced", "ridge"): {"axes": 704}}
 DEFAULT_PRESET = "fast"
 FOR_WORDS = "accurate", "balanced"  # the presets that take keywords without examples; the first is implied
 _KINDS: dict[type, Any] = {bool: bool, int: Integral, float: Real, str: str, tuple: (tuple, list)}
@@ -87,5 +89,6 @@ def build(preset: str, method: str, options: Mapping[str, Any]) -> tuple[Any, An
             f"option {name} does not fit method {method} with preset {preset}; "
             f"its options are {', '.join(valid) or 'none'}"
         )
+    options = {**OTHER_DEFAULTS.get((preset, method), {}), **options}
     extractor, learner = (stage(**_accepted(stage, options)) for stage in stages)
     return extractor, learner

@@ -83,10 +83,9 @@ def test_mobilenet(torch, data, size, monkeypatch):
     weights, images = weights_of(published.MOBILENET), pictures(data, *size)
     model.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     mean = model.global_pool(model.forward_features(as_batch(torch, images)))
-    found = outputs(mobilenet.image_graph(weights), images)
-    roots, head = np.split(found, [960], axis=1)
-    np.testing.assert_allclose(unit(roots * abs(roots)), unit(mean.flatten(1).numpy()), atol=1e-4)
-    np.testing.assert_allclose(head, unit(model.conv_head(mean).flatten(1).numpy()), atol=1e-4)
+    assert_agree(
+        mobilenet.image_graph, weights, images, unit(model.conv_head(mean).flatten(1).numpy()), 0.995
+    )
 
 
 def test_dinov2(torch, data):

@@ -48,7 +48,7 @@ def _from_format_1(model: State) -> State:
         "by_traits": never_strange,
     }
     if model["method"] == "ridge":
-        model["learner"] |= {"front": 0, "front_square": 0.0}
+        model["learner"] |= {"front": 0, "front_square": 0.0, "reduction": None}
         del model["calibration"]["powers"]  # they raised rare words above their probability
         model["calibration"] |= {
             "learnable": np.ones(words, np.float32),

@@ -11,6 +11,8 @@ from aia._base.extras import require
 onnx = require("onnx", "accurate")
 
 RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's fused operations
+# Seven bits of range keep the byte products of processors without VNNI from saturating.
+LARGEST_WEIGHT = 64
 Value = str | Array | Sequence[int] | float  # an earlier result, or a constant
 
 
@@ -45,6 +47,12 @@ class Graph:
         planes = self("Unsqueeze", self("Transpose", "input", perm=[2, 0, 1]), [0])
         values = self("Cast", planes, to=onnx.TensorProto.FLOAT)
         return self("Div", self("Sub", values, 255 * mean[:, None, None]), 255 * deviation[:, None, None])
+
+    def eight_bit_product(self, rows: str, weights: Array, bias: Array) -> str:
+        """With (outputs, inputs) weights. Each output has its scale, and the rows get one as they come."""
+        scales = np.maximum(abs(weights).max(1), 1e-12) / LARGEST_WEIGHT
+        rounded = np.rint(weights.T / scales).astype(np.int8)
+        return self("DynamicQuantizeMatMul", rows, rounded, scales, "", bias, domain=RUNTIME)
 
     def finished(self, *outputs: tuple[str, float]) -> bytes:
         """Its one output joins the rows of these, each scaled to the length that comes with it."""

@@ -77,7 +77,9 @@ class Network(NamedTuple):
         return 32 * round(self.area / across / 32), 32 * round(across / 32)
 
 
-MOBILENET = Network(Built("mobilenetv3-1", published.MOBILENET, "mobilenet:image_graph"), 960, 0.3, 288 * 192)
+MOBILENET = Network(
+    Built("mobilenetv3-1", published.MOBILENET, "mobilenet:image_graph"), 1280, 0.25, 288 * 192
+)
 SIGLIP = Network(Built("siglip-1", published.SIGLIP, "siglip:image_graph", "vision_"), 768, 0, windows=5)
 DINOV2 = Network(Built("dinov2-1", published.DINOV2, "dinov2:image_graph"), 384, 0.35)
 NETWORKS = {network.graph.source.name: network for network in (MOBILENET, SIGLIP, DINOV2)}

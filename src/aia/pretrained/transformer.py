@@ -11,8 +11,6 @@ from aia.pretrained.graph import RUNTIME, Graph
 LAYERS = 12
 HEAD = 64  # values of one head of attention
 SCALE = float(np.float32(HEAD**-0.25) ** 2)  # 1 / √HEAD, rounded as PyTorch exports it; see dinov2.py
-# Seven bits of range keep the byte products of processors without VNNI from saturating.
-LARGEST_WEIGHT = 64
 
 
 class Affine(NamedTuple):
@@ -96,6 +94,4 @@ class Transformer:
     def quick_linear(self, tokens: str, affine: Affine) -> str:
         if not self.eight_bits:
             return self.linear(tokens, affine)
-        scales = np.maximum(abs(affine.weight).max(1), 1e-12) / LARGEST_WEIGHT
-        weights = np.rint(affine.weight.T / scales).astype(np.int8)
-        return self.graph("DynamicQuantizeMatMul", tokens, weights, scales, "", affine.bias, domain=RUNTIME)
+        return self.graph.eight_bit_product(tokens, *affine)

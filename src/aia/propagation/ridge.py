@@ -8,6 +8,7 @@ from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia._base.options import check_range
 from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
 from aia._base.workers import Workers
+from aia._numerics.projection import Projection
 from aia_core._pipeline import ridge as compiled
 
 EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
@@ -37,6 +38,7 @@ class Ridge(Method):
         "centres": "centres_",
         "scales": "scales_",
         "rooted": "rooted_",
+        "reduction": "reduction",
         "landmarks": "landmarks_",
         "landmark_squares": "landmark_squares_",
         "landmark_rows": "landmark_rows_",
@@ -49,12 +51,14 @@ class Ridge(Method):
     }
 
     def __init__(
-        self, *, penalty: float = 0.06, sharpness: float = 1.9, landmarks: int = EXACT_UP_TO
+        self, *, penalty: float = 0.06, sharpness: float = 1.9, landmarks: int = EXACT_UP_TO, axes: int = 0
     ) -> None:
         check_range("penalty", penalty, 1e-4, 1e6)
         check_range("sharpness", sharpness, 1e-3, 1e3)
         check_range("landmarks", landmarks, 1, 16384)
-        self.penalty, self.sharpness, self.landmarks = penalty, sharpness, landmarks
+        check_range("axes", axes, 0, 4096)
+        self.penalty, self.sharpness, self.landmarks, self.axes = penalty, sharpness, landmarks, axes
+        self.reduction: Projection | None = Projection()
 
     def values(self, features: Features, name: str) -> Array:
         rows = np.asarray(features.arrays[name], np.float32).reshape(len(features), -1)
@@ -62,6 +66,10 @@ class Ridge(Method):
 
     def embed(self, features: Features) -> Array:
         """Rows between which the kernel is exp(-d²)."""
+        rows = self.scaled(features)
+        return self.reduction(rows) if self.reduction else rows
+
+    def scaled(self, features: Features) -> Array:
         parts = [
             (self.values(features, name) - self.centres_[name]) * scale
             for name, scale in self.scales_.items()
@@ -79,7 +87,7 @@ class Ridge(Method):
         self.landmark_rows_ = (
             np.arange(len(data)) if everyone else _spread_over(data.groups, self.landmarks, rng)
         )
-        landmarks = self.place_landmarks(data.features[self.landmark_rows_])
+        landmarks = self.place_landmarks(data.features[self.landmark_rows_], seed)
         self.owners_ = np.array((data.labels[self.landmark_rows_] >= DEFAULT_CONFIDENCE).nonzero(), np.int32)
         among = self.landmark_kernel(landmarks, workers)
 
@@ -109,7 +117,7 @@ class Ridge(Method):
         closeness = workers.map(closeness_to_others, [rows[part] for part in row_blocks(len(rows), 256)])
         return LeftOut(rows, scores, np.concatenate(list(closeness)))
 
-    def place_landmarks(self, features: Features) -> Array:
+    def place_landmarks(self, features: Features, seed: int) -> Array:
         self.rooted_ = [name for name in features.arrays if features.metrics.get(name) in ("chi2", "kl")]
         self.centres_, self.scales_ = {}, {}
         for name in features.arrays:
@@ -117,10 +125,18 @@ class Ridge(Method):
             mean_square = 2 * rows.var(0, dtype=float).sum() * len(features.arrays)
             self.centres_[name] = rows.mean(0, dtype=float).astype(np.float32)
             self.scales_[name] = float(np.sqrt(self.sharpness / mean_square)) if mean_square > 1e-30 else 0.0
+        rows = self.scaled(features)
+        # On fewer landmarks a PCA saves little, and would suit them better than unseen images.
+        if self.reduction and 0 < self.axes < min(len(rows) / 4, rows.shape[1]):
+            self.reduction.fit(rows, self.axes, seed, dtype=np.float16)
+        else:
+            self.reduction = None
         landmarks = self.embed(features).astype(np.float16).astype(np.float32)
         self.landmarks_ = aia_core.Gallery(landmarks, "dot", dtype=np.float16)
         self.landmark_squares_ = np.einsum("ij,ij->i", landmarks, landmarks)
-        self.front_ = landmarks.shape[1] - (0 if features.traits is None else features.traits.shape[1])
+        self.front_ = landmarks.shape[1] - (
+            0 if features.traits is None or self.reduction else features.traits.shape[1]
+        )
         self.front_square_ = float(np.square(landmarks[:, : self.front_]).sum(1).mean())
         return landmarks
 
