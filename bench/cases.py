@@ -1,84 +1,22 @@
 """The cases of the primitives benchmark: inputs, our call, the peer's call, and how far they disagree."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 import cv2
 import faiss
 import numpy as np
 import scipy.sparse
 import scipy.special
-from numpy.typing import NDArray
 from PIL import Image
-from sklearn.metrics.pairwise import additive_chi2_kernel
+from sklearn.mixture import GaussianMixture
 
 import aia
 import aia_core
-from aia._numerics.mixture import fit_mixture
-from aia._numerics.projection import fit_projection, project
-from bench import vlfeat
-from bench.common import DATA
-
-Array = NDArray[Any]
-GALLERY = 4500
-rng = np.random.default_rng(0)
-
-
-@dataclass
-class Case:
-    primitive: str
-    inputs: str
-    peer_name: str
-    ours: Callable[[], object]
-    peer: Callable[[], object]
-    error: float
-    allowed: float
-    reads: Array  # the data that any implementation must read
-    operations: float = 0  # multiply-adds, or terms, that the plain formula has
-    peer_share: float = 1  # the share of the work on which a slow peer is timed
-
-
-def photo(width: int, height: int) -> Array:
-    with Image.open(DATA / "formats" / "large" / "craft-beer.jpg") as image:
-        image.draft("RGB", (width, height))
-        return np.array(image.resize((width, height), Image.Resampling.LANCZOS))
-
-
-@cache
-def corel() -> list[Array]:
-    return [np.asarray(Image.open(path).convert("RGB")) for path in sorted(DATA.glob("corel5k/images/*"))]
-
-
-@cache
-def descriptors(planes: int) -> Array:
-    return np.vstack(
-        [
-            np.hstack([aia_core.dense_sift(image[..., c], 8)[1] for c in range(planes)])
-            for image in corel()[::12]
-        ]
-    )[:125_000]
-
-
-@cache
-def histograms(bins: int, real: bool) -> Array:
-    """5,000 rows that sum to 1."""
-    if not real:
-        counts = rng.random((5000, bins))
-    elif bins == 48:
-        counts = np.array([aia_core.histogram(image).ravel() for image in corel()])
-    elif bins == 512:
-        words = aia_core.Quantizer(aia.Codebook(512).fit(descriptors(1)).centroids)
-        sift = (aia_core.dense_sift(image[..., 1], honeycomb=True)[1] for image in corel())
-        counts = np.array([np.bincount(words(found), minlength=512) for found in sift])
-    else:
-        counts = np.array([aia_core.joint_histogram(image, 16).ravel() for image in corel()])
-    return (counts / counts.sum(1, keepdims=True)).astype(np.float32)
-
-
-def relative(found: Array, expected: Array) -> float:
-    return float((abs(found - expected) / np.maximum(expected, 1e-30)).max())
+from aia._base.arrays import Array
+from aia._numerics.projection import Projection
+from bench import distance_cases, vlfeat
+from bench.inputs import GALLERY, Case, descriptors, photo, rng
 
 
 def sift_error(plane: Array, points: Array, ours: Array, theirs: Array) -> int:
@@ -106,13 +44,24 @@ def sift() -> Iterator[Case]:
             yield Case(
                 "dense_sift",
                 f"{width}×{height} {'noise' if noise else 'photo'}, step {step}",
-                "VLFeat",
                 partial(aia_core.dense_sift, plane, step, out=out),
-                partial(peer, plane),
+                {"VLFeat": partial(peer, plane)},
                 error,
                 1,
                 plane,
             )
+
+
+def phow() -> Iterator[Case]:
+    for width, height, step in (192, 128, 2), (333, 251, 3), (640, 480, 2), (640, 480, 4), (1920, 1080, 6):
+        plane = photo(width, height).mean(2, dtype=np.float32)
+        peer, (_, out, norms) = vlfeat.Phow(plane.shape, step), aia_core.phow(plane, step, norms=True)
+        peer(plane)
+        # VLFeat's running sums leave residue in faint patches, so the share that differs is given.
+        error = np.mean(abs(out.astype(int) - peer.descriptors()).max(1)[norms > 1] > 1)
+        assert np.allclose(norms, peer.norms(), 1e-2, 1e-2)
+        ours, peers = partial(aia_core.phow, plane, step, out=out), {"VLFeat": partial(peer, plane)}
+        yield Case("phow", f"{width}×{height}, step {step}", ours, peers, error, 0.01, plane)
 
 
 def histogram() -> Iterator[Case]:
@@ -131,96 +80,20 @@ def histogram() -> Iterator[Case]:
         name = f"{width}×{height} {'noise' if noise else 'photo'}, {bins} bins{', mask' * masked}"
         ours = partial(aia_core.histogram, image, bins, mask)
         peer = partial(opencv, image, bins, mask, np.zeros((3, bins), np.float32))
-        yield Case("histogram", name, "OpenCV", ours, peer, abs(ours() - peer()).max(), 0, image)
-        peer = partial(Image.fromarray(image).histogram, None if mask is None else Image.fromarray(mask))
-        error = abs(ours() - np.reshape(peer(), (3, bins, -1)).sum(2)).max()
-        yield Case("histogram", name, "Pillow", ours, peer, error, 0, image)
-
-
-def distance_inputs() -> Iterator[tuple[str, Array, Array]]:
-    for bins, real in (48, True), (333, False), (512, True), (4096, True), (4096, False):
-        rows = histograms(bins, real)
-        for n in 1, 500:
-            yield f"{n} × {GALLERY:,} × {bins:,}, {'real' if real else 'random'}", rows[-n:], rows[:GALLERY]
-
-
-def in_float64(x: Array, y: Array, metric: str) -> Array:
-    x, y = x[-1].astype(float), y.astype(float)
-    if metric == "kl":
-        return (x * np.log((x + 1e-10) / (y + 1e-10))).sum(1)
-    return (abs(x - y) if metric == "l1" else (x - y) ** 2 / np.maximum(x + y, 1e-300)).sum(1)
-
-
-def fastest_peer(metric: str, x: Array, y: Array) -> tuple[str, Callable[[], Array]]:
-    out = np.empty((len(x), len(y)), np.float32)
-    if metric == "chi2":
-        return "VLFeat", partial(vlfeat.chi2, x, y, out)
-    if metric == "l1":
-        return "faiss", partial(faiss.pairwise_distances, x, y, faiss.METRIC_L1)
-    logs = np.log(y + np.float32(1e-10))
-
-    def kl() -> Array:
-        own = (x * np.log(x + np.float32(1e-10))).sum(1, keepdims=True)
-        return np.subtract(own, np.matmul(x, logs.T, out=out), out=out)
-
-    return "NumPy", kl
-
-
-def distance(metric: str) -> Iterator[Case]:
-    for name, x, y in distance_inputs():
-        out, expected = np.empty((len(x), len(y)), np.float32), in_float64(x, y, metric)
-        # The χ² and L1 peers take the same time for each query, so a large case times them on a part.
-        part = x if metric == "kl" or x.size < 300_000 else x[-100:]
-        peers = [(*fastest_peer(metric, part, y), len(part))]
-        assert np.allclose(peers[0][1]()[-1], expected, rtol=1e-3, atol=1e-3)
-        if metric == "chi2" and x.shape[1] == 512:
-            peers.append(("scikit-learn", partial(additive_chi2_kernel, x[-10:], y), len(x[-10:])))
-        calls = {"": partial(aia_core.pairwise, x, y, metric, out=out)}
-        if len(x) == 1 or metric == "kl":
-            calls[", prepared"] = partial(aia_core.Gallery(y, metric).pairwise, x, out=out)
-        if metric == "kl":  # the peer has its logarithms ready, so ours has too
-            del calls[""]
-        for suffix, ours in calls.items():
-            error = abs(ours()[-1] - expected).max() if metric == "kl" else relative(ours()[-1], expected)
-            for peer_name, peer, timed in peers:
-                yield Case(
-                    metric,
-                    name + suffix,
-                    peer_name,
-                    ours,
-                    peer,
-                    error,
-                    1e-4,
-                    y,
-                    x.size * len(y),
-                    timed / len(x),
-                )
-
-
-def nearest() -> Iterator[Case]:
-    def partition(distances: Callable[[], Array], k: int) -> Array:
-        return np.argpartition(distances(), k - 1)[:, :k]
-
-    for metric in "chi2", "l1", "kl":
-        for bins, n, k in (48, 500, 10), (512, 1, 10), (512, 500, 200):
-            x, y = histograms(bins, True)[-n:], histograms(bins, True)[:GALLERY]
-            peer_name, distances = fastest_peer(metric, x, y)
-            ours, peer = partial(aia_core.Gallery(y, metric).nearest, x, k), partial(partition, distances, k)
-            error = abs(ours()[1] - np.sort(np.take_along_axis(distances(), peer(), 1))).max()
-            yield Case(
-                "nearest",
-                f"{metric}, {n} × {GALLERY:,} × {bins}, k = {k}, prepared",
-                f"{peer_name} + argpartition",
-                ours,
-                peer,
-                error,
-                1e-4,
-                y,
-                x.size * len(y),
-            )
+        pillow = partial(Image.fromarray(image).histogram, None if mask is None else Image.fromarray(mask))
+        error = max(
+            abs(ours() - peer()).max(), abs(ours() - np.reshape(pillow(), (3, bins, -1)).sum(2)).max()
+        )
+        yield Case("histogram", name, ours, {"OpenCV": peer, "Pillow": pillow}, error, 0, image)
 
 
 def quantize() -> Iterator[Case]:
+    def by_product(rows: Array, centroids: Array, halves: Array, out: Array) -> Array:
+        """In blocks whose products stay in the cache."""
+        blocks = (rows[start : start + len(out)] for start in range(0, len(rows), len(out)))
+        products = (np.matmul(block, centroids.T, out=out[: len(block)]) for block in blocks)
+        return np.concatenate([np.subtract(each, halves, out=each).argmax(1) for each in products])
+
     for planes, n, real in (
         (1, 1200, True),
         (3, 1200, True),
@@ -233,21 +106,37 @@ def quantize() -> Iterator[Case]:
         rows = pool[-n:]
         index = faiss.IndexFlatL2(pool.shape[1])
         index.add(centroids)
-        ours, peer = (
+        floats, out = rows.astype(np.float32), np.empty((400, 512), np.float32)
+        peers = {
+            "faiss": lambda: index.search(floats, 1)[1][:, 0],  # noqa: B023
+            "NumPy": partial(by_product, floats, centroids, (centroids**2).sum(1) / 2, out),
+        }
+        ours, inputs = (
             partial(aia_core.quantize, rows, centroids),
-            partial(index.search, rows.astype(np.float32), 1),
-        )
-        yield Case(
-            "quantize",
             f"{n:,} × {pool.shape[1]}, {'real' if real else 'random'}",
-            "faiss",
-            ours,
-            peer,
-            np.mean(ours() != peer()[1][:, 0]),
-            0.01,
-            rows,
-            rows.size * 512,
         )
+        error = max(np.mean(ours() != peer()) for peer in peers.values())
+        yield Case("quantize", inputs, ours, peers, error, 0.01, rows, rows.size * 512)
+
+
+def vlad() -> Iterator[Case]:
+    for n, size, dtype in (
+        (1300, 64, "u1"),
+        (1300, 64, "f4"),
+        (300, 16, "u1"),
+        (20_000, 256, "u1"),
+        (20_000, 256, "f4"),
+    ):
+        rows, centroids = (
+            descriptors(1)[-n:].astype(dtype),
+            aia.Codebook(size).fit(descriptors(1)[::9]).centroids,
+        )
+        ours, peer = (
+            partial(aia_core.vlad, rows, centroids),
+            partial(vlfeat.Vlad(centroids, n), rows.astype("f4")),
+        )
+        inputs, error = f"{n:,} × 128 {np.dtype(dtype)}, {size} centroids", 1 - ours() @ peer()
+        yield Case("vlad", inputs, ours, {"VLFeat": peer}, error, 2e-3, rows, rows.size * size)
 
 
 def codebook() -> Iterator[Case]:
@@ -259,9 +148,8 @@ def codebook() -> Iterator[Case]:
     yield Case(
         "Codebook.fit",
         f"{len(rows):,} × 128, 10 iterations",
-        "faiss",
         partial(ours.fit, rows),
-        partial(peer.train, floats),
+        {"faiss": partial(peer.train, floats)},
         max(errors[0] / errors[1] - 1, 0),
         0.01,
         rows,
@@ -298,9 +186,8 @@ def tagprop() -> Iterator[Case]:
     yield Case(
         "TagProp",
         f"{n:,} × {k} × {features}",
-        "NumPy and SciPy",
         ours,
-        peer,
+        {"NumPy and SciPy": peer},
         error,
         1e-3,
         distances,
@@ -308,17 +195,38 @@ def tagprop() -> Iterator[Case]:
     )
 
 
+def reduced(length: int) -> Array:
+    roots, projection = aia_core.root_sift(descriptors(1)), Projection()
+    projection.fit(roots[::5], length, 0)
+    return projection(roots)
+
+
+def mixture() -> Iterator[Case]:
+    def likelihood(rows: Array, means: Array, variances: Array, weights: Array) -> float:
+        model = GaussianMixture(covariance_type="diag")
+        model.means_, model.precisions_cholesky_, model.weights_ = means, variances**-0.5, weights
+        return model.score(rows.astype(float))
+
+    for n, size, length in (5000, 16, 45), (40_000, 64, 64), (100_000, 256, 64):
+        rows = reduced(length)
+        rows = rows[descriptors(1).any(1)][-n:]  # VLFeat would shrink a Gaussian onto the flat patches
+        ours, peer = partial(aia.Mixture(size).fit, rows), partial(vlfeat.mixture, rows, size, 15)
+        found = ours()
+        lost = likelihood(rows, *peer()) - likelihood(rows, found.means, found.variances, found.weights)
+        inputs = f"{n:,} × {length}, {size} Gaussians, 15 iterations"
+        yield Case("Mixture.fit", inputs, ours, {"VLFeat": peer}, max(lost / length, 0), 0.01, rows)
+
+
 def fisher() -> Iterator[Case]:
-    roots = aia_core.root_sift(descriptors(1))
     for n, size, length in (1305, 32, 32), (333, 17, 45), (20_000, 256, 64):
-        rows = project(fit_projection(roots[::5], length, 0), roots)
-        mixture = tuple(np.float32(part) for part in fit_mixture(rows[::3], size, 0, 5))
+        found = aia.Mixture(size, iterations=5).fit((rows := reduced(length))[::3])
+        mixture = tuple(map(np.float32, (found.means, found.variances, found.weights)))
         ours = partial(aia_core.FisherEncoder(*mixture), rows[-n:])
         peer = partial(vlfeat.fisher, rows[-n:], mixture, np.empty(2 * size * length, np.float32))
         inputs = f"{n:,} × {length}, {size} Gaussians"
         error = float(np.linalg.norm(ours() - peer()))
         yield Case(
-            "FisherEncoder", inputs, "VLFeat", ours, peer, error, 5e-3, rows[-n:], 2 * n * size * length
+            "FisherEncoder", inputs, ours, {"VLFeat": peer}, error, 5e-3, rows[-n:], 2 * n * size * length
         )
 
 
@@ -326,7 +234,7 @@ def colour() -> Iterator[Case]:
     def opencv(image: Array, code: int, floats: Array, out: Array) -> Array:
         return cv2.cvtColor(np.multiply(image, np.float32(1 / 255), out=floats), code, out)
 
-    for width, height in (192, 128), (1920, 1080):
+    for width, height in (192, 128), (640, 480), (1920, 1080):
         image = photo(width, height)
         floats, out = np.empty((2, height, width, 3), np.float32)
         # OpenCV interpolates L*a*b* from a table, and gives hue in degrees.
@@ -338,19 +246,24 @@ def colour() -> Iterator[Case]:
             peer = partial(opencv, image, code, floats, out)
             error = abs(ours().transpose(1, 2, 0) - peer() / unit).max()
             yield Case(
-                "color_planes", f"{width}×{height}, {space}", "OpenCV", ours, peer, error, allowed, image
+                f"color_planes, {space}", f"{width}×{height}", ours, {"OpenCV": peer}, error, allowed, image
             )
 
 
 GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "sift": sift,
+    "phow": phow,
     "histogram": histogram,
-    "chi2": partial(distance, "chi2"),
-    "l1": partial(distance, "l1"),
-    "kl": partial(distance, "kl"),
-    "nearest": nearest,
+    **{
+        metric: partial(distance_cases.distance, metric)
+        for metric in ("chi2", "l1", "l2", "kl", "cosine", "hellinger", "js", "intersection")
+    },
+    "among": distance_cases.among,
+    "nearest": distance_cases.nearest,
     "quantize": quantize,
     "codebook": codebook,
+    "vlad": vlad,
+    "mixture": mixture,
     "tagprop": tagprop,
     "fisher": fisher,
     "colour": colour,

@@ -42,12 +42,14 @@ def peer_steps(image: Path) -> dict[str, Callable[[], object]]:
         )
     gallery, out = rng.random((4500, 13_328), np.float32), np.empty((1, 4500), np.float32)
     assert np.allclose(
-        vlfeat.chi2(gallery[:1], gallery, out), aia_core.pairwise(gallery[:1], gallery), rtol=1e-3
+        vlfeat.compare(vlfeat.CHI2, gallery[:1], gallery, out),
+        aia_core.pairwise(gallery[:1], gallery),
+        rtol=1e-3,
     )
     return {
         "VLFeat SIFT": lambda: [grid(plane) for plane in planes for grid in grids],
         "faiss quantising": lambda: [search() for search in searches],
-        "VLFeat χ²": partial(vlfeat.chi2, gallery[:1], gallery, out),
+        "VLFeat χ²": partial(vlfeat.compare, vlfeat.CHI2, gallery[:1], gallery, out),
     }
 
 

@@ -1,4 +1,4 @@
-"""Times each primitive against its peers on one thread, at AVX2 and at the best CPU level."""
+"""Times each primitive against its peers on one thread, at the best CPU level and with all at AVX2."""
 
 import os
 import subprocess
@@ -10,12 +10,13 @@ from functools import partial
 import click
 import cv2
 import matplotlib.pyplot as plt
+import numkong
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import aia_core
-from bench import cases
-from bench.common import DOCS, duration, interleaved, machine, print_row, print_table
+from bench import cases, cimported, inputs
+from bench.common import DOCS, duration, interleaved, machine, print_row, print_table, seconds_of
 
 
 def multiply_adds_per_second() -> float:
@@ -23,33 +24,36 @@ def multiply_adds_per_second() -> float:
     return 1024**3 / interleaved(partial(np.matmul, square, square, out=square.copy()))[0]
 
 
-def measure(case: cases.Case, peak: float) -> float:
-    """Print the case's row and return its ratio."""
+def measure(case: inputs.Case, peak: float) -> tuple[str, float]:
+    """Print the case's row, and return its fastest peer and the ratio to that."""
     assert case.error <= case.allowed, f"{case.primitive}, {case.inputs}: disagrees by {case.error}"
     values = case.reads.reshape(-1).view(np.uint8)
-    ours, peer, reading = interleaved(case.ours, case.peer, values.max)
-    peer /= case.peer_share
+    # A peer that is far behind on a first try is not timed again.
+    tried = {name: seconds_of(call) for name, call in case.peers.items()}
+    peers = {name: case.peers[name] for name in tried if tried[name] < 3 * min(tried.values())}
+    ours, reading, *times = interleaved(case.ours, values.max, *peers.values())
+    peer, name = min(zip(times, peers, strict=True))
     limit, kind = max((reading, "read"), (case.operations / peak, "FMA"))
     print_row(
         case.primitive,
         case.inputs,
         duration(ours),
-        case.peer_name,
+        name,
         duration(peer),
         f"{peer / ours:.1f}×",
         f"{case.error:.1g}",
         f"{limit / ours:.0%} of {kind}",
     )
-    return peer / ours
+    return name, peer / ours
 
 
 def two_threads() -> None:
-    image, rows = cases.photo(640, 480), cases.histograms(333, False)
+    image, rows = inputs.photo(640, 480), inputs.histograms(333, False)
     calls = {
         "dense_sift": partial(aia_core.dense_sift, image[..., 1], 4),
-        "histogram": partial(aia_core.histogram, cases.photo(1920, 1080)),
+        "histogram": partial(aia_core.histogram, inputs.photo(1920, 1080)),
         "pairwise": partial(aia_core.pairwise, rows[:100], rows),
-        "quantize": partial(aia_core.quantize, cases.descriptors(1)[:5000], cases.descriptors(1)[-512:]),
+        "quantize": partial(aia_core.quantize, inputs.descriptors(1)[:5000], inputs.descriptors(1)[-512:]),
     }
     print_table(["Two threads", "Throughput"], [])
     with ThreadPoolExecutor(2) as pool:
@@ -68,7 +72,7 @@ def draw(ratios: dict[str, list[float]]) -> None:
     for row, found in enumerate(ratios.values()):
         axes.plot(found, [row] * len(found), "o", color="tab:blue", alpha=0.6)
     axes.axvline(1, color="grey")
-    axes.set(xscale="log", xlabel="times as fast as the peer (a dot per case)", title=machine())
+    axes.set(xscale="log", xlabel="times as fast as the fastest peer (a dot per case)", title=machine())
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_yticks(range(len(ratios)), list(ratios))
     axes.invert_yaxis()
@@ -82,20 +86,40 @@ def draw(ratios: dict[str, list[float]]) -> None:
 def main(groups: tuple[str, ...], chart: bool) -> None:
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    peak, ratios = multiply_adds_per_second(), defaultdict(list)
+    for capability in (
+        () if aia_core.cpu_level() == "avx512" else ("alder", "skylake", "icelake", "genoa", "turin")
+    ):
+        numkong.disable_capability(capability)
+    peak, ratios, peers = multiply_adds_per_second(), defaultdict(list), defaultdict(set)
     print(f"\n{machine()}; BLAS does {peak / 1e9:.0f} G float32 multiply-adds a second")
     print_table(["Primitive", "Input", "Time", "Peer", "Its time", "Ratio", "Error", "Share of limit"], [])
     for group in groups or cases.GROUPS:
         for case in cases.GROUPS[group]():
-            ratios[f"{case.primitive} / {case.peer_name}"].append(measure(case, peak))
+            name, ratio = measure(case, peak)
+            ratios[case.primitive].append(ratio)
+            peers[case.primitive].add(name)
+    summary = (
+        (name, ", ".join(sorted(peers[name])), *(f"{r:.1f}×" for r in np.percentile(found, [0, 50, 100])))
+        for name, found in ratios.items()
+    )
+    print_table(["Primitive", "Fastest peer", "Worst", "Median", "Best"], summary)
     if not groups:
         two_threads()
+        cimported.main()
     if chart:
         draw(ratios)
     if aia_core.cpu_level() == "avx512":
-        subprocess.run(
-            [sys.executable, "-m", __spec__.name, *groups], env={**os.environ, "AIA_CPU": "avx2"}, check=True
-        )
+        without = {
+            "AIA_CPU": "avx2",
+            "OPENBLAS_CORETYPE": "Haswell",
+            "FAISS_OPT_LEVEL": "avx2",
+            "FAISS_SIMD_LEVEL": "AVX2",
+        }
+        without |= {
+            "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+            "OPENCV_CPU_DISABLE": "AVX512-SKX",
+        }
+        subprocess.run([sys.executable, "-m", __spec__.name, *groups], env=os.environ | without, check=True)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,22 @@
 """Slow, obvious float64 forms of the kernels."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import rel_entr
 
 
-def sift(plane, step, size, honeycomb=False):
+def sift(plane, step, size, honeycomb=False, first=0, deviation=2):
+    """Points, descriptors and norms."""
     plane = np.asarray(plane, float)
     height, width = plane.shape
     corners = [
         (y, x)
-        for offset in ([0, step // 2] if honeycomb else [0])
+        for offset in ([0, step // 2] if honeycomb else [first])
         for y in range(offset, height - 3 * size, step)
         for x in range(offset, width - 3 * size, step)
     ]
     if not corners:
-        return np.empty((0, 2)), np.empty((0, 128))
+        return np.empty((0, 2)), np.empty((0, 128)), np.empty(0)
     gy, gx = np.gradient(plane)
     rise = abs(gy) + 2.0**-23
     r = np.where(gx >= 0, gx - rise, gx + rise) / (abs(gx) + rise)
@@ -25,14 +28,39 @@ def sift(plane, step, size, honeycomb=False):
     oriented = np.pad(oriented, [(size - 1,) * 2] * 2 + [(0, 0)], "edge")
     taps = np.arange(1 - size, size)
     triangle = 1 - abs(taps) / size
-    window = [np.exp(-0.5 * ((taps - size * (c - 1.5)) / (2 * size)) ** 2).mean() for c in range(4)]
+    window = [np.exp(-0.5 * ((taps - size * (c - 1.5)) / (deviation * size)) ** 2).mean() for c in range(4)]
     patches = np.lib.stride_tricks.sliding_window_view(oriented, (len(taps),) * 2, (0, 1))
     smooth = patches @ triangle @ triangle
     cells = np.array([smooth[y : y + 4 * size : size, x : x + 4 * size : size] for y, x in corners])
     h = (cells * np.outer(window, window)[..., None]).reshape(-1, 128)
+    norms = h.sum(1) / (3 * size + 1) ** 2
     for clip in (0.2, 1):
         h = np.minimum(h / (np.linalg.norm(h, axis=1, keepdims=True) + 2.0**-23), clip)
-    return np.array(corners) + 1.5 * size, np.minimum(np.floor(512 * h), 255)
+    return np.array(corners) + 1.5 * size, np.minimum(np.floor(512 * h), 255), norms
+
+
+def phow(plane, step, sizes):
+    parts = [
+        sift(
+            gaussian_filter(
+                np.asarray(plane, float), size / 6, mode="nearest", radius=int(np.ceil(size / 1.5))
+            ),
+            step,
+            size,
+            first=int(1.5 * (max(sizes) - size)),
+            deviation=1.5,
+        )
+        for size in sizes
+    ]
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+
+
+def vlad(rows, words, centroids, root, intra):
+    parts = np.array([(rows[words == k] - centre).sum(0) for k, centre in enumerate(centroids.astype(float))])
+    parts = np.sign(parts) * np.sqrt(abs(parts)) if root else parts
+    for axis in [1] * intra + [None]:
+        parts = parts / np.maximum(np.linalg.norm(parts, axis=axis, keepdims=True), 1e-300)
+    return parts.ravel()
 
 
 def distances(x, y, metric, eps=1e-10):
@@ -41,6 +69,19 @@ def distances(x, y, metric, eps=1e-10):
         return ((x - y) ** 2 / np.where(x + y > 0, x + y, 1)).sum(2)
     if metric == "kl":
         return np.maximum((x * np.log((x + eps) / (y + eps))).sum(2), 0)
+    equal = (x == y).all(2)
+    if metric == "cosine":
+        return np.where(
+            equal, 0, 1 - (x * y).sum(2) / np.maximum(np.sqrt((x**2).sum(2) * (y**2).sum(2)), 1e-300)
+        )
+    if metric == "hellinger":
+        return np.sqrt(((np.sqrt(x) - np.sqrt(y)) ** 2).sum(2) / 2)
+    if metric == "js":
+        return np.sqrt(abs((rel_entr(x, (x + y) / 2) + rel_entr(y, (x + y) / 2)).sum(2)) / 2)
+    if metric == "intersection":
+        return np.where(
+            equal, 0, 1 - np.minimum(x, y).sum(2) / np.maximum(np.maximum(x.sum(2), y.sum(2)), 1e-300)
+        )
     if metric == "l1":
         return abs(x - y).sum(2)
     return np.sqrt(((x - y) ** 2).sum(2)) if metric == "l2" else (x * y).sum(2)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from aia._base.keywords import Keyword
     from aia._base.stages import Features
     from aia._base.tagging import PartlyTagged
+    from aia._numerics.mixture import Mixture
     from aia.annotator import Annotator, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
@@ -21,6 +22,7 @@ __all__ = [
     "ImageError",
     "InputError",
     "Keyword",
+    "Mixture",
     "PartlyTagged",
     "load",
     "locate",
@@ -35,6 +37,7 @@ _HOMES = {
     "ImageError": "errors",
     "InputError": "errors",
     "Keyword": "_base.keywords",
+    "Mixture": "_numerics.mixture",
     "PartlyTagged": "_base.tagging",
     "load": "annotator",
     "locate": "regions.locating",
@@ -45,6 +48,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("saliency", "sklearn"):
+        return importlib.import_module(f"aia.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'aia' has no attribute {name!r}")
     return getattr(importlib.import_module(f"aia.{_HOMES[name]}"), name)

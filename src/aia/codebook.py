@@ -1,6 +1,6 @@
 """Visual words by k-means."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,13 +24,14 @@ class Codebook:
     Attributes
     ----------
     centroids : ndarray of float32, shape (size, length)
-        Set by `fit`; pass it to `aia_core.quantize`.
+        Set by `fit`.
 
     Examples
     --------
     >>> from aia import Codebook
-    >>> sorted(Codebook(size=2).fit([[0], [2], [10], [12]]).centroids.tolist())
-    [[1.0], [11.0]]
+    >>> codebook = Codebook(size=2).fit([[0], [2], [10], [12]])
+    >>> codebook.centroids[codebook.transform([[9], [3]])].tolist()
+    [[11.0], [1.0]]
     """
 
     centroids: NDArray[np.float32]
@@ -40,13 +41,9 @@ class Codebook:
 
     def fit(self, descriptors: ArrayLike) -> Self:
         """Learn the centroids from (n, length) descriptors. Without any, they are zero."""
-        rows = np.asarray(descriptors)
-        if rows.ndim != 2:
-            raise InputError(f"descriptors must have shape (n, length), got {rows.shape}")
+        rows = checked_descriptors(descriptors)
         check_range("size", self.size, 1, whole=True)
         check_range("iterations", self.iterations, 1, whole=True)
-        if not np.isfinite(rows).all() if rows.dtype.kind == "f" else rows.dtype.kind not in "biu":
-            raise InputError("descriptors must be finite numbers")
         if not len(rows):
             rows = np.zeros((1, rows.shape[1]), np.uint8)
         rng = np.random.default_rng(self.seed)
@@ -69,3 +66,18 @@ class Codebook:
             sums -= aia_core.centroid_sums(movers, previous[moved], self.size)
         self.centroids = centroids
         return self
+
+    def transform(self, descriptors: ArrayLike) -> NDArray[np.int64]:
+        """The word of each of (n, length) descriptors, as `aia_core.quantize` finds it."""
+        if not hasattr(self, "centroids"):
+            raise InputError("the codebook is not fitted yet; call fit first")
+        return aia_core.quantize(checked_descriptors(descriptors), self.centroids)
+
+
+def checked_descriptors(descriptors: ArrayLike) -> NDArray[Any]:
+    rows = np.asarray(descriptors)
+    if rows.ndim != 2:
+        raise InputError(f"descriptors must have shape (n, length), got {rows.shape}")
+    if not np.isfinite(rows).all() if rows.dtype.kind == "f" else rows.dtype.kind not in "biu":
+        raise InputError("descriptors must be finite numbers")
+    return rows

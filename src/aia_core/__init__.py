@@ -9,9 +9,10 @@ from aia_core.fisher import FisherEncoder
 from aia_core.histogram import histogram, joint_histogram
 from aia_core.jpeg import jpeg_eighth
 from aia_core.local import cell_moments, contrast_map, root_sift
+from aia_core.pooling import spatial_pyramid, vlad
 from aia_core.quantize import Quantizer, centroid_sums, quantize
 from aia_core.resize import resize
-from aia_core.sift import dense_sift
+from aia_core.sift import dense_sift, phow
 from aia_core.tagprop import TagPropObjective
 
 __all__ = [
@@ -31,9 +32,12 @@ __all__ = [
     "jpeg_eighth",
     "nearest",
     "pairwise",
+    "phow",
     "quantize",
     "resize",
     "root_sift",
+    "spatial_pyramid",
+    "vlad",
 ]
 
 

@@ -16,11 +16,21 @@ cdef extern from *:
     #define runs_avx2() 0
     #define runs_avx512() 0
     #endif
+
+    #if defined(__aarch64__) && defined(__linux__)
+    #include <sys/auxv.h>
+    #define runs_dotprod() ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    #elif defined(__ARM_FEATURE_DOTPROD)  /* as on every Mac */
+    #define runs_dotprod() 1
+    #else
+    #define runs_dotprod() 0
+    #endif
     """
     bint runs_avx2()
     bint runs_avx512()
+    bint runs_dotprod()
 
 
 def supported_levels():
     """The levels that run here, slowest first."""
-    return ["baseline"] + ["avx2"] * runs_avx2() + ["avx512"] * runs_avx512()
+    return ["baseline"] + ["dotprod"] * runs_dotprod() + ["avx2"] * runs_avx2() + ["avx512"] * runs_avx512()

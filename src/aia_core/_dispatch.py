@@ -6,14 +6,14 @@ from types import ModuleType
 
 from aia_core._cpu import supported_levels
 
-LEVELS = ("baseline", "avx2", "avx512")
+LEVELS = ("baseline", "dotprod", "avx2", "avx512")
 
 
 def _choose_level() -> str:
     cap = os.environ.get("AIA_CPU", "").strip().lower() or LEVELS[-1]
     if cap not in LEVELS:
         raise ValueError(f"AIA_CPU is {cap!r}; use one of {', '.join(LEVELS)}, or unset it")
-    return supported_levels()[: LEVELS.index(cap) + 1][-1]
+    return [level for level in supported_levels() if LEVELS.index(level) <= LEVELS.index(cap)][-1]
 
 
 _LEVEL = _choose_level()
@@ -28,19 +28,21 @@ def cpu_level() -> str:
     Returns
     -------
     str
-        ``"baseline"``, ``"avx2"`` (with FMA) or ``"avx512"`` (with VNNI).
+        ``"baseline"``, ``"avx2"`` (with FMA) or ``"avx512"`` (with VNNI); on ARM ``"baseline"``, which
+        is NEON, or ``"dotprod"``.
 
     Examples
     --------
     >>> from aia_core import cpu_level
-    >>> cpu_level() in ("baseline", "avx2", "avx512")
+    >>> cpu_level() in ("baseline", "dotprod", "avx2", "avx512")
     True
     """
     return _LEVEL
 
 
 def kernel_module(job: str) -> ModuleType:
-    return importlib.import_module(f"aia_core._kernels.{job}_{_LEVEL}")
+    level = "baseline" if _LEVEL == "dotprod" and job != "quantize" else _LEVEL  # no other multiplies bytes
+    return importlib.import_module(f"aia_core._kernels.{job}_{level}")
 
 
 def loops_address(job: str) -> int:

@@ -8,10 +8,18 @@ cdef enum DistanceMetric:
     METRIC_L1 = 2
     METRIC_L2 = 3
     METRIC_DOT = 4
+    METRIC_COSINE = 5
+    METRIC_HELLINGER = 6
+    METRIC_JS = 7
+    METRIC_INTERSECTION = 8
 
 # Writes `out`, (n, m).
 cdef int distance_pairwise(const float* x, Py_ssize_t n, const float* y, Py_ssize_t m, Py_ssize_t bins,
                            int metric, float eps, float* out) noexcept nogil
+
+# As distance_pairwise with y = x, for half the work. Writes `out`, (n, n).
+cdef int distance_among(const float* x, Py_ssize_t n, Py_ssize_t bins, int metric, float eps,
+                        float* out) noexcept nogil
 
 # Writes `index` and `out`, both (n, k), nearest first. Gives 1 for METRIC_DOT, or unless 1 <= k <= m < 2^32.
 cdef int distance_nearest(const float* x, Py_ssize_t n, const float* y, Py_ssize_t m, Py_ssize_t bins,

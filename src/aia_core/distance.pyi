@@ -9,7 +9,12 @@ _Distances: TypeAlias = NDArray[np.float32]
 _Neighbours: TypeAlias = tuple[NDArray[np.int64], _Distances]
 
 def pairwise(
-    x: ArrayLike, y: ArrayLike, metric: str = "chi2", *, eps: float = 1e-10, out: _Distances | None = None
+    x: ArrayLike,
+    y: ArrayLike | None = None,
+    metric: str = "chi2",
+    *,
+    eps: float = 1e-10,
+    out: _Distances | None = None,
 ) -> _Distances: ...
 def nearest(
     x: ArrayLike,

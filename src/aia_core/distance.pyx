@@ -1,8 +1,8 @@
-"""χ², KL, L1 and L2 distances between rows, with a fused search for the nearest."""
+"""χ², KL, L1, L2 and other distances between rows, with a fused search for the nearest."""
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from aia_core._kernels.loops cimport CHI2, DONE, DOT, INVALID, KL, L1, L2, PANEL, DistanceLoops, Rows
+from aia_core._kernels.loops cimport DONE, DOT, HELLINGER, INVALID, KL, L1, L2, PANEL, DistanceLoops, Rows
 from aia_core._status cimport invalid
 
 import numpy as np
@@ -13,7 +13,8 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef DistanceLoops* loops = <DistanceLoops*><size_t>loops_address("distance")
-METRICS = ("chi2", "kl", "l1", "l2", "dot")
+METRICS = ("chi2", "kl", "l1", "l2", "dot", "cosine", "hellinger", "js", "intersection")
+FOR_SHARES = ("chi2", "kl", "hellinger", "js", "intersection")
 
 
 cdef inline Py_ssize_t whole_panels(Py_ssize_t m) noexcept nogil:
@@ -34,6 +35,12 @@ cdef int distance_pairwise(const float* x, Py_ssize_t n, const float* y, Py_ssiz
                            int metric, float eps, float* out) noexcept nogil:
     cdef Rows rows = Rows(y, NULL, m, bins, False, metric, eps)
     return loops.pairwise(x, n, &rows, out, m)
+
+
+cdef int distance_among(const float* x, Py_ssize_t n, Py_ssize_t bins, int metric, float eps,
+                        float* out) noexcept nogil:
+    cdef Rows rows = Rows(x, NULL, n, bins, False, metric, eps)
+    return loops.among(&rows, out)
 
 
 cdef int distance_nearest(const float* x, Py_ssize_t n, const float* y, Py_ssize_t m, Py_ssize_t bins,
@@ -72,7 +79,7 @@ cdef Rows describe(cnp.ndarray y, metric, eps) except *:
 
 cdef refuse(int metric, dict arrays):
     """Find out what a kernel objected to, and raise it."""
-    low, high = (0.0, 1e18) if metric == CHI2 or metric == KL else (-3.4028234e38, 3.4028234e38)
+    low, high = (0.0, 1e18) if METRICS[metric] in FOR_SHARES else (-3.4028234e38, 3.4028234e38)
     for name, array in arrays.items():
         if array is not None:
             _checks.in_range(array, name, low, high)
@@ -108,7 +115,7 @@ cdef scan(cnp.ndarray x, cnp.ndarray y, Rows rows, Py_ssize_t k, cnp.ndarray out
 cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray index,
                            cnp.ndarray distances) except -1:
     """Recompute the distances so small that rounding wide inputs to float32 may have changed them."""
-    if y is None or metric == KL or metric == DOT or (is_packed(x) and is_packed(y)):
+    if y is None or metric == KL or metric >= DOT or (is_packed(x) and is_packed(y)):
         return False
     if np.result_type(x, y, np.float32) == np.float32:
         return False
@@ -155,6 +162,21 @@ cdef all_distances(x, y, Rows rows, out):
     return distances
 
 
+cdef distances_among(cnp.ndarray x, Rows rows, out):
+    cdef cnp.ndarray packed = _checks.packed(x)
+    cdef cnp.ndarray distances = _checks.output(out, (rows.count, rows.count), np.float32, x)
+    cdef int status
+    if rows.metric == KL:
+        check_shares(x, "x")
+    with nogil:
+        status = distance_among(<float*>packed.data, rows.count, rows.bins, rows.metric, rows.eps,
+                                <float*>distances.data)
+    if invalid(status):
+        refuse(rows.metric, {"x": x})
+    redo_close_pairs(x, x, rows.metric, None, distances)
+    return distances
+
+
 cdef least_distances(x, y, Rows rows, k, out):
     cdef cnp.ndarray queries = as_queries(x, y, rows)
     cdef Py_ssize_t n = queries.shape[0], kept = min(_checks.integer(k, "k", 1), rows.count)
@@ -176,15 +198,16 @@ cdef least_distances(x, y, Rows rows, k, out):
     return index, distances
 
 
-def pairwise(x, y, metric="chi2", *, eps=1e-10, out=None):
+def pairwise(x, y=None, metric="chi2", *, eps=1e-10, out=None):
     """Compute the distance from every row of `x` to every row of `y`.
 
     Parameters
     ----------
     x : array_like, shape (n, bins)
-    y : array_like, shape (m, bins)
-        Any real dtype and layout. C-ordered float32 is read in place, the rest in chunks.
-    metric : {"chi2", "kl", "l1", "l2", "dot"}
+    y : array_like, shape (m, bins), optional
+        Any real dtype and layout. C-ordered float32 is read in place, the rest in chunks. Without `y`, the
+        rows of `x` are compared with each other, for half the work unless the metric is "kl".
+    metric : {"chi2", "kl", "l1", "l2", "cosine", "hellinger", "js", "intersection", "dot"}
     eps : float
         The smoothing of "kl".
     out : ndarray of float32, shape (n, m), optional
@@ -197,28 +220,38 @@ def pairwise(x, y, metric="chi2", *, eps=1e-10, out=None):
     Raises
     ------
     ValueError
-        If the shapes do not match or a value is not finite; for "chi2" and "kl" also if one is negative or
-        above 1e18; for "kl" also if a row neither sums to 1, within 1%, nor is all zero.
+        If the shapes do not match or a value is not finite; except for "l1", "l2", "cosine" and "dot" also
+        if one is negative or above 1e18; for "kl" also if a row neither sums to 1, within 1%, nor is all zero.
 
     Notes
     -----
     ::
 
-        chi2   Σ (x - y)² / (x + y), with 0/0 = 0 and no factor ½
-        kl     max(0, Σ x ln((x + eps) / (y + eps))), in nats, for rows that sum to 1
-        l1     Σ |x - y|
-        l2     √Σ (x - y)²
-        dot    Σ x y
+        chi2          Σ (x - y)² / (x + y), with 0/0 = 0 and no factor ½
+        kl            max(0, Σ x ln((x + eps) / (y + eps))), in nats, for rows that sum to 1
+        l1            Σ |x - y|
+        l2            √Σ (x - y)²
+        cosine        1 - Σ x y / √(Σ x² Σ y²), and 1 between a row of zeros and any other
+        hellinger     √(½ Σ (√x - √y)²)
+        js            √(½ Σ x ln(x / m) + y ln(y / m)), with m = (x + y) / 2: SciPy's Jensen-Shannon distance
+        intersection  1 - Σ min(x, y) / max(Σ x, Σ y)
+        dot           Σ x y
 
     "chi2", "l1" and "l2" are within 1e-4 of their float64 value, relative to it, and zero for equal rows.
-    "kl" is within 1e-4 absolute.
+    "kl" is within 1e-4 absolute. So are the other distances, "hellinger" and "js" on rows that sum to 1; they
+    too are zero for equal rows.
 
     Examples
     --------
     >>> from aia_core import pairwise
     >>> pairwise([[1, 0]], [[1, 0], [0, 1], [3, 0]]).tolist()
     [[0.0, 2.0, 1.0]]
+    >>> pairwise([[1, 0], [0.5, 0.5]], metric="intersection").tolist()
+    [[0.0, 0.5], [0.5, 0.0]]
     """
+    if y is None:
+        rows = _checks.numbers(x, "x", 2, "(n, bins)")
+        return distances_among(rows, describe(rows, metric, eps), out)
     rows = _checks.numbers(y, "y", 2, "(m, bins)")
     return all_distances(x, rows, describe(rows, metric, eps), out)
 
@@ -232,8 +265,8 @@ def nearest(x, y, k=10, metric="chi2", *, eps=1e-10, out=None):
         As in `pairwise`.
     k : int
         Clamped to the number of rows of `y`.
-    metric : {"chi2", "kl", "l1", "l2"}
-        The formulas are those of `pairwise`.
+    metric : str
+        Any of `pairwise` but "dot".
     out : tuple of two ndarrays, optional
         Receives (index, distances).
 
@@ -266,7 +299,7 @@ cdef class Gallery:
         As in `pairwise`. The gallery keeps its own copy of `y`, and rounds it and the queries to float32.
     dtype : {float32, float16}
         float16 rounds `y` further, to halve the memory and the time that a single query waits for it.
-        "kl" stores logarithms, always as float32.
+        "kl" stores logarithms and "hellinger" roots, always as float32.
 
     Examples
     --------
@@ -290,9 +323,9 @@ cdef class Gallery:
             raise ValueError(f"dtype must be float32 or float16, got {np.dtype(dtype)}")
         if rows.metric == KL:
             check_shares(source, "y")
-        narrow = np.dtype(dtype) == np.float16 and rows.metric != KL
+        narrow = np.dtype(dtype) == np.float16 and rows.metric != KL and rows.metric != HELLINGER
         if narrow:
-            _checks.in_range(source, "y", 0 if rows.metric == CHI2 else -65504, 65504)
+            _checks.in_range(source, "y", 0 if metric in FOR_SHARES else -65504, 65504)
         panels = _checks.aligned_empty((whole_panels(m) // PANEL, rows.bins, PANEL), "f2" if narrow else "f4")
         sums = np.empty(whole_panels(m), np.float32)
         for start from 0 <= start < m by step:
@@ -344,7 +377,7 @@ cdef class Gallery:
         return least_distances(x, None, self.rows, k, out)
 
     def take(self, rows):
-        """The stored rows with these numbers, as float32. For "kl" they are ``ln(y + eps)``."""
+        """Those stored rows, as float32. For "kl" they are ``ln(y + eps)``, for "hellinger" ``√y``."""
         index = _checks.indices(rows, "rows", np.shape(rows), self.rows.count)
         return self.panels[index // <int>PANEL, :, index % <int>PANEL].astype(np.float32)
 

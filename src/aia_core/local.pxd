@@ -13,3 +13,6 @@ cdef int local_contrast(const float* planes, Py_ssize_t channels, Py_ssize_t hei
 # Writes `out`, (n, length), with length below 2^24.
 cdef void local_root_sift(const unsigned char* descriptors, Py_ssize_t n, Py_ssize_t length,
                           float* out) noexcept nogil
+
+# The same for floats. Gives 0, or 1 if one is negative, NaN or above 1e18.
+cdef int local_root_sift_float(const float* descriptors, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil

@@ -29,6 +29,10 @@ cdef void local_root_sift(const unsigned char* descriptors, Py_ssize_t n, Py_ssi
     loops.hellinger(descriptors, n, length, out)
 
 
+cdef int local_root_sift_float(const float* descriptors, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
+    return not loops.float_hellinger(descriptors, n, length, out)
+
+
 cdef cnp.ndarray as_planes(planes):
     given = _checks.numbers(planes, "planes", 3, "(channels, height, width)")
     _checks.channels_at(given, "planes", 0)
@@ -114,7 +118,8 @@ def root_sift(descriptors, *, out=None):
 
     Parameters
     ----------
-    descriptors : array_like of uint8, shape (n, length)
+    descriptors : array_like, shape (n, length)
+        From 0 to 1e18, of any real dtype.
     out : ndarray of float32, optional
         Receives the result.
 
@@ -132,11 +137,17 @@ def root_sift(descriptors, *, out=None):
     """
     cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
     cdef Py_ssize_t start
-    if rows.dtype != np.uint8 or rows.shape[1] >= 1 << 24:
-        raise ValueError(f"descriptors must be uint8 and shorter than 2²⁴, got {rows.dtype} {np.shape(rows)}")
+    cdef bint as_bytes = rows.dtype == np.uint8 and rows.shape[1] < 1 << 24
+    cdef int status = 0
+    cdef float* target
     cdef cnp.ndarray roots = _checks.output(out, (rows.shape[0], rows.shape[1]), np.float32, rows)
-    for start, part in _checks.row_chunks(rows, np.uint8):
+    for start, part in _checks.row_chunks(rows, np.uint8 if as_bytes else np.float32):
         with nogil:
-            local_root_sift(<unsigned char*>part.data, part.shape[0], part.shape[1],
-                            <float*>roots.data + start * part.shape[1])
+            target = <float*>roots.data + start * part.shape[1]
+            if as_bytes:
+                local_root_sift(<unsigned char*>part.data, part.shape[0], part.shape[1], target)
+            else:
+                status = local_root_sift_float(<float*>part.data, part.shape[0], part.shape[1], target)
+        if status:
+            _checks.in_range(rows, "descriptors", 0, 1e18)
     return roots

@@ -16,3 +16,18 @@ cdef int sift_float(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_
 cdef int sift_bytes(const unsigned char* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
                     Py_ssize_t step, Py_ssize_t bin_size, bint honeycomb,
                     unsigned char* descriptors) noexcept nogil
+
+# As sift_float. Also writes `norms`, (count,).
+cdef int sift_with_norms(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
+                         Py_ssize_t step, Py_ssize_t bin_size, bint honeycomb, unsigned char* descriptors,
+                         float* norms) noexcept nogil
+
+# PHOW, as aia_core.phow with its default window, has `scales` bin sizes. Counts, points and descriptors are as
+# above, one scale after the other. `norms` may be NULL.
+cdef Py_ssize_t phow_count(Py_ssize_t height, Py_ssize_t width, Py_ssize_t step, const int* bin_sizes,
+                           int scales) noexcept nogil
+cdef void phow_points(Py_ssize_t height, Py_ssize_t width, Py_ssize_t step, const int* bin_sizes, int scales,
+                      float* points) noexcept nogil
+cdef int phow_float(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
+                    Py_ssize_t step, const int* bin_sizes, int scales, unsigned char* descriptors,
+                    float* norms) noexcept nogil

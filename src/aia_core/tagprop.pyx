@@ -2,8 +2,11 @@
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
-from aia_core._kernels.loops cimport Neighbourhoods, TagPropLoops
+from aia_core._kernels.loops cimport Neighbourhoods, Rehearsed, TagPropLoops
+from aia_core._kernels.memory cimport Scratch, leave
 from aia_core._status cimport invalid
+
+from functools import partial
 
 import numpy as np
 
@@ -15,15 +18,42 @@ cnp.import_array()
 cdef TagPropLoops* loops = <TagPropLoops*><size_t>loops_address("tagprop")
 
 
+cdef Neighbourhoods gathered(const float* distances, const int* index, const long long* word_starts,
+                             const int* words, Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours,
+                             Py_ssize_t vocabulary, float eps) noexcept nogil:
+    cdef double present = word_starts[images], absent = images * vocabulary - present
+    return Neighbourhoods(distances, <const int32_t*>index, <const int64_t*>word_starts, <const int32_t*>words,
+                          images, features, neighbours, vocabulary, 1 / max(present, 1), 1 / max(absent, 1), eps)
+
+
 cdef int tagprop_loss(const float* distances, const int* index, const long long* word_starts, const int* words,
                       Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours, Py_ssize_t vocabulary,
                       float eps, const float* weights, const float* slope, const float* offset,
                       double* loss, double* gradient, float* predictions) noexcept nogil:
-    cdef double present = word_starts[images], absent = images * vocabulary - present
-    cdef Neighbourhoods data = Neighbourhoods(
-        distances, <const int32_t*>index, <const int64_t*>word_starts, <const int32_t*>words,
-        images, features, neighbours, vocabulary, 1 / max(present, 1), 1 / max(absent, 1), eps)
-    return loops.evaluate(&data, weights, slope, offset, loss, gradient, predictions)
+    cdef Rehearsed bare = Rehearsed(
+        gathered(distances, index, word_starts, words, images, features, neighbours, vocabulary, eps),
+        NULL, NULL, NULL, NULL, Scratch(NULL, False))
+    return loops.evaluate(&bare, weights, slope, offset, loss, gradient, predictions)
+
+
+cdef void* tagprop_new(const float* distances, const int* index, const long long* word_starts, const int* words,
+                       Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours, Py_ssize_t vocabulary,
+                       float eps) noexcept nogil:
+    cdef Neighbourhoods data = gathered(distances, index, word_starts, words, images, features, neighbours,
+                                        vocabulary, eps)
+    return loops.rehearse(&data)
+
+
+cdef int tagprop_evaluate(const void* objective, const float* weights, const float* slope, const float* offset,
+                          double* loss, double* gradient, float* predictions) noexcept nogil:
+    return loops.evaluate(<const Rehearsed*>objective, weights, slope, offset, loss, gradient, predictions)
+
+
+cdef void tagprop_free(void* objective) noexcept nogil:
+    cdef Scratch memory
+    if objective != NULL:
+        memory = (<Rehearsed*>objective).memory
+        leave(&memory, 0)
 
 
 cdef cnp.ndarray as_vector(value, name, size):
@@ -48,7 +78,8 @@ cdef class TagPropObjective:
     ----------
     distances : array_like, shape (images, neighbours, features)
         Base distances, within ±1e12. They are copied, unless they are a transposed view of a C-ordered
-        float32 array of shape (images, features, neighbours).
+        float32 array of shape (images, features, neighbours), which must then stay as it is. A million or more are
+        also kept in 16 bits, and read so while that moves no energy by more than about 3e-4.
     index : array_like of int, shape (images, neighbours)
         The neighbours of each image.
     labels : array_like of bool, shape (images, words)
@@ -78,7 +109,8 @@ cdef class TagPropObjective:
 
     cdef cnp.ndarray distances, index, word_starts, words
     cdef Py_ssize_t vocabulary
-    cdef float eps
+    cdef double eps
+    cdef void* prepared
 
     def __cinit__(self, distances, index, labels, *, eps=1e-5):
         given = _checks.numbers(distances, "distances", 3, "(images, neighbours, features)")
@@ -97,7 +129,22 @@ cdef class TagPropObjective:
         self.index = _checks.indices(index, "index", (images, neighbours), images, np.int32)
         self.word_starts = np.searchsorted(rows, np.arange(images + 1)).astype(np.int64)
         self.words = _checks.indices(words, "labels", words.shape, labels.shape[1], np.int32)
-        self.vocabulary, self.eps = labels.shape[1], eps
+        self.vocabulary, self.eps = _checks.integer(labels.shape[1], "labels' words", 0, (1 << 31) // neighbours), eps
+        with nogil:
+            self.prepared = tagprop_new(
+                <float*>self.distances.data, <int*>self.index.data, <long long*>self.word_starts.data,
+                <int*>self.words.data, self.distances.shape[0], self.distances.shape[1], self.distances.shape[2],
+                self.vocabulary, self.eps)
+        if self.prepared == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        tagprop_free(self.prepared)
+
+    def __reduce__(self):
+        labels = np.zeros((len(self.index), self.vocabulary), bool)
+        labels[np.repeat(np.arange(len(labels)), np.diff(self.word_starts)), self.words] = True
+        return partial(type(self), eps=self.eps), (self.distances.transpose(0, 2, 1), self.index, labels)
 
     cdef tuple evaluate(self, given_weights, given_slope, given_offset, cnp.ndarray predictions):
         cdef cnp.ndarray slope = None, offset = None
@@ -111,11 +158,8 @@ cdef class TagPropObjective:
         cdef double loss = 0
         cdef int status
         with nogil:
-            status = tagprop_loss(
-                <float*>self.distances.data, <int*>self.index.data, <long long*>self.word_starts.data,
-                <int*>self.words.data, self.distances.shape[0], self.distances.shape[1], self.distances.shape[2],
-                self.vocabulary, self.eps, floats(weights), floats(slope), floats(offset), &loss,
-                <double*>gradient.data, floats(predictions))
+            status = tagprop_evaluate(self.prepared, floats(weights), floats(slope), floats(offset), &loss,
+                                      <double*>gradient.data, floats(predictions))
         invalid(status)
         return loss, gradient
 

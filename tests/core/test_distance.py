@@ -9,15 +9,14 @@ from hypothesis import strategies as st
 
 from aia_core import Gallery, nearest, pairwise
 
-DISTANCES = ["chi2", "kl", "l1", "l2"]
+DISTANCES = ["chi2", "kl", "l1", "l2", "cosine", "hellinger", "js", "intersection"]
 RELATIVE = ["chi2", "l1", "l2"]
 
 
 def assert_close(found, expected, metric):
     assert found.dtype == np.float32
-    np.testing.assert_allclose(
-        found, expected, rtol=0 if metric == "kl" else 1e-4, atol=1e-4 * (metric == "kl")
-    )
+    relative = metric in [*RELATIVE, "dot"]
+    np.testing.assert_allclose(found, expected, rtol=1e-4 * relative, atol=1e-4 * (not relative))
     assert (found >= 0).all()
 
 
@@ -35,7 +34,9 @@ def test_matches_float64(metric, rng, n, m, bins, zeros, layout):
     expected = reference.distances(x, y, metric)
     assert_close(pairwise(layout(x), layout(y), metric), expected, metric)
     assert_close(Gallery(layout(y), metric).pairwise(layout(x)), expected, metric)
-    narrow = expected if metric == "kl" else reference.distances(x, y.astype(np.float16), metric)
+    narrow = (
+        expected if metric in ("kl", "hellinger") else reference.distances(x, y.astype(np.float16), metric)
+    )
     assert_close(Gallery(y, metric, dtype=np.float16).pairwise(x), narrow, metric)
 
 
@@ -49,6 +50,33 @@ def test_nearly_equal_rows_keep_their_digits(metric, rng, bins, digits, zeros):
     y[3] = x[0]
     for found in every_path(x, y, metric):
         assert_close(found, reference.distances(x, y, metric), metric)
+        assert metric == "kl" or found[0, 3] == 0
+
+
+@pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
+@given(generators, sizes(200), sizes(40), layouts)
+def test_rows_among_themselves(metric, rng, n, bins, layout):
+    x = histograms(rng, n, bins)
+    found = pairwise(layout(x), metric=metric, out=np.full((n, n), np.nan, np.float32))
+    assert_close(found, reference.distances(x, x, metric), metric)
+    assert metric == "kl" or (found == found.T).all()
+
+
+def test_rows_among_themselves_in_several_chunks():
+    x = histograms(np.random.default_rng(0), 300, 20_000)
+    assert_close(pairwise(x), pairwise(x, x), "chi2")
+
+
+@pytest.mark.parametrize("metric", ["cosine", "hellinger", "js", "intersection"])
+@given(generators, sizes(70, 1), st.integers(-30, 17))
+def test_a_common_scale_only_scales_the_result(metric, rng, bins, power):
+    x, y = (
+        histograms(rng, 2, bins),
+        histograms(rng, 20, bins) * rng.choice([-1, 1] if metric == "cosine" else [1], bins),
+    )
+    unit = np.float32(10.0 ** (power / 2) if metric in ("hellinger", "js") else 1)
+    for found in every_path(*((rows * 10.0**power).astype("f4") for rows in (x, y)), metric):
+        np.testing.assert_allclose(found / unit, reference.distances(x, y, metric), atol=3e-4)
 
 
 @pytest.mark.parametrize("metric", RELATIVE)
@@ -129,7 +157,10 @@ def test_memory_mapped_rows(tmp_path):
     [
         *[(metric, np.nan, "contains NaN") for metric in [*DISTANCES, "dot"]],
         *[(metric, np.inf, "must lie") for metric in [*DISTANCES, "dot"]],
-        *[(metric, -1e-3, "contains a negative") for metric in ("chi2", "kl")],
+        *[
+            (metric, -1e-3, "contains a negative")
+            for metric in ("chi2", "kl", "hellinger", "js", "intersection")
+        ],
     ],
 )
 @pytest.mark.parametrize("queries", [1, 30])
@@ -152,7 +183,7 @@ def test_bad_values_are_named(metric, value, cause, queries, name, column):
         {"y": [["a"] * 3]},
         {"y": [[1, 2, 3], [1]]},
         {"k": 0},
-        {"metric": "cosine"},
+        {"metric": "sine"},
         {"metric": "dot"},
         {"eps": 0},
         {"out": np.empty((2, 2))},

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import reference
@@ -51,3 +53,22 @@ def test_bad_arguments_are_named(options):
         TagPropObjective(
             **{"distances": np.ones((2, 1, 1)), "index": [[1], [0]], "labels": [[1], [0]], **options}
         )
+
+
+@pytest.mark.parametrize(("k", "outlier", "weight"), [(61, 1, 1), (64, 1e9, 1), (61, 1, 300)])
+def test_large_sets_keep_their_digits_and_pickle(k, outlier, weight):
+    rng = np.random.default_rng(0)
+    distances, index, labels = (
+        rng.random((820, k, 21), "f4"),
+        rng.integers(0, 820, (820, k)),
+        rng.random((820, 9)) < 0.3,
+    )
+    distances[::2, 3, 5] = outlier
+    weights, along = rng.random(21) * weight, rng.normal(size=21)
+    objective = pickle.loads(pickle.dumps(TagPropObjective(distances, index, labels, eps=1e-3)))
+    (loss, x), (further, _) = (
+        reference.tagprop(distances, index, labels, weights + h * along, eps=1e-3) for h in (0, 1e-6)
+    )
+    assert objective(weights)[0] == pytest.approx(loss, rel=1e-5)
+    assert objective(weights)[1] @ along == pytest.approx((further - loss) * 1e6, rel=2e-3, abs=1e-6)
+    np.testing.assert_allclose(objective.predict(weights), x, atol=1e-4)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from aia._base.arrays import Array, row_blocks
-from aia._base.stages import Features
+from aia._base.stages import FOR_SHARES, Features
 from aia.errors import InputError
 
-METRICS = ("chi2", "kl", "l1", "l2")
+METRICS = "l1", "l2", "cosine", *FOR_SHARES
 
 
 def are_features(images: Any) -> bool:
@@ -42,7 +42,7 @@ def as_features(
             raise InputError(
                 f"the metric of feature {name} must be one of {', '.join(METRICS)}; got {metric!r}"
             )
-        low = 0 if metric in ("chi2", "kl") else -1e15
+        low = 0 if metric in FOR_SHARES else -1e15
         for rows in row_blocks(len(array), 4096):
             if not low <= float(array[rows].min()) <= float(array[rows].max()) <= 1e15:
                 raise InputError(f"feature {name} must hold numbers from {low:g} to 1e15, without NaN")

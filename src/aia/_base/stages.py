@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from aia._base.workers import Workers
 
+ROOTED = "chi2", "kl", "hellinger", "js", "intersection"  # of histograms, whose roots are nearly Euclidean
+FOR_SHARES = *ROOTED, "precomputed"  # the metrics that take no negative value
 LEFT_OUT_MOST = 5000  # training images whose left-out scores calibrate a model
 
 
@@ -27,8 +29,9 @@ class Features:
     Parameters
     ----------
     arrays : mapping of str to ndarray
-    metrics : mapping of str to {"chi2", "kl", "l1", "l2"}, optional
-        An array that is not listed is compared by "l2".
+    metrics : mapping of str to str, optional
+        Distances of `aia_core.pairwise`; an array that is not listed is compared by "l2". For TagProp and
+        JEC, a "precomputed" one holds each image's distances to the training images.
     traits : ndarray, optional
         Set by `Annotator.features`: each picture's overall light, contrast and colour. They only show
         whether it is like the training pictures.
@@ -91,6 +94,8 @@ class Method(Saved, ABC):
     calibrate_per_word: ClassVar[bool] = False
     # Whether `fit` passes over unknown labels. If not, it is given only completely tagged images.
     takes_unknown: ClassVar[bool] = False
+    # Whether it can do with the metric "precomputed".
+    takes_distances: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: TrainingSet, workers: "Workers", seed: int) -> LeftOut | None:

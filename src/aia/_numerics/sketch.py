@@ -3,7 +3,7 @@
 import numpy as np
 
 from aia._base.arrays import Array, row_blocks
-from aia._base.stages import Features
+from aia._base.stages import ROOTED, Features
 
 SKETCH = 256
 
@@ -28,7 +28,7 @@ class Sketch:
         parts = []
         for name, array in self.features.arrays.items():
             part = array[rows].reshape(len(rows), -1).astype(np.float32)
-            parts.append(np.sqrt(abs(part)) if self.features.metrics.get(name) in ("chi2", "kl") else part)
+            parts.append(np.sqrt(abs(part)) if self.features.metrics.get(name) in ROOTED else part)
         return parts
 
     def __call__(self, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from aia._base.arrays import Array, unit
 from aia._base.saved import Saved
 from aia._base.stages import Features
 from aia._base.workers import Workers, batches
-from aia._numerics.mixture import fit_mixture
+from aia._numerics.mixture import LEAST_POSTERIOR, Mixture
 from aia._numerics.projection import Projection
 from aia.features.extractor import BATCH, TRAITS
 from aia.features.pooling import RegionExtractor
@@ -56,8 +56,8 @@ class Vocabulary(Saved):
         reduced = self.projection(rows)
         self.height_scale_ = 3 * float(reduced[:, 3].std()) + 1e-3
         reduced[:, -1] = heights * self.height_scale_
-        shuffled = np.random.default_rng(seed).permutation(reduced)
-        self.encoder_ = aia_core.FisherEncoder(*fit_mixture(shuffled, GAUSSIANS, seed), 1e-3)
+        found = Mixture(GAUSSIANS, seed=seed).fit(reduced)
+        self.encoder_ = aia_core.FisherEncoder(found.means, found.variances, found.weights, LEAST_POSTERIOR)
 
 
 class Part(Projection):

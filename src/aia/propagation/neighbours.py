@@ -46,10 +46,7 @@ class NeighbourSearch(Saved):
         galleries = workers.map(partial(_gallery, features), list(features.arrays))
         self.galleries_ = dict(zip(features.arrays, galleries, strict=True))
         sample = features[random_rows(len(features), 96, seed)]
-        distances = (
-            gallery.pairwise(_for_metric(sample.arrays[name], gallery.metric))
-            for name, gallery in self.galleries_.items()
-        )
+        distances = (_distances(gallery, sample.arrays[name]) for name, gallery in self.galleries_.items())
         means, deviations = np.array([(d.mean(dtype=float), d.std(dtype=float)) for d in distances]).T
         self.scales_ = (1 / np.where(means > 1e-30, means, 1)).astype(np.float32)
         steadiness = (means + 1e-30) / (deviations + 0.01 * means + 1e-30)
@@ -62,7 +59,7 @@ class NeighbourSearch(Saved):
         """(features, images, training images)."""
         distances = np.empty((len(self.galleries_), len(features), len(self)), np.float32)
         for out, (name, gallery) in zip(distances, self.galleries_.items(), strict=True):
-            gallery.pairwise(_for_metric(features.arrays[name], gallery.metric), out=out)
+            _distances(gallery, features.arrays[name], out)
         return distances
 
     def nearest(self, features: Features, k: int, first_row: int | None = None) -> Neighbours:
@@ -100,7 +97,7 @@ class NeighbourSearch(Saved):
             return rows, Neighbours(candidates[index], *rest)
 
         terms = len(self) ** 2 * sum(gallery.shape[1] + SELECTING for gallery in self.galleries_.values())
-        if terms <= EXACT_TERMS or len(self) <= 20 * k:
+        if terms <= EXACT_TERMS or len(self) <= 20 * k or "precomputed" in features.metrics.values():
             return _gather(workers.map(exactly, self.blocks(len(self)), "Finding neighbours"), len(self))
         tasks = candidate_sets(features, k)
         found = _gather(workers.track(workers.map(by_index, tasks), "Finding neighbours"), len(self))
@@ -114,7 +111,15 @@ def _gallery(features: Features, name: str, rows: slice | Array = slice(None)) -
     values = features.arrays[name][rows]
     dtype = np.float16 if values.dtype == np.float16 else np.float32
     metric = features.metrics.get(name, "l2")
+    if metric == "precomputed":  # only the number of rows is kept; `_distances` knows it by its "dot"
+        return aia_core.Gallery(np.empty((len(values), 0)), "dot")
     return aia_core.Gallery(_for_metric(values, metric), metric, eps=KL_EPS, dtype=dtype)
+
+
+def _distances(gallery: aia_core.Gallery, values: Array, out: Array | None = None) -> Array:
+    if gallery.metric == "dot":
+        return np.multiply(values, 1, out=out, dtype=np.float32)
+    return gallery.pairwise(_for_metric(values, gallery.metric), out=out)
 
 
 def _for_metric(values: Array, metric: str) -> Array:
@@ -137,6 +142,7 @@ def _gather(parts: Iterable[tuple[slice | Array, Neighbours]], images: int) -> N
 class NeighbourMethod(Method):
     """Scores an image from its nearest training images."""
 
+    takes_distances = True
     labels_: csr_array
     saved = {"neighbours": "neighbours", "search": "search", "labels": "labels_"}
 
@@ -171,7 +177,10 @@ class NeighbourMethod(Method):
         return LeftOut(rows, self.transfer(found, groups[found.index] != groups[rows, None]))
 
     def metrics(self) -> dict[str, str]:
-        return {name: gallery.metric for name, gallery in self.search.galleries_.items()}
+        return {
+            name: gallery.metric.replace("dot", "precomputed")
+            for name, gallery in self.search.galleries_.items()
+        }
 
     def report(self) -> dict[str, float]:
         return {} if self.search.recall_ is None else {"neighbour_recall": self.search.recall_}

@@ -6,7 +6,7 @@ import aia_core
 from aia._base.arrays import Array, row_blocks
 from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia._base.options import check_range
-from aia._base.stages import LEFT_OUT_MOST, Features, LeftOut, Method, TrainingSet
+from aia._base.stages import LEFT_OUT_MOST, ROOTED, Features, LeftOut, Method, TrainingSet
 from aia._base.workers import Workers
 from aia._numerics.projection import Projection
 from aia_core._pipeline import ridge as compiled
@@ -17,7 +17,7 @@ EXACT_UP_TO = 5000  # images; beyond, the regression is on landmarks
 class Ridge(Method):
     """The kernel is exp(-sharpness · d² / mean d²), with d the Euclidean distance.
 
-    Features with the metric χ² or KL enter by their square roots, and several features weigh the same.
+    Features with a metric of histograms enter by their square roots, and several features weigh the same.
     """
 
     calibrate_per_word = takes_unknown = True
@@ -118,7 +118,7 @@ class Ridge(Method):
         return LeftOut(rows, scores, np.concatenate(list(closeness)))
 
     def place_landmarks(self, features: Features, seed: int) -> Array:
-        self.rooted_ = [name for name in features.arrays if features.metrics.get(name) in ("chi2", "kl")]
+        self.rooted_ = [name for name in features.arrays if features.metrics.get(name) in ROOTED]
         self.centres_, self.scales_ = {}, {}
         for name in features.arrays:
             rows = self.values(features, name)

@@ -56,6 +56,8 @@ class Course:
             reads_text = bool(backbone and backbone.reads_text) and self.scorer.learner.calibrate_per_word
         elif self.named:
             raise InputError("words without examples need images, not features")
+        else:
+            _check_distances(images, len(tagged), self.scorer.learner, method)
         is_pupil = bool(self.named) and not reads_text
         untagged = self.some_untagged(given, UNTAGGED_FOR_PUPIL if is_pupil else self.most_untagged)
         places, tags = np.array([*tagged, *untagged]), [*tagged.values(), *[PartlyTagged()] * len(untagged)]
@@ -194,6 +196,18 @@ def _usable(
     if not any(map(tagging.present_words, complete.values())):
         raise InputError(f"method {method} needs completely tagged images; ridge takes partly tagged ones")
     return complete
+
+
+def _check_distances(features: Features, usable: int, learner: Method, method: str) -> None:
+    for name, array in features.arrays.items():
+        if features.metrics.get(name) == "precomputed":
+            if not learner.takes_distances:
+                raise InputError(f"method {method} needs vectors; tagprop and jec take precomputed distances")
+            if array.shape != (usable, usable):
+                raise InputError(
+                    f"the precomputed distances {name} must be square, of completely tagged images; "
+                    f"got {array.shape} for {usable} such images"
+                )
 
 
 def _vocabulary(tags: Iterable[Tagging], named: Sequence[str]) -> list[str]:

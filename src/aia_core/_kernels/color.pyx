@@ -1,15 +1,14 @@
 """Interleaved 8-bit sRGB to planes of other colour spaces.
 
-A block of pixels is split into three float channels that stay in the first-level cache, and is transformed a
-vector at a time. Branches become selections, and sRGB's curve is a table.
+A vector of pixels is split into three float channels, and transformed at once. For L*a*b* a block of them
+passes through a table first, which is sRGB's curve. Branches become selections.
 """
 from libc.math cimport pow
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.simd cimport *
-from aia_core._kernels.vmath cimport vstore_upto
 from aia_core._kernels.vmath cimport *
 
 cdef enum:
@@ -78,17 +77,27 @@ cdef inline void convert_to(int space, const uint8_t* rgb, Py_ssize_t n, void* o
     cdef float[3][BLOCK + LANES] channels
     cdef uint8_t[BLOCK] levels
     cdef vf[3] planes
+    cdef uint8_t[3 * LANES] last
     cdef vf low, scale
+    cdef vi pixels
     cdef Py_ssize_t count = 1 if space == GREY else 3, start, size, i, c
     for start from 0 <= start < n by BLOCK:
         size = min(n - start, BLOCK)
-        for i in range(size):
+        if space == LAB:
+            for i in range(size):
+                for c in range(3):
+                    channels[c][i] = LINEAR[rgb[3 * i + c]]
             for c in range(3):
-                channels[c][i] = LINEAR[rgb[3 * i + c]] if space == LAB else rgb[3 * i + c]
-        for c in range(3):
-            vstore(&channels[c][size], vsplat(0))
+                vstore(&channels[c][size], vsplat(0))
+        elif size % LANES:  # the last vector must not read past the image
+            memset(last, 0, sizeof(last))
+            memcpy(last, rgb + 3 * (size - size % LANES), 3 * (size % LANES))
         for i from 0 <= i < size by LANES:
-            transform(space, vload(&channels[0][i]), vload(&channels[1][i]), vload(&channels[2][i]), planes)
+            if space == LAB:
+                transform(space, vload(&channels[0][i]), vload(&channels[1][i]), vload(&channels[2][i]), planes)
+            else:
+                pixels = vload_pixels(rgb + 3 * i if i + LANES <= size else &last[0])
+                transform(space, vfloat(pixels & 255), vfloat(pixels >> 8 & 255), vfloat(pixels >> 16 & 255), planes)
             for c in range(count):
                 if as_bytes:
                     vstore(&channels[c][i], planes[c])

@@ -3,6 +3,7 @@
 Few queries stream the gallery as it lies (plain_rows.pxd). Many repay transposing it into panels, which stay in
 the cache while a batch of queries passes (panels.pxd). The least are kept as they go by (selection.pxd).
 """
+from libc.math cimport sqrtf
 from libc.stdint cimport int64_t
 
 from aia_core._kernels.loops cimport *
@@ -17,7 +18,6 @@ from aia_core._kernels.vmath cimport *
 cdef enum:
     PACK_FROM = 24  # queries that repay packing the gallery
     PACKED_VALUES = 1 << 21  # packed at a time
-    PLAIN_ROWS = 1024  # scanned at a time
 
 
 # Where distances go: a matrix, or the k least keys of each query.
@@ -27,10 +27,11 @@ ctypedef struct Sink:
     int64_t* keys
     Py_ssize_t k, first_row
     int64_t* room  # for the shortlists of the queries under way
+    bint mirrored  # the queries are the rows, so one side of the diagonal gives the other
 
 
 cdef int pack(const Rows* rows, float* panels, float* sums) noexcept nogil:
-    """Transpose plain rows into panels, padded with zeros. For KL the panels hold logarithms."""
+    """Transpose plain rows into panels, padded with zeros. They hold logarithms for KL, and roots for Hellinger."""
     cdef Py_ssize_t bins = rows.bins, first, count, start, depth, row, i
     cdef const float* source
     cdef float* block
@@ -56,33 +57,72 @@ cdef int pack(const Rows* rows, float* panels, float* sums) noexcept nogil:
             if rows.metric == KL:
                 for i from 0 <= i < depth * PANEL by LANES:
                     vstore(block + i, vlog(vload(block + i) + vsplat(rows.eps)))
+            elif rows.metric == HELLINGER:
+                for i from 0 <= i < depth * PANEL by LANES:
+                    vstore(block + i, vsqrt(vload(block + i)))
+        for row in range(count if rows.metric > DOT else 0):
+            totals[row] = own_sum(rows.metric, source + row * bins, bins, 0)
         for row in range(PANEL):
             sums[first + row] = <float>totals[row]
+        for row from first <= row < first + PANEL by LANES:
+            vstore(sums + row, summary(rows.metric, vload(sums + row)))
     return DONE
 
 
-cdef inline bint scan_either(int metric, const Query* queries, Py_ssize_t count, const Rows* rows,
-                             Py_ssize_t first, Work work, float* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t bins = rows.bins, n = min(rows.count - first, PANEL)
-    cdef const char* data = <const char*>rows.data
+cdef inline void sum_either(int metric, const Query* queries, Py_ssize_t count, const Rows* rows,
+                            const void* panel, Py_ssize_t n, float* totals) noexcept nogil:
     if rows.narrow:
-        return scan_panel(metric, True, queries, count, bins, data + 2 * first * bins, rows.sums + first, n,
-                          work, out, stride)
-    return scan_panel(metric, False, queries, count, bins, data + 4 * first * bins, rows.sums + first, n,
-                      work, out, stride)
+        sum_panel(metric, True, queries, count, rows.bins, panel, n, totals)
+    else:
+        sum_panel(metric, False, queries, count, rows.bins, panel, n, totals)
 
 
 cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* rows, Py_ssize_t first,
                          Work work, float* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t n = min(rows.count - first, PANEL), q
+    cdef const char* panel = <const char*>rows.data + (2 if rows.narrow else 4) * first * rows.bins
+    cdef int valid = 1
     if rows.metric == CHI2:
-        return scan_either(CHI2, queries, count, rows, first, work, out, stride)
-    if rows.metric == KL:
-        return scan_either(KL, queries, count, rows, first, work, out, stride)
-    if rows.metric == L1:
-        return scan_either(L1, queries, count, rows, first, work, out, stride)
-    if rows.metric == L2:
-        return scan_either(L2, queries, count, rows, first, work, out, stride)
-    return scan_either(DOT, queries, count, rows, first, work, out, stride)
+        sum_either(CHI2, queries, count, rows, panel, n, work.totals)
+    elif rows.metric == L1:
+        sum_either(L1, queries, count, rows, panel, n, work.totals)
+    elif rows.metric == L2:
+        sum_either(L2, queries, count, rows, panel, n, work.totals)
+    elif rows.metric == JS:
+        sum_either(JS, queries, count, rows, panel, n, work.totals)
+    elif rows.metric == INTERSECTION:
+        sum_either(INTERSECTION, queries, count, rows, panel, n, work.totals)
+    else:
+        sum_either(DOT, queries, count, rows, panel, n, work.totals)
+    for q in range(count):
+        valid &= finish_panel(rows.metric, rows.narrow, queries + q, rows.bins, panel, rows.sums + first, n,
+                              work.totals + q * PANEL, work.row, out + q * stride)
+    return valid
+
+
+cdef void introduce(Query* query, const Rows* rows, float* roots) noexcept nogil:
+    """Work out what depends on the query alone. For Hellinger, its values then are `roots`."""
+    cdef Py_ssize_t i
+    if rows.metric == CHI2:
+        list_nonzero_bins(query, rows.bins)
+    elif rows.metric == KL or rows.metric > DOT:
+        query.own = own_sum(rows.metric, query.values, rows.bins, rows.eps)
+    query.least = least_trusted(rows.metric, query.values, rows.bins, query.own)
+    if rows.metric == HELLINGER:
+        for i in range(rows.bins):
+            roots[i] = sqrtf(query.values[i])
+        query.values = roots
+
+
+cdef void mirror(float* matrix, Py_ssize_t size, Py_ssize_t top, Py_ssize_t height,
+                 Py_ssize_t left) noexcept nogil:
+    """Copy a tile across the diagonal, while it is in the cache. What lies above the diagonal counts."""
+    cdef Py_ssize_t i, j
+    for j in range(left, min(left + PANEL, size)):
+        for i in range(top, min(top + height, j)):
+            matrix[j * size + i] = matrix[i * size + j]
+        for i in range(max(top, j + 1), top + height):
+            matrix[i * size + j] = matrix[j * size + i]
 
 
 cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
@@ -94,6 +134,7 @@ cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) 
     cdef Scratch scratch = Scratch(NULL, False)
     cdef Work work = Work(floats(&scratch, batch * PANEL), floats(&scratch, bins))
     cdef float* tile = floats(&scratch, batch * PANEL)  # distances on their way to the shortlists
+    cdef float* roots = floats(&scratch, batch * bins if rows.metric == HELLINGER else 0)
     cdef int* starts = <int*>area(&scratch, batch * blocks * sizeof(int))
     cdef Quad* all_quads = <Quad*>area(&scratch, batch * quads * sizeof(Quad))
     if scratch.failed:
@@ -103,16 +144,17 @@ cdef int scan_packed(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) 
     for start from 0 <= start < n by QUERIES:
         count = min(n - start, QUERIES)
         for q in range(count):
-            queries[q] = Query(x + (start + q) * bins, 0, all_quads + q * quads, starts + q * blocks)
-            if rows.metric == CHI2:
-                list_nonzero_bins(queries + q, bins)
-            elif rows.metric == KL:
-                queries[q].own = self_information(queries[q].values, bins, rows.eps)
+            queries[q] = Query(x + (start + q) * bins, 0, 0, all_quads + q * quads, starts + q * blocks)
+            introduce(queries + q, rows, roots + q * bins if rows.metric == HELLINGER else NULL)
             if sink.k:
                 shortlists[q] = resume(sink.room + q * capacity(sink.k), sink.keys + (start + q) * sink.k, sink.k)
         for first from 0 <= first < rows.count by PANEL:
+            if sink.mirrored and sink.first_row + first + PANEL <= start:
+                continue
             out = tile if sink.k else sink.matrix + start * sink.stride + sink.first_row + first
             valid &= scan_one_panel(queries, count, rows, first, work, out, PANEL if sink.k else sink.stride)
+            if sink.mirrored:
+                mirror(sink.matrix, sink.stride, start, count, sink.first_row + first)
             for q in range(count if sink.k else 0):
                 offer(shortlists + q, sink.k, tile + q * PANEL, min(rows.count - first, PANEL),
                       sink.first_row + first)
@@ -134,7 +176,7 @@ cdef int pack_and_scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink
         status = pack(&part, panels, sums)
         if status == DONE:
             part.data, part.sums = panels, sums
-            status = scan_packed(x, n, &part, sink)
+            status = scan_packed(x, min(n, first + step) if sink.mirrored else n, &part, sink)
         first += step
         sink.first_row += step
     return leave(&scratch, status)
@@ -151,6 +193,14 @@ cdef bint scan_some_rows(const float* x, const Rows* rows, Py_ssize_t first, Py_
         return scan_plain(L1, x, y, count, rows.bins, 0, out)
     if rows.metric == L2:
         return scan_plain(L2, x, y, count, rows.bins, 0, out)
+    if rows.metric == COSINE:
+        return scan_plain(COSINE, x, y, count, rows.bins, 0, out)
+    if rows.metric == HELLINGER:
+        return scan_plain(HELLINGER, x, y, count, rows.bins, 0, out)
+    if rows.metric == JS:
+        return scan_plain(JS, x, y, count, rows.bins, 0, out)
+    if rows.metric == INTERSECTION:
+        return scan_plain(INTERSECTION, x, y, count, rows.bins, 0, out)
     return scan_plain(DOT, x, y, count, rows.bins, 0, out)
 
 
@@ -181,14 +231,21 @@ cdef int scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcep
         return INVALID
     if rows.sums != NULL:
         return scan_packed(x, n, rows, sink)
-    # For KL, packing also saves taking each logarithm again.
-    if (n >= (3 if rows.metric == KL else PACK_FROM) and rows.count >= PANEL // 4) or sink.k > PLAIN_ROWS:
+    # Packing also saves taking each logarithm or root again.
+    cdef bint costly = rows.metric == KL or rows.metric == JS or rows.metric == HELLINGER
+    if (n >= (3 if rows.metric == KL else 6 if costly else PACK_FROM) and rows.count >= PANEL // 4) or sink.k > PLAIN_ROWS:
         return pack_and_scan(x, n, rows, sink)
     return scan_unpacked(x, n, rows, sink)
 
 
 cdef int pairwise(const float* x, Py_ssize_t n, const Rows* rows, float* out, Py_ssize_t stride) noexcept nogil:
-    return scan(x, n, rows, Sink(out, stride, NULL, 0, 0, NULL))
+    return scan(x, n, rows, Sink(out, stride, NULL, 0, 0, NULL, False))
+
+
+cdef int among(const Rows* rows, float* out) noexcept nogil:
+    """Between every two plain rows."""
+    return pack_and_scan(<const float*>rows.data, rows.count, rows,
+                         Sink(out, rows.count, NULL, 0, 0, NULL, rows.metric != KL))
 
 
 cdef int nearest(const float* x, Py_ssize_t n, const Rows* rows, Py_ssize_t first_row, Py_ssize_t k,
@@ -199,7 +256,7 @@ cdef int nearest(const float* x, Py_ssize_t n, const Rows* rows, Py_ssize_t firs
         return NO_MEMORY
     if first_row == 0:
         clear_keys(keys, n * k)
-    cdef int status = scan(x, n, rows, Sink(NULL, 0, keys, k, first_row, room))
+    cdef int status = scan(x, n, rows, Sink(NULL, 0, keys, k, first_row, room, False))
     release(room)
     return status
 
@@ -242,5 +299,5 @@ cdef Py_ssize_t first_not_shares(const float* rows, Py_ssize_t count, Py_ssize_t
     return -1
 
 
-cdef DistanceLoops loops = DistanceLoops(pack, pairwise, nearest, finish, exact, first_not_shares)
+cdef DistanceLoops loops = DistanceLoops(pack, pairwise, among, nearest, finish, exact, first_not_shares)
 address = <size_t>&loops

@@ -127,9 +127,26 @@ cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float*
         rows, out = rows + length, out + length
 
 
+cdef bint float_hellinger(const float* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
+    """False if a value is negative, NaN or above 1e18."""
+    cdef Py_ssize_t _, i
+    cdef vf total
+    for _ in range(n):
+        if not all_within(rows, length, 0, 1e18):
+            return False
+        total = vsplat(0)
+        for i from 0 <= i < length by LANES:
+            total = total + vload_upto(rows + i, length - i)
+        total = vsplat(1 / max(vsum(total), <float>1e-37))
+        for i from 0 <= i < length by LANES:
+            vstore_upto(out + i, vsqrt(vload_upto(rows + i, length - i) * total), length - i)
+        rows, out = rows + length, out + length
+    return True
+
+
 cdef bint within(const float* values, Py_ssize_t n, float limit) noexcept nogil:
     return all_within(values, n, -limit, limit)
 
 
-cdef LocalLoops loops = LocalLoops(moments, contrast, hellinger, within)
+cdef LocalLoops loops = LocalLoops(moments, contrast, hellinger, float_hellinger, within)
 address = <size_t>&loops

@@ -1,5 +1,5 @@
 # What each kernel module hands to its public module. The public .pxd files describe the arguments.
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from aia_core._kernels.memory cimport Scratch
 
@@ -39,8 +39,16 @@ cdef inline Py_ssize_t grid_points(Py_ssize_t side, Py_ssize_t step, Py_ssize_t 
     return room // step + 1 if room >= 0 else 0
 
 
+ctypedef struct Sampling:
+    Py_ssize_t step, bin_size
+    Py_ssize_t offset  # of the first descriptor, down and across
+    bint honeycomb
+    double window  # the deviation of the Gaussian over a descriptor, in cells
+
+
 ctypedef struct SiftLoops:
-    int (*describe)(const Plane*, Py_ssize_t, Py_ssize_t, bint, uint8_t*) noexcept nogil
+    int (*describe)(const Plane*, Sampling, uint8_t*, float*) noexcept nogil
+    int (*smooth)(const Plane*, double, float*) noexcept nogil
 
 
 ctypedef struct HistogramLoops:
@@ -72,9 +80,13 @@ cdef enum Metric:
     L1
     L2
     DOT
+    COSINE
+    HELLINGER
+    JS
+    INTERSECTION
 
 
-# Gallery rows: plain (count, bins), or packed as (panels, bins, PANEL) with a sum for each row.
+# Gallery rows: plain (count, bins), or packed as (panels, bins, PANEL) with a summary of each row.
 ctypedef struct Rows:
     const void* data
     const float* sums  # NULL for plain rows
@@ -87,6 +99,7 @@ ctypedef struct Rows:
 ctypedef struct DistanceLoops:
     int (*pack)(const Rows*, float*, float*) noexcept nogil
     int (*pairwise)(const float*, Py_ssize_t, const Rows*, float*, Py_ssize_t) noexcept nogil
+    int (*among)(const Rows*, float*) noexcept nogil
     int (*nearest)(const float*, Py_ssize_t, const Rows*, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
     void (*finish)(int64_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     double (*exact)(int, const double*, const double*, Py_ssize_t) noexcept nogil
@@ -101,6 +114,13 @@ ctypedef struct QuantizeLoops:
     void (*add_floats)(const float*, Py_ssize_t, Py_ssize_t, const int64_t*, double*) noexcept nogil
 
 
+ctypedef struct PoolingLoops:
+    void (*vlad)(double*, const int64_t*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, bint, bint,
+                 float*) noexcept nogil
+    bint (*count_cells)(const float*, const int64_t*, Py_ssize_t, Py_ssize_t, float, float, Py_ssize_t, Py_ssize_t,
+                        float*) noexcept nogil
+
+
 ctypedef struct Neighbourhoods:
     const float* distances  # (images, features, neighbours)
     const int32_t* index  # (images, neighbours)
@@ -110,8 +130,19 @@ ctypedef struct Neighbourhoods:
     float present_cost, absent_cost, eps
 
 
+# The same, with what makes repeated calls quicker. Either pair of arrays may be NULL.
+ctypedef struct Rehearsed:
+    Neighbourhoods data
+    uint16_t* levels  # like the distances: how many steps each lies above the least of its row
+    float* steps  # (images + 1, features); the last row has the largest of each feature
+    uint32_t* votes  # image i has votes[vote_starts[i]:vote_starts[i + 1]]
+    int64_t* vote_starts
+    Scratch memory  # holds this too
+
+
 ctypedef struct TagPropLoops:
-    int (*evaluate)(const Neighbourhoods*, const float*, const float*, const float*, double*, double*,
+    Rehearsed* (*rehearse)(const Neighbourhoods*) noexcept nogil
+    int (*evaluate)(const Rehearsed*, const float*, const float*, const float*, double*, double*,
                     float*) noexcept nogil
 
 
@@ -135,6 +166,7 @@ ctypedef struct LocalLoops:
     int (*moments)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     int (*contrast)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     void (*hellinger)(const uint8_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+    bint (*float_hellinger)(const float*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
     bint (*within)(const float*, Py_ssize_t, float) noexcept nogil
 
 

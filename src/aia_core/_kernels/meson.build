@@ -1,4 +1,4 @@
-jobs = ['color', 'distance', 'fisher', 'histogram', 'jpeg', 'local', 'quantize', 'resize', 'sift', 'tagprop']
+jobs = ['color', 'distance', 'fisher', 'histogram', 'jpeg', 'local', 'pooling', 'quantize', 'resize', 'sift', 'tagprop']
 # These take arrays themselves, and have no public module.
 pipeline = ['confidence', 'describing', 'ridge']
 
@@ -8,6 +8,8 @@ if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2']
   avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
   levels += {'avx2': avx2, 'avx512': avx2 + avx512}
+elif host_machine.cpu_family() == 'aarch64'
+  levels += {'dotprod': ['-march=armv8.2-a+dotprod']}
 endif
 
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
@@ -16,7 +18,7 @@ kernel_args += '-Wno-unused-function'  # Cython emits every inline function of a
 own_args = {'sift': ['-DAT_MOST_8_LANES']}
 
 foreach level, flags : levels
-  foreach job : jobs + pipeline
+  foreach job : level == 'dotprod' ? ['quantize'] : jobs + pipeline  # as _dispatch.py knows
     name = job + '_' + level
     py.extension_module(
       name,

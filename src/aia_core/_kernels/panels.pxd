@@ -24,7 +24,8 @@ ctypedef struct Quad:
 
 ctypedef struct Query:
     const float* values
-    float own  # Σ x for χ², Σ x ln x for KL
+    float own  # see `own_term`
+    float least  # see `least_trusted`
     Quad* quads  # NULL if the query cannot take the short form of χ²
     int* starts  # the first quad of each DEPTH bins
 
@@ -156,6 +157,8 @@ cdef inline float exact_in_panel(int metric, bint narrow, const float* x, Py_ssi
     for i in range(bins):
         vstore(lanes, vload_panel(narrow, panel, i * PANEL + row - row % LANES))
         row_values[i] = lanes[row % LANES]
+    if metric == HELLINGER:  # both hold roots
+        return <float>(exact_distance(L2, x, <const float*>row_values, bins) * 0.5 ** 0.5)
     return <float>exact_distance(metric, x, <const float*>row_values, bins)
 
 
@@ -163,7 +166,7 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
                               const float* sums, Py_ssize_t rows, const float* totals, float* row_values,
                               float* out) noexcept nogil:
     """Turn a query's totals into distances. False if one of them overflows float32."""
-    cdef vf own = vsplat(query.own), high = vsplat(3e38), total, mass
+    cdef vf own = summary(metric, vsplat(query.own)), high = vsplat(3e38), total, mass
     cdef unsigned wanted, trusted
     cdef Py_ssize_t column, row
     cdef int valid = 1
@@ -181,7 +184,9 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
             trusted = vless_mask((mass + own) * vsplat(1.0 / 32), total) & vless_mask(total, high)
             if query.quads == NULL or wanted & ~trusted:
                 total = direct_chi2(narrow, query.values, bins, panel, column)
-        trusted = vless_mask(vsplat(least_trusted(metric)), total) & vless_mask(total, high)
+        elif metric > DOT:
+            total = combined(metric, total, own, vload(sums + column))
+        trusted = vless_mask(vsplat(query.least), total) & vless_mask(total, high)
         vstore_upto(out + column, finished(metric, total, own), rows - column)
         wanted &= ~trusted
         while wanted:
@@ -193,17 +198,14 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
     return valid
 
 
-cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ssize_t count, Py_ssize_t bins,
-                            const void* panel, const float* sums, Py_ssize_t rows, Work work, float* out,
-                            Py_ssize_t out_stride) noexcept nogil:
-    """Write the distances from `count` consecutive queries to the first `rows` rows of a panel."""
-    cdef float* totals = work.totals
-    cdef int height = 2 if LANES <= 8 and (metric == L1 or metric == L2) else 3
+cdef inline void sum_panel(int metric, bint narrow, const Query* queries, Py_ssize_t count, Py_ssize_t bins,
+                           const void* panel, Py_ssize_t rows, float* totals) noexcept nogil:
+    """Sum the terms of `count` consecutive queries with the first `rows` rows of a panel."""
+    cdef int height = 1 if metric == JS else 6 if LANES == 16 else 3 if metric == DOT else 2
     cdef Py_ssize_t per_tile = DEPTH * height // count + 1 if rows == PANEL else 0  # bins fetched ahead
     cdef Py_ssize_t start, depth, fetched, q, i
     cdef const int* starts
     cdef const char* block
-    cdef int valid = 1
     for q in range(count * PANEL):
         totals[q] = 0
     for start from 0 <= start < bins by DEPTH:
@@ -240,7 +242,3 @@ cdef inline bint scan_panel(int metric, bint narrow, const Query* queries, Py_ss
                 add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth, rows,
                          totals + q * PANEL)
                 q += 1
-    for q in range(count):
-        valid &= finish_panel(metric, narrow, queries + q, bins, panel, sums, rows, totals + q * PANEL,
-                              work.row, out + q * out_stride)
-    return valid

@@ -6,66 +6,81 @@ from aia_core._kernels.vmath cimport *
 
 cdef enum:
     SPAN = 2048  # bins summed in float32 lanes before their total moves on
+    PLAIN_ROWS = 1024  # scanned at a time
 
 
 cdef inline vf add_two(int metric, vf total, vf x0, vf y0, vf x1, vf y1, vf eps, vi* largest) noexcept nogil:
-    if metric == CHI2 or metric == KL:
+    if is_for_shares(metric):
         largest[0] = vmax_unsigned(largest[0], vmax_unsigned(vbits(y0), vbits(y1)))
     if metric == CHI2:
         return total + chi2_pair(x0, y0, x1, y1)
+    if metric == HELLINGER:
+        return total + (vsqrt(x0 * y0) + vsqrt(x1 * y1))
     if metric == KL:
         y0, y1 = vlog(y0 + eps), vlog(y1 + eps)
     return add_term(metric, add_term(metric, total, x0, y0), x1, y1)
 
 
 cdef inline void sum_rows(int metric, int count, Py_ssize_t apart, const float* x, const float* y,
-                          Py_ssize_t bins, vf eps, vi* largest, float* out) noexcept nogil:
-    """The sums for `count` rows that lie `apart` rows from each other."""
-    cdef vf[4] sums
-    cdef float[4] totals = [0, 0, 0, 0]
-    cdef vf x0, x1
+                          Py_ssize_t bins, vf eps, vi* largest, float* out, float* own) noexcept nogil:
+    """The sums for `count` rows that lie `apart` rows from each other, and if need be their own sums."""
+    cdef vf[4] sums, owns
+    cdef float[4] totals = [0, 0, 0, 0], own_totals = [0, 0, 0, 0]
+    cdef vf x0, x1, y0, y1
     cdef const float* row
     cdef Py_ssize_t whole = bins - bins % (2 * LANES), left = bins - whole, start = 0, stop, i, r
     while True:
         stop = min(start + SPAN, whole)
         for r in range(count):
-            sums[r] = vsplat(0)
+            sums[r] = owns[r] = vsplat(0)
         for i from start <= i < stop by 2 * LANES:
             x0, x1 = vload(x + i), vload(x + i + LANES)
             for r in range(count):
                 row = y + r * apart * bins + i
-                sums[r] = add_two(metric, sums[r], x0, vload(row), x1, vload(row + LANES), eps, largest)
+                y0, y1 = vload(row), vload(row + LANES)
+                sums[r] = add_two(metric, sums[r], x0, y0, x1, y1, eps, largest)
+                if metric > DOT:
+                    owns[r] = owns[r] + (own_term(metric, y0, eps) + own_term(metric, y1, eps))
         if stop == whole:
             break
         for r in range(count):
             totals[r] += vsum(sums[r])
+            own_totals[r] += vsum(owns[r]) if metric > DOT else 0
         start = stop
     if left:
         x0, x1 = vload_upto(x + whole, left), vload_upto(x + whole + LANES, left - LANES)
         for r in range(count):
             row = y + r * apart * bins + whole
-            sums[r] = add_two(metric, sums[r], x0, vload_upto(row, left),
-                              x1, vload_upto(row + LANES, left - LANES), eps, largest)
+            y0, y1 = vload_upto(row, left), vload_upto(row + LANES, left - LANES)
+            sums[r] = add_two(metric, sums[r], x0, y0, x1, y1, eps, largest)
+            if metric > DOT:
+                owns[r] = owns[r] + (own_term(metric, y0, eps) + own_term(metric, y1, eps))
     for r in range(count):
         out[r * apart] = totals[r] + vsum(sums[r])
+        if metric > DOT:
+            own[r * apart] = own_totals[r] + vsum(owns[r])
 
 
 cdef inline bint scan_plain(int metric, const float* x, const float* y, Py_ssize_t count, Py_ssize_t bins,
                             float eps, float* out) noexcept nogil:
     """Write `count` distances. False if a value of y is out of the metric's domain."""
     cdef vi largest = vsplat_bits(0)
-    cdef vf own = vsplat(self_information(x, bins, eps) if metric == KL else 0), totals
-    cdef vf low = vsplat(least_trusted(metric)), high = vsplat(3e38)
+    cdef float[PLAIN_ROWS] of_rows
+    cdef float of_x = own_sum(metric, x, bins, eps) if metric == KL or metric > DOT else 0
+    cdef vf own = summary(metric, vsplat(of_x)), totals
+    cdef vf low = vsplat(least_trusted(metric, x, bins, of_x)), high = vsplat(3e38)
     cdef Py_ssize_t row, lane
     cdef unsigned trusted
     cdef int valid = 1
     # Four distant rows at a time make four steady streams, which the processor fetches ahead.
     for row in range(count // 4):
-        sum_rows(metric, 4, count // 4, x, y + row * bins, bins, vsplat(eps), &largest, out + row)
+        sum_rows(metric, 4, count // 4, x, y + row * bins, bins, vsplat(eps), &largest, out + row, of_rows + row)
     for row in range(count - count % 4, count):
-        sum_rows(metric, 1, 0, x, y + row * bins, bins, vsplat(eps), &largest, out + row)
+        sum_rows(metric, 1, 0, x, y + row * bins, bins, vsplat(eps), &largest, out + row, of_rows + row)
     for row from 0 <= row < count by LANES:
         totals = vload_upto(out + row, count - row)
+        if metric > DOT:
+            totals = combined(metric, totals, own, summary(metric, vload_upto(of_rows + row, count - row)))
         trusted = vless_mask(low, totals) & vless_mask(totals, high)
         vstore_upto(out + row, finished(metric, totals, own), count - row)
         if trusted != (1u << LANES) - 1:

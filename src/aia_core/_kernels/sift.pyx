@@ -4,7 +4,7 @@ One pass runs down a strip of the plane. Each row becomes gradients, then a vect
 per pixel, which is smoothed across at only the columns where a cell lies. Rings hold the last few such
 rows; where a cell row lies they are smoothed down, and four cell rows make a row of descriptors.
 """
-from libc.math cimport exp
+from libc.math cimport ceil, exp
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memset
 
@@ -25,6 +25,7 @@ cdef float EPSILON = 1.1920929e-7
 ctypedef struct Grid:
     Py_ssize_t offset, rows, columns
     uint8_t* out
+    float* norms  # or NULL
     # The part that lies in the current strip:
     Py_ssize_t first, count, cell_columns
     int* cell_x  # pixel of each cell column, from the strip's left edge
@@ -46,6 +47,7 @@ ctypedef struct Work:
     float* clips  # of a row of descriptors, like the next
     float* gains
     const float** taps
+    float* triangle  # the weights of pixels 0 to bin_size - 1 away
     float[3] window  # weights of corner, edge and inner cells
 
 
@@ -66,6 +68,19 @@ cdef inline void widen(const sample_t* row, Py_ssize_t stride, Py_ssize_t n, flo
             out[x] = <float>(<const sample_t*>(<const char*>row + x * stride))[0]
 
 
+cdef bint read_samples(Sample sample, const char* source, Py_ssize_t stride, Py_ssize_t n, float* out) noexcept nogil:
+    """False if a value is out of range."""
+    if sample == UINT8:
+        widen(<const uint8_t*>source, stride, n, out)
+    elif sample == UINT16:
+        widen(<const uint16_t*>source, stride, n, out)
+    elif sample == FLOAT32:
+        widen(<const float*>source, stride, n, out)
+    else:
+        widen(<const double*>source, stride, n, out)
+    return sample == UINT8 or sample == UINT16 or all_within(out, n, -1e12, 1e12)
+
+
 cdef inline float* pixel_row(Work* work, Py_ssize_t y) noexcept nogil:
     return work.pixels + y % 3 * work.pitch + LANES
 
@@ -77,17 +92,7 @@ cdef bint read_row(Work* work, Py_ssize_t y) noexcept nogil:
     cdef Py_ssize_t n = stop - start, stride = plane.column_stride
     cdef const char* source = plane.data + y * plane.row_stride + start * stride
     cdef float* row = pixel_row(work, y) + start - work.left
-    cdef int valid = 1
-    if plane.sample == UINT8:
-        widen(<const uint8_t*>source, stride, n, row)
-    elif plane.sample == UINT16:
-        widen(<const uint16_t*>source, stride, n, row)
-    else:
-        if plane.sample == FLOAT32:
-            widen(<const float*>source, stride, n, row)
-        else:
-            widen(<const double*>source, stride, n, row)
-        valid = all_within(row, n, -1e12, 1e12)
+    cdef bint valid = read_samples(plane.sample, source, stride, n, row)
     # Extrapolating makes the central difference at an edge equal to the one-sided one.
     if start == 0:
         (row - 1)[0] = 2 * row[0] - row[1]
@@ -141,7 +146,8 @@ cdef void orient(Work* work) noexcept nogil:
 
 
 cdef inline void smooth_across(const float* oriented, const int* cell_x, Py_ssize_t n, Py_ssize_t size,
-                               float* out) noexcept nogil:
+                               const float* triangle, float* out) noexcept nogil:
+    """Without `triangle`, `size` must be a constant."""
     cdef Py_ssize_t i, part, t
     cdef const float* centre
     cdef vf total
@@ -150,24 +156,51 @@ cdef inline void smooth_across(const float* oriented, const int* cell_x, Py_ssiz
             centre = oriented + 8 * cell_x[i] + part
             total = vload(centre)
             for t in range(1, size):
-                total = total + vsplat(1 - <float>t / size) * (vload(centre - 8 * t) + vload(centre + 8 * t))
+                total = total + tap(triangle, t, size) * (vload(centre - 8 * t) + vload(centre + 8 * t))
             vstore(out + 8 * i + part, total)
 
 
-cdef inline void smooth_down(const float** rows, Py_ssize_t n, Py_ssize_t size, float* out) noexcept nogil:
+cdef inline vf tap(const float* triangle, Py_ssize_t t, Py_ssize_t size) noexcept nogil:
+    return vsplat(triangle[t] if triangle else 1 - <float>t / size)
+
+
+cdef inline void smooth_down(const float** rows, Py_ssize_t n, Py_ssize_t size, const float* triangle,
+                             float* out) noexcept nogil:
     """`rows` points at the middle one of 2 * size - 1 rows."""
-    cdef const float* near[7]  # a copy that `out` cannot alias stays in registers
+    cdef const float* near[19]  # a copy that `out` cannot alias stays in registers
     cdef Py_ssize_t i, t
     cdef vf total
-    if size <= 4:
+    if not triangle:
         for t in range(1 - size, size):
-            near[3 + t] = rows[t]
-        rows = &near[3]
+            near[9 + t] = rows[t]
+        rows = &near[9]
     for i from 0 <= i < n by LANES:
         total = vload(rows[0] + i)
         for t in range(1, size):
-            total = total + vsplat(1 - <float>t / size) * (vload(rows[-t] + i) + vload(rows[t] + i))
+            total = total + tap(triangle, t, size) * (vload(rows[-t] + i) + vload(rows[t] + i))
         vstore(out + i, total)
+
+
+cdef inline void smooth_either(bint down, Work* work, Grid* grid, Py_ssize_t size, const float* triangle,
+                               float* out) noexcept nogil:
+    if down:
+        smooth_down(work.taps + size - 1, 8 * grid.cell_columns, size, triangle, out)
+    else:
+        smooth_across(work.oriented, grid.cell_x, grid.cell_columns, size, triangle, out)
+
+
+cdef void smooth_cells(bint down, Work* work, Grid* grid, float* out) noexcept nogil:
+    """The usual sizes have loops of their own."""
+    if work.bin_size == 4:
+        smooth_either(down, work, grid, 4, NULL, out)
+    elif work.bin_size == 6:
+        smooth_either(down, work, grid, 6, NULL, out)
+    elif work.bin_size == 8:
+        smooth_either(down, work, grid, 8, NULL, out)
+    elif work.bin_size == 10:
+        smooth_either(down, work, grid, 10, NULL, out)
+    else:
+        smooth_either(down, work, grid, work.bin_size, work.triangle, out)
 
 
 cdef inline float* cell_row(Work* work, Grid* grid, Py_ssize_t y) noexcept nogil:
@@ -176,7 +209,8 @@ cdef inline float* cell_row(Work* work, Grid* grid, Py_ssize_t y) noexcept nogil
 
 cdef inline void descriptor_pass(int stage, Work* work, Grid* grid, const float** rows,
                                  uint8_t* out) noexcept nogil:
-    """Stage 0 finds each descriptor's norm, stage 1 its norm once clipped, and stage 2 stores it.
+    """Stage 0 finds each descriptor's norm, stage 1 its norm once clipped, and stage 2 stores it. Stage -1
+    finds its plain sum.
 
     A whole row goes through each stage, so that no descriptor waits for its square root.
     """
@@ -198,7 +232,9 @@ cdef inline void descriptor_pass(int stage, Work* work, Grid* grid, const float*
                     value = value * (outer if middle == 0 else edge if middle == 1 else inner)
                     if stage > 0:
                         value = vmin(value, clip)
-                    if stage < 2:
+                    if stage < 0:
+                        squares[cx] = squares[cx] + value
+                    elif stage < 2:
                         squares[cx] = squares[cx] + value * value
                     else:
                         vstore_u8(out + 128 * i + 32 * cy + 8 * cx + part, value * gain)
@@ -226,14 +262,15 @@ cdef void finish_cell_row(Work* work, Grid* grid, Py_ssize_t y) noexcept nogil:
     cdef bint last_cell = t == 3
     for t in range(2 * size - 1):
         work.taps[t] = grid.across + min(max(y + t + 1 - size, 0), work.plane.height - 1) % (2 * size - 1) * floats
-    if size == 4:
-        smooth_down(work.taps + 3, floats, 4, cell_row(work, grid, y))
-    else:
-        smooth_down(work.taps + size - 1, floats, size, cell_row(work, grid, y))
+    smooth_cells(True, work, grid, cell_row(work, grid, y))
     if last_cell:
         for t in range(4):
             rows[t] = cell_row(work, grid, y - (3 - t) * size)
         out = grid.out + 128 * (top // step * grid.columns + grid.first)
+        if grid.norms:
+            descriptor_pass(-1, work, grid, rows, out)
+            for t in range(grid.count):
+                grid.norms[top // step * grid.columns + grid.first + t] = work.gains[t] / (3 * size + 1) ** 2
         descriptor_pass(0, work, grid, rows, out)
         descriptor_pass(1, work, grid, rows, out)
         descriptor_pass(2, work, grid, rows, out)
@@ -272,35 +309,33 @@ cdef bint describe_strip(Work* work, Grid* grids, int grid_count) noexcept nogil
             grid = grids + g
             if y < height:
                 across = grid.across + y % (2 * size - 1) * 8 * grid.cell_columns
-                if size == 4:
-                    smooth_across(work.oriented, grid.cell_x, grid.cell_columns, 4, across)
-                else:
-                    smooth_across(work.oriented, grid.cell_x, grid.cell_columns, size, across)
+                smooth_cells(False, work, grid, across)
             finish_cell_row(work, grid, y + 1 - size)
     return True
 
 
-cdef double window_mean(Py_ssize_t size, int cell) noexcept nogil:
-    """The mean over a cell's support of a Gaussian that is two cells wide."""
+cdef double window_mean(Py_ssize_t size, int cell, double window) noexcept nogil:
+    """The mean over a cell's support of a Gaussian that is `window` cells wide."""
     cdef double total = 0, z
     cdef Py_ssize_t x
     for x in range(1 - size, size):
-        z = (x - size * (cell - 1.5)) / (2.0 * size)
+        z = (x - size * (cell - 1.5)) / (window * size)
         total += exp(-0.5 * z * z)
     return total / (2 * size - 1)
 
 
-cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint honeycomb,
-                  uint8_t* out) noexcept nogil:
+cdef int describe(const Plane* plane, Sampling sampling, uint8_t* out, float* norms) noexcept nogil:
     cdef Grid[2] grids
     cdef Work work
-    cdef int grid_count = 2 if honeycomb else 1, g
+    cdef int grid_count = 2 if sampling.honeycomb else 1, g
+    cdef Py_ssize_t step = sampling.step, size = sampling.bin_size, t
     cdef Py_ssize_t first = 0, rest = size, spacing = step
     for g in range(grid_count):
-        grids[g].offset = g * (step // 2)
+        grids[g].offset = sampling.offset + g * (step // 2)
         grids[g].rows = grid_points(plane.height, step, size, grids[g].offset)
         grids[g].columns = grid_points(plane.width, step, size, grids[g].offset)
         grids[g].out = out + g * 128 * grids[0].rows * grids[0].columns
+        grids[g].norms = norms + g * grids[0].rows * grids[0].columns if norms else NULL
     if grids[0].rows == 0 or grids[0].columns == 0:
         return DONE
     while rest:
@@ -317,6 +352,7 @@ cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint hon
     work.magnitude, work.angle = zeros(&scratch, pitch), zeros(&scratch, pitch)
     work.clips, work.gains = zeros(&scratch, pitch), zeros(&scratch, pitch)
     work.oriented = floats(&scratch, 8 * pitch)
+    work.triangle = floats(&scratch, size)
     work.taps = <const float**>area(&scratch, 2 * size * sizeof(float*))
     for g in range(grid_count):
         grids[g].cell_x = <int*>area(&scratch, pitch * sizeof(int))
@@ -325,7 +361,9 @@ cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint hon
         grids[g].cells = floats(&scratch, work.cell_ring * cell_floats)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef double outer = window_mean(size, 0), inner = window_mean(size, 1)
+    for t in range(size):
+        work.triangle[t] = 1 - <float>t / size
+    cdef double outer = window_mean(size, 0, sampling.window), inner = window_mean(size, 1, sampling.window)
     work.window = [outer * outer, outer * inner, inner * inner]
 
     cdef bint valid = True
@@ -339,5 +377,7 @@ cdef int describe(const Plane* plane, Py_ssize_t step, Py_ssize_t size, bint hon
     return leave(&scratch, DONE if valid else INVALID)
 
 
-cdef SiftLoops loops = SiftLoops(describe)
+include "smoothing.pxi"
+
+cdef SiftLoops loops = SiftLoops(describe, smooth)
 address = <size_t>&loops

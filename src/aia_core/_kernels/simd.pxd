@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
     vf vload_u8(const uint8_t* p)
     vf vload_u16(const uint16_t* p)
     vf vload_sums(const sum_t* p)
+    vi vload_pixels(const uint8_t* p)
     vi vload_bits(const void* p)
     void vstore(float* p, vf v)
     void vstore_u8(uint8_t* p, vf v)

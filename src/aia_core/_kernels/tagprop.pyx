@@ -2,9 +2,9 @@
 
 Each image is done in one pass over its distances, which lie feature by feature with a neighbour to a lane.
 Its neighbours' words become a flat list of (word, neighbour) pairs, along which votes go out and the loss's
-derivatives come back.
+derivatives come back. For repeated calls those lists are kept, and the distances are read as 16 bits.
 """
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from aia_core._kernels.loops cimport *
@@ -13,34 +13,41 @@ from aia_core._kernels.simd cimport *
 from aia_core._kernels.vmath cimport *
 
 cdef enum:
-    COPIED = 8  # words of a neighbour copied at once, whether or not it has so many
+    NARROW_FROM = 1 << 20  # distances; fewer stay in the cache anyway
 
 
-cdef inline void add_features(int count, Py_ssize_t apart, const float* distances, const float* weights,
+cdef float ROUNDING_ALLOWED = 3e-4  # in a neighbour's energy, as a deviation
+
+
+cdef inline vf vload_distances(bint narrow, const void* rows, Py_ssize_t i, Py_ssize_t left) noexcept nogil:
+    """What lies past the end of a narrow row is read too, and must not count."""
+    return vload_u16(<const uint16_t*>rows + i) if narrow else vload_upto(<const float*>rows + i, left)
+
+
+cdef inline void add_features(bint narrow, int count, Py_ssize_t first, const void* distances, const float* weights,
                               Py_ssize_t k, float* energy) noexcept nogil:
     cdef vf[4] weight
     cdef vf total
     cdef Py_ssize_t f, j
     for f in range(count):
-        weight[f] = vsplat(weights[f * apart])
+        weight[f] = vsplat(weights[first + f])
     for j from 0 <= j < k by LANES:
         total = vload(energy + j)
         for f in range(count):
-            total = total + weight[f] * vload_upto(distances + f * apart * k + j, k - j)
+            total = total + weight[f] * vload_distances(narrow, distances, (first + f) * k + j, k - j)
         vstore(energy + j, total)
 
 
-cdef void neighbour_weights(const float* distances, const float* weights, Py_ssize_t features, Py_ssize_t k,
-                            float* pi) noexcept nogil:
+cdef inline void neighbour_weights(bint narrow, const void* distances, const float* weights, Py_ssize_t features,
+                                   Py_ssize_t k, float* pi) noexcept nogil:
     """The softmax of -w · d over one image's neighbours, zero in the padding."""
     cdef Py_ssize_t f, j
     cdef vf least = vsplat(3e38), total = vsplat(0), value
     memset(pi, 0, round_up(k, LANES) * sizeof(float))
-    # Four distant features at a time make four streams, which the processor fetches ahead.
     for f in range(features // 4):
-        add_features(4, features // 4, distances + f * k, weights + f, k, pi)
+        add_features(narrow, 4, 4 * f, distances, weights, k, pi)
     for f in range(features - features % 4, features):
-        add_features(1, 0, distances + f * k, weights + f, k, pi)
+        add_features(narrow, 1, f, distances, weights, k, pi)
     for j from 0 <= j < k by LANES:
         least = vmin(least, vfirst(vload(pi + j), k - j, least))
     least = vsplat(vleast(least))
@@ -53,25 +60,83 @@ cdef void neighbour_weights(const float* distances, const float* weights, Py_ssi
         vstore(pi + j, vload(pi + j) * total)
 
 
-cdef Py_ssize_t list_votes(const Neighbourhoods* data, const int32_t* index, int32_t* words,
-                           int32_t* voters) noexcept nogil:
-    """Flatten the neighbours' words into (word, neighbour) pairs, so that later loops do not branch."""
-    cdef Py_ssize_t count = 0, total = data.word_starts[data.images], j, i, n
-    cdef const int64_t* word_starts = data.word_starts
-    cdef const int32_t* all_words = data.words
-    cdef int64_t start
+cdef inline void pull_features(bint narrow, int count, Py_ssize_t first, const void* distances, const float* pull,
+                               Py_ssize_t k, float* out) noexcept nogil:
+    cdef vf[4] totals
+    cdef Py_ssize_t f, j
+    for f in range(count):
+        totals[f] = vsplat(0)
+    for j from 0 <= j < k by LANES:
+        for f in range(count):
+            totals[f] = totals[f] + vload(pull + j) * vload_distances(narrow, distances, (first + f) * k + j, k - j)
+    for f in range(count):
+        vstore(out + (first + f) * LANES, totals[f])
+
+
+cdef inline int voter_bits(const Neighbourhoods* data) noexcept nogil:
+    cdef int bits = 0
+    while data.neighbours > 1 << bits:
+        bits += 1
+    return bits
+
+
+cdef Py_ssize_t list_votes(const Neighbourhoods* data, Py_ssize_t image, uint32_t* votes) noexcept nogil:
+    """Flatten the neighbours' words, so that later loops do not branch. A vote has its word above its voter."""
+    cdef const int32_t* index = data.index + image * data.neighbours
+    cdef Py_ssize_t count = 0, j, i
+    cdef int bits = voter_bits(data)
     for j in range(data.neighbours):
-        start = word_starts[index[j]]
-        n = word_starts[index[j] + 1] - start
-        if n <= COPIED and start + COPIED <= total:
-            memcpy(words + count, all_words + start, COPIED * sizeof(int32_t))
-            for i from 0 <= i < COPIED by LANES:
-                vstore_bits(voters + count + i, vsplat_bits(<int32_t>j))
-        else:
-            for i in range(n):
-                words[count + i], voters[count + i] = all_words[start + i], <int32_t>j
-        count += n
+        for i in range(data.word_starts[index[j]], data.word_starts[index[j] + 1]):
+            votes[count] = <uint32_t>(<int64_t>data.words[i] << bits | j)
+            count += 1
     return count
+
+
+cdef void narrow_distances(Rehearsed* rehearsed) noexcept nogil:
+    """Neither the softmax nor the gradient changes if a row is lessened by its least."""
+    cdef Py_ssize_t features = rehearsed.data.features, k = rehearsed.data.neighbours, row, j
+    cdef float* largest = rehearsed.steps + rehearsed.data.images * features
+    cdef const float* values
+    cdef vf low, high
+    cdef float least, step, per_step
+    for row in range(rehearsed.data.images * features):
+        values = rehearsed.data.distances + row * k
+        low = high = vsplat(values[0])
+        for j from 0 <= j < k by LANES:
+            low = vmin(low, vfirst(vload_upto(values + j, k - j), k - j, low))
+            high = vmax(high, vfirst(vload_upto(values + j, k - j), k - j, high))
+        least = vleast(low)
+        step = max((-vleast(-high) - least) / 65535, <float>1e-37)
+        rehearsed.steps[row], largest[row % features], per_step = step, max(largest[row % features], step), 1 / step
+        for j in range(k):
+            rehearsed.levels[row * k + j] = <uint16_t><int32_t>((values[j] - least) * per_step + <float>0.5)
+    memset(rehearsed.levels + rehearsed.data.images * features * k, 0, 2 * LANES)
+
+
+cdef Rehearsed* rehearse(const Neighbourhoods* data) noexcept nogil:
+    """Neither of its additions takes more memory than half of the distances."""
+    cdef Py_ssize_t values = data.images * data.features * data.neighbours, count = 0, i
+    for i in range(data.images * data.neighbours):
+        count += data.word_starts[data.index[i] + 1] - data.word_starts[data.index[i]]
+    cdef Scratch scratch = Scratch(NULL, False)
+    cdef Rehearsed made = Rehearsed(data[0], NULL, NULL, NULL, NULL, scratch)
+    cdef Rehearsed* rehearsed = <Rehearsed*>area(&scratch, sizeof(Rehearsed))
+    if values >= NARROW_FROM and data.neighbours >= 16:
+        made.levels = <uint16_t*>area(&scratch, 2 * (values + LANES))
+        made.steps = zeros(&scratch, (data.images + 1) * data.features)
+    if count <= max(values // 2, 4 * NARROW_FROM):
+        made.votes = <uint32_t*>area(&scratch, 4 * count)
+        made.vote_starts = <int64_t*>zeros(&scratch, 2 * (data.images + 1))
+    if scratch.failed:
+        leave(&scratch, NO_MEMORY)
+        return NULL
+    if made.levels:
+        narrow_distances(&made)
+    for i in range(data.images if made.votes else 0):
+        made.vote_starts[i + 1] = made.vote_starts[i] + list_votes(data, i, made.votes + made.vote_starts[i])
+    made.memory = scratch
+    rehearsed[0] = made
+    return rehearsed
 
 
 cdef inline vf costs_at(const Neighbourhoods* data, const float* signs, Py_ssize_t w) noexcept nogil:
@@ -113,57 +178,109 @@ cdef float word_losses(Neighbourhoods data, const float* signs, const float* slo
     return -vsum(total)
 
 
-cdef int evaluate(const Neighbourhoods* data, const float* weights, const float* slope, const float* offset,
-                  double* loss, double* gradient, float* predictions) noexcept nogil:
-    cdef Py_ssize_t k = data.neighbours, features = data.features, longest = 0, image, count, i
+cdef inline const char* fetch_lines(const char* ahead, const char* end, int lines) noexcept nogil:
+    cdef int _
+    for _ in range(lines if ahead < end else 0):
+        prefetch(ahead)
+        ahead += 64
+    return ahead
+
+
+cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float* weights, const float* slope,
+                            const float* offset, double* loss, double* gradient, float* predictions) noexcept nogil:
+    cdef const Neighbourhoods* data = &rehearsed.data
+    cdef Py_ssize_t k = data.neighbours, features = data.features, longest = 0, image, count, i, j
     cdef Py_ssize_t padded_k = round_up(k, 16), padded_words = round_up(data.vocabulary, 16)
-    for image in range(data.images):
+    for image in range(0 if rehearsed.votes else data.images):
         longest = max(longest, data.word_starts[image + 1] - data.word_starts[image])
-    cdef Py_ssize_t pairs = k * longest + 16
     cdef Scratch scratch = Scratch(NULL, False)
     cdef float* pi = zeros(&scratch, padded_k)  # each neighbour's share
     cdef float* pull = floats(&scratch, padded_k)  # the loss's derivative in that share
-    cdef float* votes = floats(&scratch, padded_words)
+    cdef float* by_word = floats(&scratch, padded_words)
     cdef float* signs = floats(&scratch, padded_words)  # 1 for the image's own words, -1 for the others
     cdef float* chances = floats(&scratch, padded_words)
-    cdef int32_t* words = <int32_t*>area(&scratch, pairs * sizeof(int32_t))
-    cdef int32_t* voters = <int32_t*>area(&scratch, pairs * sizeof(int32_t))
+    cdef float* scaled = floats(&scratch, features)  # the weights of one image's steps
+    cdef float* pulls = floats(&scratch, features * LANES)  # one image's gradient, before its lanes are summed
+    cdef float* pending = zeros(&scratch, features * LANES)  # that of the last few
+    cdef uint32_t* listed = <uint32_t*>area(&scratch, 4 * k * longest)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef const float* distances
-    cdef float mean_pull
-    cdef Py_ssize_t quarter, pair
+    cdef Py_ssize_t row_bytes = features * k * (2 if narrow else 4), quarter
+    cdef const char* distances = <const char*>rehearsed.levels if narrow else <const char*>data.distances
+    cdef const char* ahead
+    cdef const char* end
+    cdef const uint32_t* votes = listed
+    cdef int bits = voter_bits(data)
+    cdef uint32_t voter = (1u << bits) - 1, vote
+    cdef vf mean_pull
     loss[0] = 0
     memset(gradient, 0, features * sizeof(double))
     for image in range(data.images):
-        distances = data.distances + image * features * k
-        neighbour_weights(distances, weights, features, k, pi)
-        count = list_votes(data, data.index + image * k, words, voters)
+        for i in range(features):
+            scaled[i] = weights[i] * rehearsed.steps[image * features + i] if narrow else weights[i]
+        neighbour_weights(narrow, distances, scaled, features, k, pi)
+        if rehearsed.votes:
+            votes = rehearsed.votes + rehearsed.vote_starts[image]
+            count = rehearsed.vote_starts[image + 1] - rehearsed.vote_starts[image]
+        else:
+            count = list_votes(data, image, listed)
         for i from 0 <= i < padded_words by LANES:
-            vstore(votes + i, vsplat(0))
+            vstore(by_word + i, vsplat(0))
             vstore(signs + i, vsplat(-1))
         for i in range(data.word_starts[image], data.word_starts[image + 1]):
             signs[data.words[i]] = 1
-        for i in range(count):
-            votes[words[i]] += pi[voters[i]]
+        # The loops over the votes wait for no memory, so they fetch the next image's distances.
+        ahead, quarter = distances + row_bytes, count // 4
+        end = ahead + row_bytes if image + 1 < data.images else ahead
+        for i in range(quarter):
+            ahead = fetch_lines(ahead, end, 1 if narrow else 2)
+            for j in range(4):
+                vote = votes[4 * i + j]
+                by_word[vote >> bits] += pi[vote & voter]
+        for i in range(4 * quarter, count):
+            by_word[votes[i] >> bits] += pi[votes[i] & voter]
         if predictions != NULL:
             for i in range(data.vocabulary):
-                predictions[image * data.vocabulary + i] = data.eps + (1 - 2 * data.eps) * min(votes[i], 1)
-        loss[0] += word_losses(data[0], signs, slope, offset, votes, chances)
+                predictions[image * data.vocabulary + i] = data.eps + (1 - 2 * data.eps) * min(by_word[i], 1)
+        loss[0] += word_losses(data[0], signs, slope, offset, by_word, chances)
         memset(pull, 0, padded_k * sizeof(float))
-        quarter = count // 4  # four distant pairs at a time, since consecutive ones share a neighbour
-        for i in range(quarter):
-            for pair in range(4):
-                pull[voters[pair * quarter + i]] += votes[words[pair * quarter + i]]
-        for pair in range(4 * quarter, count):
-            pull[voters[pair]] += votes[words[pair]]
-        mean_pull = dot(pi, pull, padded_k)
+        for i in range(quarter):  # four distant votes at a time, since consecutive ones share a voter
+            ahead = fetch_lines(ahead, end, 1 if narrow else 2)
+            for j in range(4):
+                vote = votes[j * quarter + i]
+                pull[vote & voter] += by_word[vote >> bits]
+        for i in range(4 * quarter, count):
+            pull[votes[i] & voter] += by_word[votes[i] >> bits]
+        mean_pull = vsplat(dot(pi, pull, padded_k))
         for i from 0 <= i < padded_k by LANES:
-            vstore(pull + i, vload(pi + i) * (vsplat(mean_pull) - vload(pull + i)))
+            vstore(pull + i, vload(pi + i) * (mean_pull - vload(pull + i)))
+        for i in range(features // 4):
+            pull_features(narrow, 4, 4 * i, distances, pull, k, pulls)
+        for i in range(features - features % 4, features):
+            pull_features(narrow, 1, i, distances, pull, k, pulls)
         for i in range(features):
-            gradient[i] += dot(pull, distances + i * k, k)
+            vstore(pending + i * LANES, vload(pending + i * LANES) + vload(pulls + i * LANES) * vsplat(
+                rehearsed.steps[image * features + i] if narrow else 1))
+        for i in range(features if image % 16 == 15 or image + 1 == data.images else 0):
+            gradient[i] += vsum(vload(pending + i * LANES))
+            vstore(pending + i * LANES, vsplat(0))
+        distances += row_bytes
     return leave(&scratch, DONE)
 
 
-cdef TagPropLoops loops = TagPropLoops(evaluate)
+cdef int evaluate(const Rehearsed* rehearsed, const float* weights, const float* slope, const float* offset,
+                  double* loss, double* gradient, float* predictions) noexcept nogil:
+    """With large weights or far outliers, 16 bits would show, and the distances are read as they are."""
+    cdef Py_ssize_t features = rehearsed.data.features, f
+    cdef double variance = 0
+    if <int64_t>rehearsed.data.vocabulary << voter_bits(&rehearsed.data) > 1LL << 32:
+        return INVALID
+    for f in range(features if rehearsed.levels else 0):
+        variance += (<double>max(abs(weights[f]), 1) * rehearsed.steps[rehearsed.data.images * features + f]) ** 2 / 12
+    if rehearsed.levels and variance < ROUNDING_ALLOWED ** 2:
+        return evaluate_as(True, rehearsed, weights, slope, offset, loss, gradient, predictions)
+    return evaluate_as(False, rehearsed, weights, slope, offset, loss, gradient, predictions)
+
+
+cdef TagPropLoops loops = TagPropLoops(rehearse, evaluate)
 address = <size_t>&loops

@@ -1,5 +1,5 @@
 # The arithmetic of each distance, shared by the loops over plain and packed rows.
-from libc.math cimport fabs, sqrt
+from libc.math cimport NAN, fabs, fabsf, log, sqrt
 from libc.stdint cimport uint32_t
 
 from aia_core._kernels.loops cimport *
@@ -15,13 +15,52 @@ ctypedef fused real:
     double
 
 
+cdef inline bint is_for_shares(int metric) noexcept nogil:
+    """Whether it takes no negative value."""
+    return not (metric == L1 or metric == L2 or metric == DOT or metric == COSINE)
+
+
+cdef inline vf weighted_log(vf weight, vf x) noexcept nogil:
+    return weight * vlog(vmax(x, vsplat(1e-37)))
+
+
 cdef inline vf add_term(int metric, vf total, vf x, vf y) noexcept nogil:
-    """For KL, y is the logarithm of the bin."""
+    """For KL, y is the logarithm of the bin; for Hellinger, both are roots."""
     if metric == L1:
         return total + vabs(x - y)
     if metric == L2:
         return total + (x - y) * (x - y)
-    return total + x * y
+    if metric == JS:
+        return total + weighted_log(x + y, x + y)
+    return total + (vmin(x, y) if metric == INTERSECTION else x * y)
+
+
+cdef inline vf own_term(int metric, vf x, vf eps) noexcept nogil:
+    """The part of a distance that depends on one row alone is a sum of these."""
+    if metric == KL:
+        return x * vlog(x + eps)
+    if metric == JS:
+        return weighted_log(x, x + x)
+    return x * x if metric == COSINE else x
+
+
+cdef inline vf summary(int metric, vf own) noexcept nogil:
+    """A length that float32 cannot hold becomes NaN, which is never trusted."""
+    if metric != COSINE:
+        return own
+    cdef vf unknown = vsplat(NAN)
+    return vif_less(own, vsplat(1e-20), unknown, vif_less(own, vsplat(1e37), vsplat(1) / vsqrt(own), unknown))
+
+
+cdef inline vf combined(int metric, vf total, vf of_x, vf of_y) noexcept nogil:
+    """The sum over the pairs of bins, with the summaries of both rows."""
+    if metric == COSINE:
+        return vsplat(1) - total * of_x * of_y
+    if metric == HELLINGER:
+        return (of_x + of_y) * vsplat(0.5) - total
+    if metric == JS:
+        return (of_x + of_y - total) * vsplat(0.5)
+    return vsplat(1) - total / vmax(of_x, of_y) if metric == INTERSECTION else total
 
 
 cdef inline vf chi2_pair(vf x0, vf y0, vf x1, vf y1) noexcept nogil:
@@ -30,34 +69,60 @@ cdef inline vf chi2_pair(vf x0, vf y0, vf x1, vf y1) noexcept nogil:
     return vdivide((x0 - y0) * (x0 - y0) * sum1 + (x1 - y1) * (x1 - y1) * sum0, sum0 * sum1)
 
 
-cdef inline float least_trusted(int metric) noexcept nogil:
-    """Sums below this may have met the guard or underflowed, and are done again in float64."""
+cdef inline float least_trusted(int metric, const float* x, Py_ssize_t bins, float own) noexcept nogil:
+    """Less than this may have met the guard, underflowed or cancelled, and is done again in float64."""
+    if metric == HELLINGER:
+        return <float>2e-4 * own + <float>1e-12
+    if metric == JS:
+        return <float>4e-4 * (fabsf(own) + own_sum(INTERSECTION, x, bins, 0)) + <float>1e-25
+    if metric == COSINE or metric == INTERSECTION:
+        return 3e-5
     return 1e-6 if metric == CHI2 else 1e-30 if metric == L2 else -3e38
 
 
 cdef inline vf finished(int metric, vf total, vf x_log_x) noexcept nogil:
     if metric == KL:
         return vmax(vsplat(0), x_log_x - total)
-    return vsqrt(total) if metric == L2 else total
+    if metric == COSINE:
+        return vmin(vsplat(2), total)
+    return vsqrt(total) if metric == L2 or metric == HELLINGER or metric == JS else total
+
+
+cdef inline double exact_term(int metric, double x, double y) noexcept nogil:
+    """Of two bins that differ."""
+    if metric == JS:
+        return ((x * log(2 * x / (x + y)) if x else 0) + (y * log(2 * y / (x + y)) if y else 0)) / 2
+    if metric == HELLINGER:
+        return (sqrt(x) - sqrt(y)) * (sqrt(x) - sqrt(y)) / 2
+    if metric == L1 or metric == INTERSECTION:
+        return fabs(x - y)
+    return (x - y) * (x - y) / (x + y) if metric == CHI2 else (x - y) * (x - y)
 
 
 cdef inline double exact_distance(int metric, const real* x, const real* y, Py_ssize_t bins) noexcept nogil:
-    """χ², L1 or L2 in float64."""
+    """In float64, and zero for equal rows. Not for KL or the product."""
     cdef double[4] totals = [0, 0, 0, 0]
-    cdef double gap
+    cdef double of_x = 0, of_y = 0, product = 0
     cdef Py_ssize_t i
     for i in range(bins):
-        gap = <double>x[i] - y[i]
-        if gap != 0:
-            totals[i & 3] += (fabs(gap) if metric == L1 else
-                              gap * gap if metric == L2 else gap * gap / (<double>x[i] + y[i]))
-    gap = (totals[0] + totals[1]) + (totals[2] + totals[3])
-    return sqrt(gap) if metric == L2 else gap
+        if x[i] != y[i]:
+            totals[i & 3] += exact_term(metric, x[i], y[i])
+    cdef double total = (totals[0] + totals[1]) + (totals[2] + totals[3])
+    if total != 0 and metric == COSINE:
+        for i in range(bins):
+            of_x, of_y, product = of_x + <double>x[i] * x[i], of_y + <double>y[i] * y[i], product + <double>x[i] * y[i]
+        product = 1 - product / sqrt(of_x * of_y) if of_x * of_y != 0 else 1
+        return 0 if product < 0 else product
+    if total != 0 and metric == INTERSECTION:
+        for i in range(bins):
+            of_x, of_y = of_x + x[i], of_y + y[i]
+        return (total + fabs(of_x - of_y)) / 2 / max(of_x, of_y)
+    return sqrt(fabs(total)) if metric == L2 or metric == HELLINGER or metric == JS else total
 
 
 cdef inline bint in_domain(int metric, const float* values, Py_ssize_t n) noexcept nogil:
-    """Whether all values are finite and, for χ² and KL, from 0 to 1e18."""
-    if metric == CHI2 or metric == KL:
+    """Whether all values are finite and, where only shares make sense, from 0 to 1e18."""
+    if is_for_shares(metric):
         return all_within(values, n, 0, 1e18)
     return all_within(values, n, -3.4028234e38, 3.4028234e38)
 
@@ -73,8 +138,7 @@ cdef inline bint any_bad_bin(vi largest_bits) noexcept nogil:
     return largest > LARGEST_BIN
 
 
-cdef inline float self_information(const float* x, Py_ssize_t bins, float eps) noexcept nogil:
-    """Σ x ln(x + eps), the part of KL that depends on the query alone."""
+cdef inline float own_sum(int metric, const float* x, Py_ssize_t bins, float eps) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t start, i
     cdef vf part, values
@@ -82,6 +146,6 @@ cdef inline float self_information(const float* x, Py_ssize_t bins, float eps) n
         part = vsplat(0)
         for i from start <= i < min(start + 256, bins) by LANES:
             values = vload_upto(x + i, bins - i)
-            part = part + values * vlog(values + vsplat(eps))
+            part = part + own_term(metric, values, vsplat(eps))
         total += vsum(part)
     return <float>total

@@ -1,0 +1,95 @@
+"""The classic pipeline: dense SIFT at several scales, pooled as words, VLAD or a Fisher vector."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+import aia_core
+from aia._base.arrays import Array
+from aia._base.options import check_choice, check_range
+from aia._base.workers import Workers, one_blas_thread
+from aia._numerics.mixture import LEAST_POSTERIOR, Mixture
+from aia._numerics.projection import Projection
+from aia.codebook import Codebook
+from aia.errors import InputError
+from aia.images.reading import ImageSource, read_image
+
+USUAL_SIZES = {"bow": 1024, "vlad": 64, "fisher": 64}
+SAMPLE_IMAGES, SAMPLE_DESCRIPTORS = 1000, 100_000
+REDUCED = 64  # values of a descriptor, for a Fisher vector
+FLAT = 0.005 * 255  # the contrast below which vl_phow takes a patch for flat
+
+
+class DenseEncoder:
+    """`aia.sklearn.DenseFeatures` has the meaning of the arguments."""
+
+    def __init__(
+        self,
+        encoding: str,
+        size: int | None,
+        step: int,
+        bin_sizes: Sequence[int],
+        space: str,
+        grids: Sequence[Any],
+        side: int | None,
+        seed: int,
+        jobs: int | None,
+    ) -> None:
+        check_choice("encoding", encoding, USUAL_SIZES)
+        check_range("seed", seed, 0, whole=True)
+        if side is not None:
+            check_range("side", side, 1, whole=True)
+        if encoding != "bow" and list(grids) != [1]:
+            raise InputError(f"grids are for the encoding bow, not {encoding}")
+        self.encoding, self.size = encoding, USUAL_SIZES[encoding] if size is None else size
+        self.step, self.bin_sizes, self.space, self.grids, self.side = step, bin_sizes, space, grids, side
+        self.seed, self.workers, self.projection = seed, Workers(jobs), Projection()
+
+    def described(self, image: ImageSource) -> tuple[Array, Array, tuple[int, ...]]:
+        """The points and descriptors of the patches that are not flat, and the picture's shape."""
+        rgb = read_image(image, self.side)
+        points, descriptors, norms = aia_core.phow(
+            rgb, self.step, self.bin_sizes, space=self.space, norms=True
+        )
+        # Other spaces have other units, and their flat patches are zero in any case.
+        kept = norms > (FLAT if self.space in ("grey", "rgb", "opponent") else 0)
+        return points[kept], descriptors[kept], rgb.shape
+
+    def fit(self, images: Sequence[ImageSource]) -> Self:
+        chosen = np.random.default_rng(self.seed).permutation(len(images))[:SAMPLE_IMAGES].tolist()
+
+        def some(place: int) -> Array:
+            rows = self.described(images[place])[1]
+            order = np.random.default_rng([self.seed, place]).permutation(len(rows))
+            return rows[order[: SAMPLE_DESCRIPTORS // len(chosen)]]
+
+        if not sum(map(len, drawn := self.each(some, chosen))):
+            raise InputError("no image has a patch that is not flat; they may be too small for bin_sizes")
+        rows = np.vstack(drawn)
+        if self.encoding == "fisher":
+            with one_blas_thread():
+                self.projection.fit(roots := aia_core.root_sift(rows), REDUCED, self.seed)
+            found = Mixture(self.size, seed=self.seed).fit(self.projection(roots))
+            self.encoder = aia_core.FisherEncoder(
+                found.means, found.variances, found.weights, LEAST_POSTERIOR
+            )
+        else:
+            self.quantizer = aia_core.Quantizer(Codebook(self.size, seed=self.seed).fit(rows).centroids)
+        return self
+
+    def encode(self, image: ImageSource) -> Array:
+        points, rows, shape = self.described(image)
+        if self.encoding == "fisher":
+            return self.encoder(self.projection(aia_core.root_sift(rows)))
+        if self.encoding == "vlad":
+            return aia_core.vlad(rows, self.quantizer, intra=True)
+        # Under roots, a linear classifier has the Hellinger kernel.
+        return np.sqrt(aia_core.spatial_pyramid(points, self.quantizer(rows), self.size, shape, self.grids))
+
+    def transform(self, images: Sequence[ImageSource]) -> Array:
+        return np.array(self.each(self.encode, images or [np.zeros((1, 1), np.uint8)]))[: len(images)]
+
+    def each(self, task: Callable[[Any], Array], items: Sequence[Any]) -> list[Array]:
+        with self.workers.for_one_call() as workers:
+            return list(workers.map(task, items))

@@ -1,0 +1,108 @@
+import pickle
+import re
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_checks
+
+import aia
+import aia_core
+from aia.labels.sources import read_labels
+from aia.sklearn import DenseFeatures, ImageClassifier, TagPropClassifier
+
+
+@estimator_checks.parametrize_with_checks(
+    [TagPropClassifier(jobs=1), TagPropClassifier("precomputed", jobs=1)]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", [DenseFeatures(), ImageClassifier()])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "no_attributes_set_in_init",
+        "parameters_default_constructible",
+        "get_params_invariance",
+        "set_params",
+        "estimators_unfitted",
+    ],
+)
+def test_the_checks_that_need_no_vectors(estimator, check):
+    getattr(estimator_checks, f"check_{check}")(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("metric", ["chi2", "js", "cosine"])
+def test_own_distances_give_what_their_vectors_do(metric, tmp_path):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(0, 3, 200)
+    rows = rng.gamma(1 + 6 * np.eye(3, 8)[classes])
+    distances = aia_core.pairwise(rows, metric=metric)
+    on_vectors = TagPropClassifier(metric).fit(rows[:150], classes[:150])
+    given = TagPropClassifier("precomputed").fit(distances[:150, :150], classes[:150])
+    np.testing.assert_allclose(
+        given.model_.scorer.learner.weights_, on_vectors.model_.scorer.learner.weights_, rtol=0.02
+    )
+    assert (given.predict(distances[150:, :150]) == on_vectors.predict(rows[150:])).mean() > 0.95
+    given.model_.save(tmp_path / "m.aia")
+    unseen = distances[150:, :150]
+    np.testing.assert_array_equal(aia.load(tmp_path / "m.aia").scores(unseen), given.model_.scores(unseen))
+    with_noise = np.stack([distances, aia_core.pairwise(rng.random((200, 5)), metric="l1")], 2)
+    assert cross_val_score(given, with_noise, classes, cv=3).mean() > 0.85
+
+
+def test_distances_that_cannot_be_used_are_named():
+    given = aia.Features({"d": np.ones((4, 4))}, {"d": "precomputed"})
+    with pytest.raises(aia.InputError, match="ridge needs vectors"):
+        aia.Annotator().fit(given, [["a"], ["b"]] * 2)
+    with pytest.raises(aia.InputError, match="must be square"):
+        aia.Annotator(method="jec").fit(given, [["a"], ["b"], ["a"], None])
+
+
+def test_a_matrix_of_words(scenes):
+    matrix = np.pad(MultiLabelBinarizer().fit_transform(scenes[1]), [(0, 0), (1, 3)])
+    model = pickle.loads(pickle.dumps(ImageClassifier().fit(scenes[0][:50], matrix[:50])))
+    assert model.predict_proba(scenes[0][50:]).shape == matrix[50:].shape
+    assert (model.predict(scenes[0][50:]) == matrix[50:]).mean() > 0.9
+    assert not model.predict_proba(scenes[0][50:])[:, 0].any()
+
+
+def test_a_grid_search_over_a_pipeline(scenes):
+    pipeline = make_pipeline(DenseFeatures(size=8, step=8), TagPropClassifier())
+    grid = {"densefeatures__encoding": ["bow", "vlad", "fisher"]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(
+        scenes[0], ["tree" in w for w in scenes[1]]
+    )
+    assert search.best_score_ > 0.6
+    assert pickle.loads(pickle.dumps(search)).predict(scenes[0][:3]).shape == (3,)
+
+
+def test_dense_features_of_odd_images(scenes):
+    features = DenseFeatures("bow", 16, grids=(1, 2)).fit(scenes[0][:4])
+    vectors = features.transform([scenes[0][0], np.zeros((5, 5), "u1"), np.zeros((90, 90, 3), "u1")])
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 0, 0], atol=1e-5)
+    assert features.transform([]).shape == (0, 80)
+    with pytest.raises(aia.InputError, match="not flat"):
+        clone(features).fit([np.zeros((5, 5), "u1")])
+    with pytest.raises(aia.ImageError, match="gone"):
+        features.transform(["gone.jpg"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("encoding", "least"), [("bow", 65), ("vlad", 69), ("fisher", 78)])
+def test_the_classes_of_uc_merced(data, encoding, least):
+    train, test = (read_labels(data / "ucmerced" / f"{name}.csv").images for name in ("train", "test"))
+
+    def classes(paths):
+        return [re.sub(r"\d+", "", path.stem) for path in paths]
+
+    model = make_pipeline(DenseFeatures(encoding), LinearSVC()).fit(train[::2], classes(train[::2]))
+    accuracy = 100 * model.score(test, classes(test))
+    assert accuracy >= least
+    print(encoding, accuracy)
