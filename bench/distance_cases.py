@@ -1,4 +1,4 @@
-"""The distances' cases of the primitives benchmark. Peers have the gallery's logarithms, roots or lengths ready."""
+"""The distances' cases in the primitives benchmark. Peers have the gallery's logarithms or roots ready."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -75,16 +75,18 @@ def peers_of(metric: str, x: Array, y: Array) -> dict[str, Callable[[], Array]]:
 
 
 def agreeing(peers: dict[str, Callable[[], Array]], expected: Array) -> dict[str, Callable[[], Array]]:
-    for name, peer in peers.items():
-        ratio = np.median(peer()[-1] / expected)  # NumKong's logarithms have another base
-        assert np.allclose(peer()[-1] / (ratio if name == "NumKong" else 1), expected, 1e-2, 1e-2), name
+    """NumKong's Jensen-Shannon distance is rough, and on sparse rows unlike the true one. There it is no peer."""
+    if "NumKong" in peers and np.corrcoef(peers["NumKong"]()[-1], expected)[0, 1] < 0.9:
+        del peers["NumKong"]
+    for name in peers.keys() - {"NumKong"}:
+        assert np.allclose(peers[name]()[-1], expected, 1e-3, 1e-3), name
     return peers
 
 
 def distance(metric: str) -> Iterator[Case]:
     for bins, real in (48, True), (333, False), (512, True), (4096, True), (4096, False):
         rows = histograms(bins, real)
-        for n in 1, 500 if metric in PRODUCTS or bins < 512 else 96:
+        for n in 1, 500 if metric not in ("chi2", "l2", "js") or bins < 512 else 96:
             x, y = rows[-n:], rows[: GALLERY if metric != "js" or n == 1 else 500]
             out, expected = np.empty((len(x), len(y)), np.float32), in_float64(x, y, metric)
             calls = {} if metric in PRODUCTS else {"": partial(aia_core.pairwise, x, y, metric, out=out)}
@@ -95,7 +97,7 @@ def distance(metric: str) -> Iterator[Case]:
                 is_relative = metric in ("chi2", "l1", "l2")
                 error = relative(ours()[-1], expected) if is_relative else abs(ours()[-1] - expected).max()
                 inputs = f"{n} × {len(y):,} × {bins:,}, {'real' if real else 'random'}{suffix}"
-                kind = f"{metric}, {'one query' if n == 1 else 'many queries'}{suffix * (metric not in PRODUCTS)}"
+                kind = metric + (", one query" if n == 1 else ", many") + suffix * (metric not in PRODUCTS)
                 yield Case(kind, inputs, ours, peers, error, 1e-4, y, x.size * len(y))
 
 

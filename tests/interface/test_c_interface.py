@@ -55,7 +55,18 @@ def test_a_downstream_package_builds_and_agrees(tmp_path, monkeypatch):
         "quantize": aia_core.quantize(sift, np.eye(5, 128) * 200),
         "fisher": aia_core.FisherEncoder(roots[:2], np.ones((2, 128)), np.ones(2))(roots),
     }
-    for name, found in downstream.pipeline(rgb).items():
+    centroids = np.eye(5, 128, dtype=np.float32) * 200
+    points, scales = aia_core.phow(grey[0], 5, (4, 6))
+    expected |= {
+        "norms": aia_core.dense_sift(grey[0], norms=True)[2],
+        "vlad": aia_core.vlad(scales, centroids),
+        "spatial_pyramid": aia_core.spatial_pyramid(
+            points, aia_core.quantize(scales, centroids), 5, rgb.shape, [(2, 3)]
+        ),
+        "of_floats": aia_core.vlad(aia_core.root_sift(centroids), centroids, root=False, intra=True),
+        "among": aia_core.pairwise(aia_core.root_sift(centroids), metric="js"),
+    }
+    for name, found in (downstream.pipeline(rgb) | downstream.classic(grey[0], centroids)).items():
         np.testing.assert_array_equal(np.ravel(found), expected[name].ravel(), name)
     out = np.empty((len(roots),) * 2, np.float32)
     assert (downstream.pairwise(-roots, roots, out), downstream.pairwise(roots, roots, out)) == (1, 0)

@@ -77,11 +77,20 @@ cdef inline void sum_either(int metric, const Query* queries, Py_ssize_t count, 
         sum_panel(metric, False, queries, count, rows.bins, panel, n, totals)
 
 
+cdef inline bint finish_all(int metric, const Query* queries, Py_ssize_t count, const Rows* rows, Py_ssize_t first,
+                            const void* panel, Work work, float* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t q
+    cdef int valid = 1
+    for q in range(count):
+        valid &= finish_panel(metric, rows.narrow, queries + q, rows.bins, panel, rows.sums + first,
+                              min(rows.count - first, PANEL), work.totals + q * PANEL, work.row, out + q * stride)
+    return valid
+
+
 cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* rows, Py_ssize_t first,
                          Work work, float* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t n = min(rows.count - first, PANEL), q
+    cdef Py_ssize_t n = min(rows.count - first, PANEL)
     cdef const char* panel = <const char*>rows.data + (2 if rows.narrow else 4) * first * rows.bins
-    cdef int valid = 1
     if rows.metric == CHI2:
         sum_either(CHI2, queries, count, rows, panel, n, work.totals)
     elif rows.metric == L1:
@@ -94,10 +103,11 @@ cdef bint scan_one_panel(const Query* queries, Py_ssize_t count, const Rows* row
         sum_either(INTERSECTION, queries, count, rows, panel, n, work.totals)
     else:
         sum_either(DOT, queries, count, rows, panel, n, work.totals)
-    for q in range(count):
-        valid &= finish_panel(rows.metric, rows.narrow, queries + q, rows.bins, panel, rows.sums + first, n,
-                              work.totals + q * PANEL, work.row, out + q * stride)
-    return valid
+    if rows.metric == KL:
+        return finish_all(KL, queries, count, rows, first, panel, work, out, stride)
+    if rows.metric == COSINE:
+        return finish_all(COSINE, queries, count, rows, first, panel, work, out, stride)
+    return finish_all(rows.metric, queries, count, rows, first, panel, work, out, stride)
 
 
 cdef void introduce(Query* query, const Rows* rows, float* roots) noexcept nogil:

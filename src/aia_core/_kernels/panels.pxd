@@ -11,7 +11,7 @@ cdef enum:
     DEPTH = 64  # bins of a panel that stay in the first-level cache while the queries pass
     AHEAD = 4  # quads between fetching a stretch of the gallery and using it
     VECTORS = PANEL // LANES
-    QUERIES = 48  # that pass together
+    QUERIES = 96  # that pass together
     WIDE = 8 - LANES // 16 * 4  # vectors in the tile of a single query
 
 
@@ -110,8 +110,12 @@ cdef inline void add_quads(bint narrow, bint fetch, const Quad* quads, Py_ssize_
 
 
 cdef inline void add_tile(int metric, bint narrow, int height, int width, const float* x, Py_ssize_t bins,
-                          const void* block, Py_ssize_t depth, Py_ssize_t rows, float* totals) noexcept nogil:
-    """Add the terms of `depth` bins for `height` queries, `width` vectors of the panel at a time."""
+                          const void* block, Py_ssize_t depth, Py_ssize_t rows, bint fresh,
+                          float* totals) noexcept nogil:
+    """Add the terms of `depth` bins for `height` queries, `width` vectors of the panel at a time.
+
+    `fresh` totals hold nothing yet.
+    """
     cdef vf[6][8] sums
     cdef vf[6] value
     cdef vf y
@@ -130,7 +134,7 @@ cdef inline void add_tile(int metric, bint narrow, int height, int width, const 
         for q in range(height):
             for v in range(width):
                 i = q * PANEL + (column * width + v) * LANES
-                vstore(totals + i, vload(totals + i) + sums[q][v])
+                vstore(totals + i, sums[q][v] if fresh else vload(totals + i) + sums[q][v])
 
 
 cdef inline vf direct_chi2(bint narrow, const float* x, Py_ssize_t bins, const void* panel,
@@ -166,7 +170,7 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
                               const float* sums, Py_ssize_t rows, const float* totals, float* row_values,
                               float* out) noexcept nogil:
     """Turn a query's totals into distances. False if one of them overflows float32."""
-    cdef vf own = summary(metric, vsplat(query.own)), high = vsplat(3e38), total, mass
+    cdef vf own = summary(metric, vsplat(query.own)), least = vsplat(query.least), high = vsplat(3e38), total, mass
     cdef unsigned wanted, trusted
     cdef Py_ssize_t column, row
     cdef int valid = 1
@@ -174,6 +178,14 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
         for column from 0 <= column < rows by LANES:
             vstore_upto(out + column, vload(totals + column), rows - column)
         return all_within(totals, round_up(rows, LANES), -3e38, 3e38)
+    if metric != CHI2 and rows == PANEL:  # nearly always, all of a whole panel can be trusted
+        trusted = (1u << LANES) - 1
+        for column from 0 <= column < PANEL by LANES:
+            total = combined(metric, vload(totals + column), own, vload(sums + column))
+            trusted &= vless_mask(least, total) & vless_mask(total, high)
+            vstore(out + column, finished(metric, total, own))
+        if trusted == (1u << LANES) - 1:
+            return True
     for column from 0 <= column < rows by LANES:
         wanted = (1u << min(rows - column, LANES)) - 1
         total = vload(totals + column)
@@ -186,7 +198,7 @@ cdef inline bint finish_panel(int metric, bint narrow, const Query* query, Py_ss
                 total = direct_chi2(narrow, query.values, bins, panel, column)
         elif metric > DOT:
             total = combined(metric, total, own, vload(sums + column))
-        trusted = vless_mask(vsplat(query.least), total) & vless_mask(total, high)
+        trusted = vless_mask(least, total) & vless_mask(total, high)
         vstore_upto(out + column, finished(metric, total, own), rows - column)
         wanted &= ~trusted
         while wanted:
@@ -206,7 +218,7 @@ cdef inline void sum_panel(int metric, bint narrow, const Query* queries, Py_ssi
     cdef Py_ssize_t start, depth, fetched, q, i
     cdef const int* starts
     cdef const char* block
-    for q in range(count * PANEL):
+    for q in range(count * PANEL if metric == CHI2 or bins == 0 else 0):
         totals[q] = 0
     for start from 0 <= start < bins by DEPTH:
         block = <const char*>panel + start * PANEL * (2 if narrow else 4)
@@ -220,25 +232,27 @@ cdef inline void sum_panel(int metric, bint narrow, const Query* queries, Py_ssi
                               totals + q * PANEL)
                 q += 1
             elif metric == DOT and LANES == 16 and rows <= 2 * LANES and q + 6 <= count:  # as a PCA of descriptors
-                add_tile(metric, narrow, 6, 2, queries[q].values + start, bins, block, depth, rows,
+                add_tile(metric, narrow, 6, 2, queries[q].values + start, bins, block, depth, rows, start == 0,
                          totals + q * PANEL)
                 q += 6
             elif q + height <= count:
                 for i in range(fetched, min(fetched + per_tile, DEPTH)):
                     fetch_bin(narrow, block, (DEPTH + i) * PANEL)
                 fetched += per_tile
-                add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth, rows,
+                for i in range(4 * min(count - q - height, height) if bins > DEPTH else 0):  # the next tile's queries
+                    prefetch(queries[q + height + i // 4].values + start + 16 * (i % 4))
+                add_tile(metric, narrow, height, 4, queries[q].values + start, bins, block, depth, rows, start == 0,
                          totals + q * PANEL)
                 q += height
             elif LANES == 16 and rows <= 2 * LANES:
-                add_tile(metric, narrow, 1, 2, queries[q].values + start, bins, block, depth, rows,
+                add_tile(metric, narrow, 1, 2, queries[q].values + start, bins, block, depth, rows, start == 0,
                          totals + q * PANEL)
                 q += 1
             elif rows <= 4 * LANES:
-                add_tile(metric, narrow, 1, 4, queries[q].values + start, bins, block, depth, rows,
+                add_tile(metric, narrow, 1, 4, queries[q].values + start, bins, block, depth, rows, start == 0,
                          totals + q * PANEL)
                 q += 1
             else:
-                add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth, rows,
+                add_tile(metric, narrow, 1, WIDE, queries[q].values + start, bins, block, depth, rows, start == 0,
                          totals + q * PANEL)
                 q += 1

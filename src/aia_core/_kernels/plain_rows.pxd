@@ -6,19 +6,41 @@ from aia_core._kernels.vmath cimport *
 
 cdef enum:
     SPAN = 2048  # bins summed in float32 lanes before their total moves on
+    AHEAD_VALUES = 256  # between fetching a value and using it
     PLAIN_ROWS = 1024  # scanned at a time
 
 
-cdef inline vf add_two(int metric, vf total, vf x0, vf y0, vf x1, vf y1, vf eps, vi* largest) noexcept nogil:
+cdef inline vf add_one(int metric, vf total, vf x, vf y, vf eps, vi* largest) noexcept nogil:
     if is_for_shares(metric):
-        largest[0] = vmax_unsigned(largest[0], vmax_unsigned(vbits(y0), vbits(y1)))
+        largest[0] = vmax_unsigned(largest[0], vbits(y))
     if metric == CHI2:
-        return total + chi2_pair(x0, y0, x1, y1)
+        return total + chi2_pair(x, y, vsplat(0), vsplat(0))
     if metric == HELLINGER:
-        return total + (vsqrt(x0 * y0) + vsqrt(x1 * y1))
-    if metric == KL:
-        y0, y1 = vlog(y0 + eps), vlog(y1 + eps)
-    return add_term(metric, add_term(metric, total, x0, y0), x1, y1)
+        return total + vsqrt(x * y)
+    return add_term(metric, total, x, vlog(y + eps) if metric == KL else y)
+
+
+cdef inline void add_vectors(int metric, int count, int vectors, Py_ssize_t pitch, const float* x, const float* y,
+                             Py_ssize_t left, vf eps, vi* largest, vf* sums, vf* owns) noexcept nogil:
+    """One vector of each row, of which `left` values count; or two whole ones."""
+    cdef vf x0 = vload_upto(x, left), x1 = vload(x + LANES) if vectors == 2 else x0, y0, y1
+    cdef Py_ssize_t r, line
+    for r in range(count):
+        y0 = vload_upto(y + r * pitch, left)
+        y1 = vload(y + r * pitch + LANES) if vectors == 2 else vsplat(0)
+        for line in range(vectors if LANES == 16 else 0):  # AVX2 processors were slower for it
+            prefetch(y + r * pitch + AHEAD_VALUES + line * LANES)
+        if vectors == 2 and metric == CHI2:
+            largest[0] = vmax_unsigned(largest[0], vmax_unsigned(vbits(y0), vbits(y1)))
+            sums[r] = sums[r] + chi2_pair(x0, y0, x1, y1)
+        elif vectors == 2:
+            sums[r] = add_one(metric, add_one(metric, sums[r], x0, y0, eps, largest), x1, y1, eps, largest)
+        else:
+            sums[r] = add_one(metric, sums[r], x0, y0, eps, largest)
+        if metric > DOT:
+            owns[r] = owns[r] + own_term(metric, y0, eps)
+        if metric > DOT and vectors == 2:
+            owns[r] = owns[r] + own_term(metric, y1, eps)
 
 
 cdef inline void sum_rows(int metric, int count, Py_ssize_t apart, const float* x, const float* y,
@@ -26,35 +48,24 @@ cdef inline void sum_rows(int metric, int count, Py_ssize_t apart, const float* 
     """The sums for `count` rows that lie `apart` rows from each other, and if need be their own sums."""
     cdef vf[4] sums, owns
     cdef float[4] totals = [0, 0, 0, 0], own_totals = [0, 0, 0, 0]
-    cdef vf x0, x1, y0, y1
-    cdef const float* row
-    cdef Py_ssize_t whole = bins - bins % (2 * LANES), left = bins - whole, start = 0, stop, i, r
+    cdef Py_ssize_t whole = bins - bins % (2 * LANES), pitch = apart * bins, start = 0, stop, i, r
     while True:
         stop = min(start + SPAN, whole)
         for r in range(count):
             sums[r] = owns[r] = vsplat(0)
         for i from start <= i < stop by 2 * LANES:
-            x0, x1 = vload(x + i), vload(x + i + LANES)
-            for r in range(count):
-                row = y + r * apart * bins + i
-                y0, y1 = vload(row), vload(row + LANES)
-                sums[r] = add_two(metric, sums[r], x0, y0, x1, y1, eps, largest)
-                if metric > DOT:
-                    owns[r] = owns[r] + (own_term(metric, y0, eps) + own_term(metric, y1, eps))
+            add_vectors(metric, count, 2, pitch, x + i, y + i, LANES, eps, largest, sums, owns)
         if stop == whole:
             break
         for r in range(count):
             totals[r] += vsum(sums[r])
             own_totals[r] += vsum(owns[r]) if metric > DOT else 0
         start = stop
-    if left:
-        x0, x1 = vload_upto(x + whole, left), vload_upto(x + whole + LANES, left - LANES)
-        for r in range(count):
-            row = y + r * apart * bins + whole
-            y0, y1 = vload_upto(row, left), vload_upto(row + LANES, left - LANES)
-            sums[r] = add_two(metric, sums[r], x0, y0, x1, y1, eps, largest)
-            if metric > DOT:
-                owns[r] = owns[r] + (own_term(metric, y0, eps) + own_term(metric, y1, eps))
+    if bins - stop >= LANES:
+        add_vectors(metric, count, 1, pitch, x + stop, y + stop, LANES, eps, largest, sums, owns)
+        stop += LANES
+    if bins > stop:
+        add_vectors(metric, count, 1, pitch, x + stop, y + stop, min(bins - stop, LANES - 1), eps, largest, sums, owns)
     for r in range(count):
         out[r * apart] = totals[r] + vsum(sums[r])
         if metric > DOT:

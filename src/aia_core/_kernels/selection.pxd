@@ -5,6 +5,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from aia_core._kernels.simd cimport *
+from aia_core._kernels.vmath cimport *
 
 
 ctypedef struct Shortlist:
@@ -68,12 +69,33 @@ cdef inline void suspend(Shortlist* shortlist, int64_t* kept, Py_ssize_t k) noex
     memcpy(kept, shortlist.keys, k * sizeof(int64_t))
 
 
+cdef inline void offer_for_one(Shortlist* shortlist, const float* distances, Py_ssize_t n,
+                               Py_ssize_t first_row) noexcept nogil:
+    cdef vf lanes = vsplat(shortlist.bar)
+    cdef Py_ssize_t i
+    cdef int32_t bits
+    for i from 0 <= i < n by LANES:
+        lanes = vmin(lanes, vfirst(vload(distances + i), n - i, lanes))
+    cdef float least = vleast(lanes)
+    if least < shortlist.bar:
+        for i from 0 <= i < n by LANES:
+            bits = ~vless_mask(vsplat(least), vload(distances + i)) & ((1 << LANES) - 1)
+            if bits:
+                break
+        i += lowest_bit(bits)
+        memcpy(&bits, &least, 4)
+        shortlist.keys[0], shortlist.bar = <int64_t>(bits & 0x7fffffff) << 32 | (first_row + i), least
+
+
 cdef inline void offer(Shortlist* shortlist, Py_ssize_t k, const float* distances, Py_ssize_t n,
                        Py_ssize_t first_row) noexcept nogil:
     """Offer n distances, which are followed by readable memory up to a multiple of 64."""
     cdef Py_ssize_t start, count = shortlist.count, i
     cdef uint64_t better
     cdef int32_t bits
+    if k == 1:
+        offer_for_one(shortlist, distances, n, first_row)
+        return
     for start in range(0, n, 64):
         better = 0
         for i from 0 <= i < 64 by LANES:

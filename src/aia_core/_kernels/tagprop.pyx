@@ -61,12 +61,16 @@ cdef inline void neighbour_weights(bint narrow, const void* distances, const flo
 
 
 cdef inline void pull_features(bint narrow, int count, Py_ssize_t first, const void* distances, const float* pull,
-                               Py_ssize_t k, float* out) noexcept nogil:
+                               Py_ssize_t k, const char* ahead, float* out) noexcept nogil:
+    """Also fetches half as many bytes as it reads, from `ahead`."""
+    cdef Py_ssize_t size = 1 if narrow else 2
     cdef vf[4] totals
     cdef Py_ssize_t f, j
     for f in range(count):
         totals[f] = vsplat(0)
     for j from 0 <= j < k by LANES:
+        for f in range((count * LANES * size + 63) // 64):
+            prefetch(ahead + (first * k + count * j) * size + 64 * f)
         for f in range(count):
             totals[f] = totals[f] + vload(pull + j) * vload_distances(narrow, distances, (first + f) * k + j, k - j)
     for f in range(count):
@@ -178,14 +182,6 @@ cdef float word_losses(Neighbourhoods data, const float* signs, const float* slo
     return -vsum(total)
 
 
-cdef inline const char* fetch_lines(const char* ahead, const char* end, int lines) noexcept nogil:
-    cdef int _
-    for _ in range(lines if ahead < end else 0):
-        prefetch(ahead)
-        ahead += 64
-    return ahead
-
-
 cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float* weights, const float* slope,
                             const float* offset, double* loss, double* gradient, float* predictions) noexcept nogil:
     cdef const Neighbourhoods* data = &rehearsed.data
@@ -205,10 +201,9 @@ cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float
     cdef uint32_t* listed = <uint32_t*>area(&scratch, 4 * k * longest)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef Py_ssize_t row_bytes = features * k * (2 if narrow else 4), quarter
+    cdef Py_ssize_t row_bytes = features * k * (2 if narrow else 4), quarter, pace
     cdef const char* distances = <const char*>rehearsed.levels if narrow else <const char*>data.distances
     cdef const char* ahead
-    cdef const char* end
     cdef const uint32_t* votes = listed
     cdef int bits = voter_bits(data)
     cdef uint32_t voter = (1u << bits) - 1, vote
@@ -229,11 +224,11 @@ cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float
             vstore(signs + i, vsplat(-1))
         for i in range(data.word_starts[image], data.word_starts[image + 1]):
             signs[data.words[i]] = 1
-        # The loops over the votes wait for no memory, so they fetch the next image's distances.
-        ahead, quarter = distances + row_bytes, count // 4
-        end = ahead + row_bytes if image + 1 < data.images else ahead
+        # The next image's distances are fetched a little at a time, through all the loops that need no memory.
+        ahead, quarter = distances + (row_bytes if image + 1 < data.images else 0), count // 4
+        pace = row_bytes // 4 // max(quarter, 1)
         for i in range(quarter):
-            ahead = fetch_lines(ahead, end, 1 if narrow else 2)
+            prefetch(ahead + i * pace)
             for j in range(4):
                 vote = votes[4 * i + j]
                 by_word[vote >> bits] += pi[vote & voter]
@@ -245,7 +240,8 @@ cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float
         loss[0] += word_losses(data[0], signs, slope, offset, by_word, chances)
         memset(pull, 0, padded_k * sizeof(float))
         for i in range(quarter):  # four distant votes at a time, since consecutive ones share a voter
-            ahead = fetch_lines(ahead, end, 1 if narrow else 2)
+            prefetch(ahead + (quarter + i) * pace)
+            prefetch(votes + count + 4 * i)
             for j in range(4):
                 vote = votes[j * quarter + i]
                 pull[vote & voter] += by_word[vote >> bits]
@@ -255,9 +251,9 @@ cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float
         for i from 0 <= i < padded_k by LANES:
             vstore(pull + i, vload(pi + i) * (mean_pull - vload(pull + i)))
         for i in range(features // 4):
-            pull_features(narrow, 4, 4 * i, distances, pull, k, pulls)
+            pull_features(narrow, 4, 4 * i, distances, pull, k, ahead + row_bytes // 2, pulls)
         for i in range(features - features % 4, features):
-            pull_features(narrow, 1, i, distances, pull, k, pulls)
+            pull_features(narrow, 1, i, distances, pull, k, ahead + row_bytes // 2, pulls)
         for i in range(features):
             vstore(pending + i * LANES, vload(pending + i * LANES) + vload(pulls + i * LANES) * vsplat(
                 rehearsed.steps[image * features + i] if narrow else 1))

@@ -6,11 +6,12 @@ from aia_core.distance cimport METRIC_CHI2, distance_nearest, gallery_floats, ga
 from aia_core.fisher cimport fisher_free, fisher_new, fisher_normalize, fisher_sums
 from aia_core.histogram cimport histogram_channels, histogram_joint
 from aia_core.jpeg cimport jpeg_eighth_decode, jpeg_eighth_size
-from aia_core.local cimport local_contrast, local_moments, local_root_sift
+from aia_core.local cimport local_contrast, local_moments, local_root_sift, local_root_sift_float
+from aia_core.pooling cimport pyramid_of_words, vlad_bytes, vlad_float
 from aia_core.quantize cimport quantizer_assign, quantizer_free, quantizer_new
 from aia_core.resize cimport resize_bytes
-from aia_core.sift cimport sift_bytes, sift_count, sift_float
-from aia_core.tagprop cimport tagprop_loss
+from aia_core.sift cimport phow_count, phow_float, phow_points, sift_bytes, sift_count, sift_float, sift_with_norms
+from aia_core.tagprop cimport tagprop_evaluate, tagprop_free, tagprop_loss, tagprop_new
 
 import numpy as np
 
@@ -65,6 +66,34 @@ def pipeline(const unsigned char[:, :, ::1] rgb):
                 fisher=fisher)
 
 
+def classic(const float[:, ::1] grey, const float[:, ::1] centroids):
+    """As `pipeline`, for several scales and their pooling."""
+    cdef int[2] sizes = [4, 6], grid = [2, 3]
+    cdef Py_ssize_t h = grey.shape[0], w = grey.shape[1], n = phow_count(h, w, 5, sizes, 2), size = len(centroids)
+    cdef unsigned char[:, ::1] sift = np.empty((n, 128), "u1")
+    cdef float[:, ::1] points = np.empty((n, 2), "f4"), roots = np.empty((size, 128), "f4")
+    cdef float[::1] vlad = np.empty(128 * size, "f4"), of_floats = np.empty(128 * size, "f4")
+    cdef float[::1] pyramid = np.empty(6 * size, "f4"), norms = np.empty(sift_count(h, w, 6, 4, False), "f4")
+    cdef float[::1] among = np.empty(size * size, "f4")
+    cdef long long[::1] words = np.empty(n, "i8"), own = np.arange(size)
+    cdef int status = 0
+    cdef void* quantizer
+    with nogil:
+        status |= sift_with_norms(&grey[0, 0], h, w, w, 6, 4, False, &sift[0, 0], &norms[0])
+        phow_points(h, w, 5, sizes, 2, &points[0, 0])
+        status |= phow_float(&grey[0, 0], h, w, w, 5, sizes, 2, &sift[0, 0], NULL)
+        quantizer = quantizer_new(&centroids[0, 0], size, 128)
+        status |= quantizer_assign(quantizer, &sift[0, 0], n, &words[0])
+        quantizer_free(quantizer)
+        status |= vlad_bytes(&sift[0, 0], &words[0], n, &centroids[0, 0], size, 128, True, False, &vlad[0])
+        status |= pyramid_of_words(&points[0, 0], &words[0], n, size, h, w, grid, 1, &pyramid[0])
+        status |= local_root_sift_float(&centroids[0, 0], size, 128, &roots[0, 0])
+        status |= vlad_float(&roots[0, 0], &own[0], size, &centroids[0, 0], size, 128, False, True, &of_floats[0])
+        status |= aia_core.distance.distance_among(&roots[0, 0], size, 128, aia_core.distance.METRIC_JS, 0, &among[0])
+    assert status == 0
+    return dict(norms=norms, vlad=vlad, spatial_pyramid=pyramid, of_floats=of_floats, among=among)
+
+
 def thumbnail(const unsigned char[::1] jpeg):
     cdef Py_ssize_t height, width
     assert jpeg_eighth_size(&jpeg[0], len(jpeg), &height, &width) == 0
@@ -82,4 +111,9 @@ def two_image_loss():
     cdef float weight = 1
     cdef double loss, gradient
     tagprop_loss(distances, index, starts, words, 2, 1, 1, 1, 0.25, &weight, NULL, NULL, &loss, &gradient, NULL)
+    cdef double again
+    cdef void* objective = tagprop_new(distances, index, starts, words, 2, 1, 1, 1, 0.25)
+    tagprop_evaluate(objective, &weight, NULL, NULL, &again, &gradient, NULL)
+    tagprop_free(objective)
+    assert again == loss
     return loss
