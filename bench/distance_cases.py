@@ -75,7 +75,7 @@ def peers_of(metric: str, x: Array, y: Array) -> dict[str, Callable[[], Array]]:
 
 
 def agreeing(peers: dict[str, Callable[[], Array]], expected: Array) -> dict[str, Callable[[], Array]]:
-    """NumKong's Jensen-Shannon distance is rough, and on sparse rows unlike the true one. There it is no peer."""
+    """NumKong's Jensen-Shannon distance is rough. On sparse rows it is far off, and is no peer."""
     if "NumKong" in peers and np.corrcoef(peers["NumKong"]()[-1], expected)[0, 1] < 0.9:
         del peers["NumKong"]
     for name in peers.keys() - {"NumKong"}:

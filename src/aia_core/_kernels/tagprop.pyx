@@ -5,7 +5,7 @@ Its neighbours' words become a flat list of (word, neighbour) pairs, along which
 derivatives come back. For repeated calls those lists are kept, and the distances are read as 16 bits.
 """
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from aia_core._kernels.loops cimport *
 from aia_core._kernels.memory cimport *
