@@ -18,6 +18,7 @@ from aia.labels.sources import read_labels
 from bench.common import DATA, machine, print_row, print_table
 
 SETS = "corel5k", "voc", "ucmerced"
+PARTS = "sets", "precision", "unlike", "sizes", "repeats", "reports"
 BANDS = 0.05, 0.15, 0.3, 0.5, 0.7, 1.01
 RELEASED_MAP = {"corel5k": 47.8, "voc": 50.4, "ucmerced": 86.5}  # of `fast` in 0.1.0
 
@@ -112,6 +113,20 @@ class Cases:
             text = ", ".join(f"{kind} {confidence:.2f}" for kind, confidence in highest.items())
             yield f"{name}: highest confidence", text, max(highest.values()) < 0.35
 
+    def precision(self) -> Iterator[Row]:
+        wanted = 0.5, 0.7, 0.8, 0.9, 0.95
+        for name in SETS:
+            result, cut_offs = self.judge(self.plain(name), name), self.plain(name).cut_offs
+            found = [output_figures(result.scores, result.present, cut_offs(share)) for share in wanted]
+            text = ", ".join(
+                "{default_precision:.1f} / {default_recall:.0f}".format(**each) for each in found
+            )
+            met = all(
+                each["default_precision"] >= 100 * share - 4
+                for each, share in zip(found, wanted, strict=True)
+            )
+            yield f"{name}: P / R at the precisions {wanted}", text, met
+
     def sizes(self) -> Iterator[Row]:
         photos = self.split("corel5k+voc+ucmerced")[0]
         recalls = []
@@ -196,13 +211,13 @@ def report(cases: Cases, parts: tuple[str, ...]) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["sets", "unlike", "sizes", "repeats", "reports"]))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--preset", default="fast")
 @click.option(
     "--held-out", is_flag=True, help="Judge on a quarter of the training images, to choose settings."
 )
 def main(parts: tuple[str, ...], preset: str, held_out: bool) -> None:
-    report(Cases(preset, held_out), parts or ("sets", "unlike", "sizes", "repeats", "reports"))
+    report(Cases(preset, held_out), parts or PARTS)
 
 
 if __name__ == "__main__":

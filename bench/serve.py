@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
@@ -30,6 +30,7 @@ from bench.common import DATA, duration, machine, print_table, seconds_of
 AIA = [sys.executable, "-m", "aia"]
 COREL = DATA / "corel5k"
 ROUNDS = 3
+CAMERA = [path.read_bytes() for path in sorted(DATA.glob("formats/large/*_4*.jpg"))]
 
 # Its arguments are files that each hold a whole request.
 SCRIPT = """
@@ -93,9 +94,12 @@ class Server(NamedTuple):
         return Load(*json.loads(output.splitlines()[-1]))
 
 
+def serving(model: Path) -> AbstractContextManager[Server]:
+    return started([*AIA, "serve", model, "--port", "0"])
+
+
 @contextmanager
-def serving(model: Path, *options: str) -> Iterator[Server]:
-    command = [*AIA, "serve", str(model), "--port", "0", *options]
+def started(command: Sequence[str | Path]) -> Iterator[Server]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield Server(process.pid, int(process.stderr.readline().rpartition(":")[2]))
@@ -125,7 +129,7 @@ def call_times(path: Path, photos: Sequence[bytes], seconds: float) -> list[floa
 
 def check(server: Server, path: Path, photos: Sequence[bytes]) -> None:
     model = aia.load(path)
-    for photo in photos:
+    for photo in photos[:20]:
         served = json.loads(server.ask("/annotate", photo))["keywords"]
         assert [entry["keyword"] for entry in served] == [word for word, _ in model.annotate(photo)]
 
@@ -142,10 +146,9 @@ def start(model: Path, photos: Sequence[bytes]) -> None:
 
 
 def latency(model: Path, photos: Sequence[bytes]) -> None:
-    large = encoded(Image.open(io.BytesIO(photos[0])).resize((4000, 3000)), "JPEG", quality=98)
     rows = []
     with serving(model) as server:
-        for name, images in {"Corel5K": photos, f"12 MP, {len(large) / 1e6:.1f} MB": [large]}.items():
+        for name, images in {"thumbnails": photos, "camera photos": CAMERA}.items():
             check(server, model, images)
             rounds = []
             for _ in range(ROUNDS):
@@ -158,23 +161,52 @@ def latency(model: Path, photos: Sequence[bytes]) -> None:
 
 
 def throughput(model: Path, photos: Sequence[bytes]) -> None:
-    cores, rounds = usable_cores(), []
+    cores, rows = usable_cores(), []
     with serving(model) as server, multiprocessing.get_context("spawn").Pool(cores) as pool:
-        check(server, model, photos)
-        for _ in range(ROUNDS):
-            own = sum(
-                len(times) / sum(times) for times in pool.starmap(call_times, [(model, photos, 2)] * cores)
-            )
-            load = server.load([post(photo) for photo in photos], 8 * cores, 3)
-            assert not load.refused and not load.broken
-            rounds.append((own, load.rate))
-    own, served = map(statistics.median, zip(*rounds, strict=True))
-    row = [f"{own:.0f}/s", f"{served:.0f}/s", f"{served / own:.0%}"]
-    print_table([f"In {cores} processes", "Served", "Share"], [row])
+        check(server, model, photos[:10])
+        front = psutil.Process(server.pid)
+        for name, images in {"thumbnails": photos, "camera photos": CAMERA}.items():
+            rounds = []
+            for _ in range(ROUNDS):
+                parts = pool.starmap(call_times, [(model, images, 2)] * cores)
+                spent = -sum(front.cpu_times()[:2])
+                load = server.load([post(image) for image in images], 8 * cores, 3)
+                spent += sum(front.cpu_times()[:2])
+                assert not load.refused and not load.broken
+                rounds.append(
+                    (sum(len(times) / sum(times) for times in parts), load.rate, spent / load.requests)
+                )
+            own, served, each = map(statistics.median, zip(*rounds, strict=True))
+            rows.append([name, f"{own:.0f}/s", f"{served:.0f}/s", f"{served / own:.0%}", duration(each)])
+    print_table(
+        ["Saturated", f"In {cores} processes", "Served", "Share", "First process, each request"], rows
+    )
+
+
+def mounted(model: Path, photos: Sequence[bytes]) -> None:
+    """`create_app` under uvicorn, with one thread and with two."""
+    code = """if True:
+        import socket, sys, uvicorn, aia.server
+        listener, app = socket.create_server(("127.0.0.1", 0)), aia.server.create_app(sys.argv[1],
+        workers=int(sys.argv[2])) print(":", listener.getsockname()[1], file=sys.stderr)
+        uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+    """
+    rows = []
+    with (
+        started([sys.executable, "-c", code, model, "1"]) as one,
+        started([sys.executable, "-c", code, model, "2"]) as two,
+    ):
+        check(two, model, photos[:10])
+        for name, images in {"thumbnails": photos, "camera photos": CAMERA}.items():
+            requests = [post(image) for image in images]
+            rounds = [[server.load(requests, 16, 2).rate for server in (one, two)] for _ in range(ROUNDS)]
+            rates = list(map(statistics.median, zip(*rounds, strict=True)))
+            rows.append([name, *(f"{rate:.0f}/s" for rate in rates), f"{rates[1] / rates[0]:.2f}×"])
+    print_table(["create_app", "One thread", "Two", "Ratio"], rows)
 
 
 def overload(model: Path, photos: Sequence[bytes]) -> None:
-    requests, connections = [post(photo) for photo in photos], 1280
+    requests, connections = [post(photo) for photo in photos], 4000
     with serving(model) as server, ThreadPoolExecutor(1) as pool:
         capacity = server.load(requests, 8 * usable_cores(), 2).rate
         # wrk has no set rate: rests make up for it. The queue holds some connections, and replies take time.
@@ -212,7 +244,7 @@ def memory(model: Path, photos: Sequence[bytes]) -> None:
     print(f"\nStatuses of /annotate: {statuses}")
 
 
-PARTS = {part.__name__: part for part in (start, latency, throughput, overload, memory)}
+PARTS = {part.__name__: part for part in (start, latency, throughput, mounted, overload, memory)}
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Joins the stages: images, features, method, confidence, keywords."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -24,7 +25,7 @@ from aia.errors import ImageError, InputError
 from aia.features.extractor import Extractor, extract_all, image_batches
 from aia.images.picture import REGIONS, read_picture
 from aia.images.reading import ImageSource, is_one_image
-from aia.io.model_file import read_model, write_model
+from aia.io.model_file import Origin, read_model, write_model
 from aia.training.scorer import Scorer
 
 
@@ -92,7 +93,7 @@ class Annotator:
         self.reads_images = True  # false for a model trained on the user's own features
         self.shapes: dict[str, list[int]] = {}  # of one image's features
         self.names = np.zeros(0, np.uint8)  # of the training images, as bytes with zeros between
-        self.fingerprint: str | None = None  # of the file that holds exactly this model
+        self.origin: Origin | None = None  # once it is in a file
 
     def fit(
         self,
@@ -216,20 +217,65 @@ class Annotator:
         return self.extractor.embedding(self.features(listed))
 
     def annotate(
-        self, image: ImageSource, top: int | None = None, min_confidence: float | None = None
+        self,
+        image: ImageSource,
+        top: int | None = None,
+        min_confidence: float | None = None,
+        precision: float | None = None,
     ) -> list[Keyword]:
         """The keywords of one image, best first.
 
         With no options, those with a confidence of at least 0.35, which may be none. `top` alone gives
         exactly that many (or the whole vocabulary); with `min_confidence`, both limits hold.
+        `precision` gives each keyword its own cut-off; see `cut_offs`.
         """
-        return self.keywords(self.scorer(self._describe(image))[0], top, min_confidence)
+        return self.keywords(self.scorer(self._describe(image))[0], top, min_confidence, precision)
 
     def keywords(
-        self, scores: Array, top: int | None = None, min_confidence: float | None = None
+        self,
+        scores: Array,
+        top: int | None = None,
+        min_confidence: float | None = None,
+        precision: float | None = None,
     ) -> list[Keyword]:
         """Pick keywords from one row of `scores`, as `annotate` does."""
-        return best_keywords(scores, self.vocabulary, top, cut_off(top, min_confidence))
+        least = cut_off(top, min_confidence, precision)
+        return best_keywords(
+            scores,
+            self.vocabulary,
+            top,
+            least if precision is None else np.maximum(self.cut_offs(precision), least),
+        )
+
+    def cut_offs(self, precision: float) -> Array:
+        """For each keyword, the least confidence at which it was that often right on left-out images.
+
+        It is above 1 for a keyword that cannot reach the share, or that has no examples to show it.
+        """
+        self._require_fitted()
+        return self.scorer.cut_offs(precision).copy()
+
+    def info(self) -> dict[str, Any]:
+        """What `aia info` gives, as plain values. It names no training image."""
+        self._require_fitted()
+        extractor, origin = self.extractor if self.reads_images else None, self.origin
+        return {
+            "preset": self.preset,
+            "method": self.method,
+            "fingerprint": self.fingerprint,
+            "format_version": origin and origin.format,
+            "aia_version": origin and origin.aia_version,
+            "date": origin and origin.date,
+            "weights": extractor.backbone.needs() if extractor and extractor.backbone else None,
+            "embedding_space": extractor and extractor.embedding_space(self.fingerprint),
+            "vocabulary": list(self.vocabulary),
+            "quality": copy.deepcopy(self.quality),
+        }
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Of the file that holds exactly this model."""
+        return self.origin and self.origin.fingerprint
 
     def training_names(self) -> list[str]:
         """Each training image's path as it was given to `fit`, or else its position there."""
@@ -255,13 +301,11 @@ class Annotator:
         state = {key: getattr(self, name) for key, name in _SAVED.items()}
         state["extractor"] = self.extractor.state() if self.reads_images else None
         state["scorer"] = self.scorer.state()
-        self.fingerprint = write_model(path, state)
+        self.origin = write_model(path, state)
 
     def _describe(self, image: ImageSource) -> Features:
         self._require_images()
-        return self.extractor.stack(
-            self.extractor.describe([read_picture(image, self.extractor.image_side)]), 1
-        )
+        return self.extractor.features_of(read_picture(image, self.extractor.image_side))
 
     def _require_fitted(self) -> None:
         if not self.vocabulary:
@@ -315,7 +359,7 @@ def load(
         warnings.warn(f"{path}: {model.quality['warning']}", stacklevel=2)
     if model.reads_images and model.extractor.backbone and not lazy:
         model.extractor.backbone.open()
-    model.workers, model.fingerprint = workers, origin.fingerprint
+    model.workers, model.origin = workers, origin
     return model
 
 

@@ -221,7 +221,8 @@ def pairwise(x, y=None, metric="chi2", *, eps=1e-10, out=None):
     ------
     ValueError
         If the shapes do not match or a value is not finite; except for "l1", "l2", "cosine" and "dot" also
-        if one is negative or above 1e18; for "kl" also if a row neither sums to 1, within 1%, nor is all zero.
+        if one is negative or above 1e18;
+        for "kl" also if a row neither sums to 1, within 1%, nor is all zero.
 
     Notes
     -----

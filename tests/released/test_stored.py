@@ -31,6 +31,12 @@ def test_a_model_that_was_calibrated_on_its_landmarks_warns(stored, recwarn):
         aia.load(stored / "models/own-landmarks.aia")
 
 
+def test_info_and_precision_of_a_stored_model(stored, run):
+    assert "by aia 0.1.0, in format 1" in run("info", stored / "models/accurate.aia").stdout
+    with pytest.raises(aia.InputError, match="train the model again"):
+        aia.load(stored / "models/fast.aia").annotate(stored / "photos/0.png", precision=0.9)
+
+
 def test_rare_words_are_no_longer_raised(stored, expected):
     now = aia.load(stored / "models/own-ridge.aia").scores(unseen(stored, "own-ridge"))
     before = np.array(expected["models"]["own-ridge"]["scores"])

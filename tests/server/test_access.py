@@ -50,6 +50,8 @@ def test_token_guards_all_that_tells_of_the_model(start, photo, tmp_path):
     for given, status in {b"": 401, b"Bearer other": 401, b"Bearer \xff": 401, b"bearer s3cret": 200}.items():
         headers = {"authorization": given, "host": "photos.example"}
         assert server.post("/annotate", content=photo, headers=headers).status_code == status
+        assert server.post("/embed", content=photo, headers=headers).status_code == status
+        assert server.get("/model", headers=headers).status_code == status
         assert server.get("/vocabulary", headers=headers).status_code == status
         assert server.get("/metrics", headers=headers).status_code == status
     assert server.get("/vocabulary?token=s3cret").headers["www-authenticate"] == "Bearer"

@@ -20,7 +20,15 @@ from aia.server import Limits, create_app
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"top": 3}, {"top": 10**30}, {"min_confidence": 0.05}, {"top": 2, "min_confidence": 0.9}]
+    "options",
+    [
+        {},
+        {"precision": 0.9},
+        {"top": 3},
+        {"top": 10**30},
+        {"min_confidence": 0.05},
+        {"top": 2, "min_confidence": 0.9},
+    ],
 )
 def test_body_gives_the_keywords_of_the_library(server, model, photo, expected, options):
     response = server.post("/annotate", content=photo, params=options)
@@ -132,6 +140,21 @@ def test_other_routes(server, model):
     assert "not found" in missing.json()["error"]
 
 
+def test_model_and_embed(server, strict, model, photo):
+    about = server.get("/model").json()
+    assert (about, about["embedding_space"]) == (model.info(), model.fingerprint)
+    np.testing.assert_allclose(
+        server.post("/embed", content=photo).json()["embedding"], model.embed([photo])[0], atol=1e-7
+    )
+    assert [list(each) for each in server.post("/embed", files=[("f", photo), ("f", b"x")]).json()] == [
+        ["image", "embedding"],
+        ["image", "error"],
+    ]
+    assert server.post("/embed?top=1", content=photo).status_code == 400
+    assert strict.post("/embed", content=bytes(200_001)).status_code == 413
+    assert f'aia_model_info{{fingerprint="{model.fingerprint}"' in server.get("/metrics").text
+
+
 def test_metrics_count_for_all_workers(start, photo):
     server = start("--workers", 2)
     server.post("/annotate", files=[("f", ("a", photo))] * 5 + [("f", ("b", b"x"))])
@@ -159,6 +182,8 @@ def test_openapi_is_valid_and_describes_the_replies(server, photo):
         server.post("/annotate", files=[("f", ("a", photo)), ("f", ("b", b"x"))]),
         server.post("/annotate", files={"f": ("b", b"x")}),
         server.post("/annotate"),
+        server.post("/embed", content=photo),
+        server.get("/model"),
         server.get("/health"),
         server.get("/vocabulary"),
     ):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -5,9 +6,11 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import psutil
 import pytest
+from PIL import Image
 
 import aia
 
@@ -25,12 +28,13 @@ def live(model_file, tmp_path):
     return shutil.copyfile(model_file, tmp_path / "live.aia")
 
 
-def test_workers_map_the_model_and_start_no_threads(start, model_file, photo):
+def test_workers_share_the_model_and_start_no_threads(start, model_file, photo):
     server = start("--workers", 3, environment={"OPENBLAS_NUM_THREADS": "4"})
     server.post("/annotate", files=[("f", ("a", photo))] * 6)
     assert [worker.num_threads() for worker in server.workers] == [1] * 3
     for worker in server.workers:
-        assert str(model_file) in {mapping.path for mapping in worker.memory_maps()}
+        memory = worker.memory_full_info()
+        assert memory.uss < memory.rss / 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -65,7 +69,7 @@ def test_dead_worker_is_replaced(start, photo):
     server = start("--workers", 1)
     (worker,) = server.workers
     worker.kill()
-    server.wait_for(lambda: worker.status() == psutil.STATUS_ZOMBIE)
+    server.wait_for(lambda: not worker.is_running())
     assert server.post("/annotate", content=photo).status_code == 200
     (worker,) = server.workers
     assert len(worker.net_connections("all")) == 1  # it holds no client's socket open
@@ -73,7 +77,7 @@ def test_dead_worker_is_replaced(start, photo):
     lost, next_in_line = server.begin(len(photo), photo), server.begin(len(photo), photo)
     server.wait_for_metric("aia_queue_requests 2.0")
     worker.kill()
-    assert sorted(server.answer(connection)[0] for connection in (lost, next_in_line)) == [200, 503]
+    assert sorted(server.answer(connection)[0] for connection in (lost, next_in_line)) == [200, 422]
 
 
 def test_swap_drops_no_request(start, live, other_file, model, photo, expected):
@@ -101,8 +105,6 @@ def test_swap_drops_no_request(start, live, other_file, model, photo, expected):
     assert all(response.json()["keywords"] == right[response.headers["aia-model"]] for response in responses)
     assert server.get("/vocabulary").json()["vocabulary"] == other.vocabulary
     assert len(server.workers) == 2
-    front = psutil.Process(server.process.pid)
-    server.wait_for(lambda: not any(f"{live} (deleted)" in m.path for m in front.memory_maps()))
 
 
 def test_bad_new_model_leaves_the_old_one(start, live, photo, expected):
@@ -116,14 +118,48 @@ def test_bad_new_model_leaves_the_old_one(start, live, photo, expected):
     assert "not an aia model" in server.stop()
 
 
-def test_model_written_over_in_place_gives_no_wrong_answer(start, live, other_file, photo, expected):
-    server, content = start(model=live), other_file.read_bytes()
+def test_the_model_file_may_be_written_over(start, live, other_file, photo, expected):
+    server, content = start("--workers", 1, model=live), other_file.read_bytes()
     live.write_bytes(content[: len(content) // 2])
-    assert server.post("/annotate", content=photo).status_code == server.get("/health").status_code == 503
-    live.write_bytes(content)
-    assert server.post("/annotate?top=2", content=photo).json()["keywords"] == expected(
-        photo, aia.load(other_file), top=2
-    )
+    for worker in server.workers:
+        worker.kill()
+        server.wait_for(lambda: not worker.is_running())  # noqa: B023
+    assert server.post("/annotate", content=photo).json()["keywords"] == expected(photo)
+
+
+def test_memory_is_given_back_after_large_uploads(start, photo, encode):
+    server, large = start("--workers", 1), encode(Image.new("RGB", (2600, 2600)), "BMP")
+    server.post("/annotate", content=photo)
+    processes = psutil.Process(server.process.pid), *server.workers
+    before = sum(each.memory_info().rss for each in processes)
+    with ThreadPoolExecutor(6) as pool:
+        ways = [{"content": large}, {"files": {"f": large}}] * 3
+        assert {r.status_code for r in pool.map(lambda way: server.post("/annotate", **way), ways)} == {200}
+    server.wait_for(lambda: sum(each.memory_info().rss for each in processes) < before + 10_000_000)
+
+
+def test_access_log(start, photo, tmp_path):
+    server = start("--access-log", tmp_path / "log")
+    own = server.post("/annotate?top=1", content=photo).headers["x-request-id"]
+    (tmp_path / "log").rename(tmp_path / "old")
+    server.get('/a%0A"b', headers={"x-request-id": "from-a-proxy"})
+    server.answer(server.send(b"no HTTP"))
+    lines = [
+        json.loads(line) for name in ("old", "log") for line in (tmp_path / name).read_text().splitlines()
+    ]
+    assert [(line["status"], line["path"]) for line in lines] == [
+        (200, "/annotate"),
+        (404, '/a\n"b'),
+        (400, None),
+    ]
+    assert [line["request_id"] for line in lines[:2]] == [own, "from-a-proxy"]
+    assert lines[0]["duration_ms"] > 0 and datetime.fromisoformat(lines[0]["time"]).tzinfo
+
+
+def test_a_full_disk_costs_only_the_log(start, photo):
+    server = start("--access-log", "/dev/full")
+    assert [server.post("/annotate", content=photo).status_code for _ in range(3)] == [200] * 3
+    assert server.stop().count("lines are lost") == 1
 
 
 def test_failures_to_start_are_explained(server, model_file, tmp_path):
@@ -139,7 +175,7 @@ def test_failures_to_start_are_explained(server, model_file, tmp_path):
 
 
 def test_missing_extra(run, model_file, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.setitem(sys.modules, "uvloop", None)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     result = run("serve", model_file)
     assert result.exit_code == 2 and "pip install '.[server]'" in result.stderr

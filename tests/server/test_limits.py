@@ -1,4 +1,6 @@
 import asyncio
+import os
+import re
 import select
 import socket
 import time
@@ -9,7 +11,7 @@ import pytest
 from PIL import Image
 
 from aia.server import Limits, create_app
-from aia.server.labelling import Options
+from aia.server.options import Options
 from aia.server.processes import Processes
 
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -61,11 +63,10 @@ def test_files(strict, photo):
         (HEALTH[:-2] + b"X: " + b"x" * 70_000 + b"\r\n\r\n", 431),
         (b"GET /" + b"x" * 2_000_000, 431),
         (CHUNKED + b"1\r\nx\r\n0\r\n" + b"Trailer: x\r\n" * 100_000, 431),
-        (HEALTH * 100, 429),
         (HEALTH[:-2], 408),
         (CHUNKED + b"5\r\nab", 408),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_bad_or_stalled_request(strict, data, status):
     connection = strict.send(data)
@@ -108,6 +109,28 @@ def test_pipelined_requests_and_clients_that_leave(server, photo):
     connection = server.send(request * 3 + HEALTH[:-2] + b"Connection: close\r\n\r\n")
     assert connection.makefile("rb").read().count(b"HTTP/1.1 200 OK") == 4
     server.wait_for_metric("aia_upload_bytes 0.0")
+
+
+def test_too_many_pipelined_requests(server):
+    statuses = re.findall(rb"HTTP/1.1 (\d+)", server.send(HEALTH * 100).makefile("rb").read())
+    assert statuses == [b"200"] * 64 + [b"429"]
+
+
+def test_replies_keep_the_order_of_their_requests(server, photo):
+    request = b"POST /annotate HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(photo), photo)
+    requests = request, b"HEAD /health HTTP/1.1\r\n\r\n", request.replace(b"annotate", b"no"), request, b"\0"
+    replies = server.send(b"".join(requests)).makefile("rb").read()
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200", b"200", b"404", b"200", b"400"]
+    assert b'"status"' not in replies
+
+
+def test_a_request_may_arrive_byte_by_byte(server):
+    connection = server.send(b"")
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in CHUNKED + b"1\r\nx\r\n0\r\n\r\n" + HEALTH.replace(b"1.1", b"1.0"):
+        connection.sendall(bytes([byte]))
+        time.sleep(0.001)
+    assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"422", b"200"]
 
 
 def test_offer_of_http2_is_ignored(server, photo, expected):
@@ -164,18 +187,37 @@ def test_bodies_share_a_budget(model):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_image_that_hangs_its_worker(model, photo, monkeypatch):
-    from aia.server import processes
+def test_an_image_that_hangs_or_ends_its_worker_costs_no_other(model, photo, monkeypatch):
+    from aia.server import processes, worker
 
-    label = processes.label
-    monkeypatch.setattr(processes, "label", lambda *a: time.sleep(60) if a[1] == b"hang" else label(*a))
-    pool = Processes(model, 1, Limits(image_seconds=2, wait_seconds=0.1))
+    label, faults = worker.label, {b"hang": lambda: time.sleep(60), b"crash": lambda: os._exit(1)}
+    monkeypatch.setattr(worker, "label", lambda *a: faults[a[1]]() if a[1] in faults else label(*a))
+    monkeypatch.setattr(processes, "BATCH_SECONDS", 9)
+
+    async def statuses(images, **limits):
+        pool, found = Processes(model, 1, Limits(image_seconds=1, **limits)), {}
+        for place, image in enumerate(images):
+            pool.submit([image], Options(), lambda outcome, place=place: found.update({place: outcome[0]}))
+        while len(found) < len(images):
+            await asyncio.sleep(0.02)
+            pool.sweep(time.monotonic())
+        pool.end()
+        await asyncio.sleep(0.02)
+        return [found[place] for place in range(len(images))]
+
+    assert asyncio.run(statuses([photo, b"crash", photo, b"hang", photo])) == [200, 422, 200, 422, 200]
+    monkeypatch.setattr(processes, "BATCH_SECONDS", 0)
+    assert asyncio.run(statuses([b"hang", photo], wait_seconds=0.5)) == [422, 503]
+
+
+def test_a_thread_is_not_waited_for_too_long(model, photo, monkeypatch):
+    app = create_app(model, workers=1, limits=Limits(wait_seconds=0.05))
+    monkeypatch.setattr("aia.server.pool.label", lambda *_: time.sleep(0.5) or (200, b'{"keywords": []}'))
 
     async def scenario():
-        try:
-            both = await asyncio.gather(pool.label(b"hang", Options()), pool.label(photo, Options()))
-            return [*both, await pool.label(photo, Options())]
-        finally:
-            pool.end()
+        async with httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(app), base_url="http://localhost"
+        ) as client:
+            return await asyncio.gather(*(client.post("/annotate", content=photo) for _ in range(2)))
 
-    assert [outcome.status for outcome in asyncio.run(scenario())] == [422, 503, 200]
+    assert sorted(response.status_code for response in asyncio.run(scenario())) == [200, 503]

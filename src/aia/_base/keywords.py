@@ -14,17 +14,19 @@ class Keyword(NamedTuple):
     confidence: float
 
 
-def cut_off(top: int | None, min_confidence: float | None) -> float:
-    """The least confidence that is given. `top` alone asks for that many, however unlikely."""
+def cut_off(top: int | None, min_confidence: float | None, precision: float | None = None) -> float:
+    """The least confidence that is given. `top` or `precision` takes the place of the default."""
     if top is not None:
         check_range("top", top, 1, whole=True)
     if min_confidence is None:
-        return DEFAULT_CONFIDENCE if top is None else 0
+        return DEFAULT_CONFIDENCE if top is None and precision is None else 0
     check_range("min_confidence", min_confidence, 0, 1)
     return min_confidence
 
 
-def best_keywords(scores: Array, vocabulary: Sequence[str], top: int | None, least: float) -> list[Keyword]:
+def best_keywords(
+    scores: Array, vocabulary: Sequence[str], top: int | None, least: float | Array
+) -> list[Keyword]:
     (columns,) = (scores >= least).nonzero()
     best = columns[(-scores[columns]).argsort(kind="stable")[:top]]
     return [

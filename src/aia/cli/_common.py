@@ -18,6 +18,12 @@ jobs_option = click.option(
     type=click.IntRange(1),
     help="Threads to use.  [default: the cores that the process may use]",
 )
+min_confidence_option = click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), help="Give keywords at or above this confidence."
+)
+precision_option = click.option(
+    "--precision", type=click.FloatRange(0, 1), help="Give only keywords of which this share is right."
+)
 
 
 def printable(text: object) -> str:

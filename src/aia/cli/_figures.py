@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.cli._common import printable, say
 from aia.errors import InputError
 
@@ -56,8 +57,16 @@ def print_figures(figures: Mapping[str, Any]) -> None:
     ]
     if "queries" in figures:
         lines[-1] += "  ({queries} queries of {query_words} words)".format(**figures)
-    default = (
-        "Default output         P {default_precision:.1f}  R {default_recall:.1f}  "
+    wanted, least = figures.get("wanted_precision"), figures.get("min_confidence", DEFAULT_CONFIDENCE)
+    title = (
+        f"At precision {wanted:g}"
+        if wanted is not None
+        else "Default output"
+        if least == DEFAULT_CONFIDENCE
+        else f"At confidence {least:g}"
+    )
+    default = title.ljust(23) + (
+        "P {default_precision:.1f}  R {default_recall:.1f}  "
         "({default_keywords_per_image:.1f} keywords per image)"
     )
     heading = "{images} images, {words} keywords"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
@@ -45,27 +45,22 @@ class Library(NamedTuple):
 
 
 @contextmanager
-def library(
-    model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool, by_likeness: bool = False
-) -> Iterator[Library]:
-    """With `by_likeness`, each row of scores ends in the photo's pretrained embedding, if there is one."""
+def streaming(
+    model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool
+) -> Iterator[tuple["Annotator", Callable[..., Iterator["Array | ImageError"]]]]:
+    """The model, and its `stream` on whichever workers suit the photos."""
     from aia.annotator import load
-    from aia.library.score_cache import ScoreCache
-    from aia.library.scoring import score_folders
 
     # LibRaw's own threads would exceed --jobs, and once it has started them a forked worker hangs.
     os.environ["OMP_NUM_THREADS"] = "1"
     model = load(model_file, jobs=jobs, cache=not no_cache, lazy=True)
     if not model.reads_images:
         raise InputError(f"{model_file}: the model was trained on features, not images")
-    backbone = model.extractor.backbone
-    with_embedding = by_likeness and backbone is not None
-    key = f"{model.fingerprint}{'-embedded' if with_embedding else ''}"
 
-    def stream(paths: Iterable[str]) -> Iterator["Array | ImageError"]:
+    def stream(paths: Iterable[str], with_embedding: bool) -> Iterator["Array | ImageError"]:
         """A few photos come as a list, and are not worth starting processes for. Nor is a backbone's work."""
         alone = model.workers.count == 1 or sys.platform != "linux"
-        if executor or isinstance(paths, list) or alone or backbone:
+        if executor or isinstance(paths, list) or alone or model.extractor.backbone:
             yield from model.stream(paths, executor=executor, with_embedding=with_embedding)
             return
         from concurrent.futures import BrokenExecutor
@@ -74,15 +69,26 @@ def library(
 
         try:
             with Forks(model.workers.count) as forks:
-                yield from model.stream(paths, executor=forks)
+                yield from model.stream(paths, executor=forks, with_embedding=with_embedding)
         except BrokenExecutor:
             raise InputError("a worker process was killed, perhaps for memory; run again to go on") from None
 
-    with (
-        cluster(scheduler) as executor,
-        closing(ScoreCache(None if no_cache else key, say)) as cache,
-    ):
-        yield Library(model, cache, partial(score_folders, stream=stream, cache=cache))
+    with cluster(scheduler) as executor:
+        yield model, stream
+
+
+@contextmanager
+def library(by_likeness: bool = False, **source: Any) -> Iterator[Library]:
+    """With `by_likeness`, each row of scores ends in the photo's pretrained embedding, if there is one."""
+    from aia.library.score_cache import ScoreCache
+    from aia.library.scoring import score_folders
+
+    with streaming(**source) as (model, stream):
+        embedded = by_likeness and model.extractor.backbone is not None
+        key = None if source["no_cache"] else f"{model.fingerprint}{'-embedded' * embedded}"
+        with closing(ScoreCache(key, say)) as cache:
+            rows = partial(stream, with_embedding=embedded)
+            yield Library(model, cache, partial(score_folders, stream=rows, cache=cache))
 
 
 def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:

@@ -19,6 +19,7 @@ KINDS = {
 
 def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Iterator[str]:
     """`preset` is that of the features, if they are aia's."""
+    quality = {**dict.fromkeys(KINDS, ()), "copies": 0, "partly_tagged_left_out": 0, **quality}  # for 0.1.0
     if quality["copies"]:
         yield f"{quality['copies']} exact copies counted once."
     if left_out := quality["partly_tagged_left_out"]:

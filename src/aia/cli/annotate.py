@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from aia.cli._cluster import scheduler_option
-from aia.cli._common import PATH, Failures, jobs_option, say
+from aia.cli._common import PATH, Failures, jobs_option, min_confidence_option, precision_option, say
 from aia.cli._library import html_option, library, no_cache_option, tracked
 from aia.cli._output import Output, format_option
 from aia.cli._sidecars import Tally, dry_run_option, swept
@@ -19,9 +19,8 @@ from aia.errors import ImageError, InputError
     "paths", metavar="IMAGE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(readable=False)
 )
 @click.option("--top", type=click.IntRange(1), help="Give exactly this many keywords.")
-@click.option(
-    "--min-confidence", type=click.FloatRange(0, 1), help="Give keywords at or above this confidence."
-)
+@min_confidence_option
+@precision_option
 @click.option("--only", metavar="WORD", multiple=True, help="Give only this keyword. May be repeated.")
 @click.option("--exclude", metavar="WORD", multiple=True, help="Never give this keyword. May be repeated.")
 @format_option
@@ -42,6 +41,7 @@ def annotate(
     paths: tuple[str, ...],
     top: int | None,
     min_confidence: float | None,
+    precision: float | None,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
     style: str,
@@ -74,7 +74,11 @@ def annotate(
         Tally(output.remark if dry_run else None, failures) as tally,
     ):
         columns = chosen_columns(model.vocabulary, only, exclude)
-        vocabulary, least = [model.vocabulary[column] for column in columns], cut_off(top, min_confidence)
+        vocabulary, least = (
+            [model.vocabulary[column] for column in columns],
+            cut_off(top, min_confidence, precision),
+        )
+        own_least = None if precision is None else model.cut_offs(precision)[columns]
         scope, walk = set(map(fold, vocabulary)), Walk(paths, failures, list_with_state)
         done = tagged = 0
         page_images, page_scores = [], []
@@ -89,6 +93,8 @@ def annotate(
                 failures(scores)
                 continue
             scores = scores[columns]
+            if own_least is not None:
+                scores[scores < own_least] = -1  # below every cut-off, on the page too
             keywords, passed_over = best_keywords(scores, vocabulary, top, least), False
             tally.wait_for(path)
             try:
@@ -130,7 +136,7 @@ def annotate(
                 vocabulary=vocabulary,
                 scores=page_scores,
                 top=top,
-                min_confidence=min_confidence,
+                min_confidence=least,
                 workers=model.workers,
             )
             say(f"Wrote {html}" + (f", with the first {MAX_PHOTOS} photos." if done > MAX_PHOTOS else "."))

@@ -43,6 +43,9 @@ def _token(file: Path | None, waived: bool) -> str | None:
     multiple=True,
     help="Without a token, also answer to this name, and take posts from its pages. May be repeated.",
 )
+@click.option(
+    "--access-log", type=PATH, metavar="FILE", help="Add a line of JSON for each reply; - is standard output."
+)
 @click.option("--max-bytes", "body_bytes", type=_COUNT, help="The largest body.  [default: 64 MiB]")
 @click.option("--max-pixels", "pixels", type=_COUNT, help="The largest image.  [default: 80 million]")
 @click.option("--max-files", "files", type=_COUNT, help="Files in one request.  [default: 100]")
@@ -61,6 +64,7 @@ def serve(
     token_file: Path | None,
     no_token: bool,
     allow_hosts: tuple[str, ...],
+    access_log: Path | None,
     **limits: int | None,
 ) -> None:
     """Annotate images over HTTP.
@@ -72,11 +76,12 @@ def serve(
         raise InputError("aia serve needs Linux or macOS; elsewhere, run aia.server.create_app under uvicorn")
     token = _token(token_file, no_token)
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))  # BLAS starts its threads as it is imported
-    for module in ("uvicorn", "uvloop", "httptools"):
+    for module in ("uvloop", "httptools"):
         require(module, "server")
 
     from aia._base.workers import usable_cores
     from aia.server.access import Access
+    from aia.server.access_log import AccessLog
     from aia.server.limits import Limits
     from aia.server.standalone import Standalone, listen
 
@@ -84,6 +89,6 @@ def serve(
     chosen = Limits(**{name: value for name, value in limits.items() if value is not None})
     with listen(host, port, loopback_only=token is None and not no_token) as listener:
         service = Standalone(
-            model_file, workers or usable_cores(), chosen, access, lambda message: say(f"aia: {message}")
+            model_file, workers or usable_cores(), chosen, lambda message: say(f"aia: {message}")
         )
-        service.run(listener)
+        service.run(listener, access, AccessLog(access_log) if access_log else None)

@@ -135,7 +135,7 @@ def keyword_figures(scores: Array, present: Array, vocabulary: Sequence[str]) ->
 
 
 def output_figures(
-    scores: Array, present: Array, min_confidence: float = DEFAULT_CONFIDENCE
+    scores: Array, present: Array, min_confidence: float | Array = DEFAULT_CONFIDENCE
 ) -> dict[str, float]:
     """Of the keywords at or above a confidence: the share that is right, and the share of true ones found."""
     given = scores >= min_confidence

@@ -83,7 +83,8 @@ class AccurateFeatures(Extractor):
         """Without the fast features, a photo that the cache knows is not even opened."""
         errors: list[ImageError | None] = []
         vectors, pictures = [], []
-        with VectorCache(self.backbone.key if self.cached else None) as cache:
+        has_files = any(isinstance(image, str | os.PathLike) for image in images)
+        with VectorCache(self.backbone.key if self.cached and has_files else None) as cache:
             for image in images:
                 vector = cache.get(key := cache.key_of(image))
                 found = picture_of(image, self.image_side) if vector is None or self.fast else None
@@ -110,6 +111,9 @@ class AccurateFeatures(Extractor):
         own, windows, traits = np.split(vector, [-count * width - TRAIT_COUNT, -TRAIT_COUNT])
         views = np.concatenate([own[:width], windows]).reshape(-1, width)
         return {self.name: own.astype(np.float32), VIEWS: views, TRAITS: traits.astype(np.float32)}
+
+    def embedding_space(self, fingerprint: str | None) -> str | None:
+        return self.backbone.key
 
     def embedding(self, features: Features) -> Array:
         rows = features.arrays[self.name]

@@ -52,6 +52,9 @@ class Extractor(Saved, ABC):
         """What `stack` takes: for each picture the result of `extract`, and its traits."""
         return [self.extract(picture) | {TRAITS: picture.traits} for picture in pictures]
 
+    def features_of(self, picture: Picture) -> Features:
+        return self.stack(self.describe([picture]), 1)
+
     def describe_images(self, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
         errors: list[ImageError | None] = []
 
@@ -64,6 +67,10 @@ class Extractor(Saved, ABC):
 
         described = iter(self.describe(readable()))
         return [error or next(described) for error in errors]
+
+    def embedding_space(self, fingerprint: str | None) -> str | None:
+        """The same for models whose embeddings can be compared; None if there are none, or it has no name."""
+        return None
 
     def embedding(self, features: Features) -> Array:
         """(images, values): unit vectors, whose products say how alike two pictures are."""

@@ -158,6 +158,9 @@ class FastFeatures(RegionExtractor):
     def length(self) -> int:
         return self.final.axes_.shape[0] + len(self.trait_scales_)
 
+    def embedding_space(self, fingerprint: str | None) -> str | None:
+        return fingerprint
+
     def embedding(self, features: Features) -> Array:
         return unit(features.arrays["fast"])
 

@@ -1,9 +1,7 @@
 """Decodes images into upright 8-bit sRGB."""
 
-import ctypes
 import io
 import os
-import sys
 import threading
 from typing import IO, Any, TypeAlias
 
@@ -11,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from aia._base.arrays import Array
+from aia._base.memory import give_back_memory
 from aia.errors import ImageError, InputError
 from aia.images.finishing import resized, shrunk, to_rgb
 from aia.images.formats import MAX_PIXELS, check_size, open_image
@@ -87,13 +86,7 @@ def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
             try:
                 return _decode(file, side, max_pixels)
             finally:
-                _give_back_memory()
-
-
-def _give_back_memory() -> None:
-    """glibc would keep what this thread has freed, and take as much again for the next thread's image."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+                give_back_memory()
 
 
 def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:

@@ -97,8 +97,7 @@ def _checksum(metadata: Mapping[str, str], arrays: Iterable[Array]) -> str:
     return digest.hexdigest()
 
 
-def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
-    """Write the state, and return its fingerprint."""
+def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> Origin:
     arrays: dict[str, Array] = {}
     tree = json.dumps(_encode(state, arrays))
     metadata = {
@@ -116,7 +115,13 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> str:
     spaces = b" " * (-start % LINE)  # the format allows them after the header
     length = (start - 8 + len(spaces)).to_bytes(8, "little")
     write_atomically(path, length, content[8:start], spaces, content[start:])
-    return metadata["fingerprint"]
+    return _origin(metadata)
+
+
+def _origin(metadata: Mapping[str, str]) -> Origin:
+    return Origin(
+        metadata["fingerprint"], int(metadata["version"]), metadata.get("aia_version"), metadata.get("date")
+    )
 
 
 @contextmanager
@@ -127,12 +132,7 @@ def read_model(path: str | os.PathLike[str], mmap: bool = False) -> Iterator[tup
     try:
         with Path(path).open("rb") as file:
             metadata, arrays = _read(path, file, mmap)
-        origin = Origin(
-            metadata["fingerprint"],
-            int(metadata["version"]),
-            metadata.get("aia_version"),
-            metadata.get("date"),
-        )
+        origin = _origin(metadata)
         # Format 1's own checksum is blind to moved blocks, and its fingerprint is not.
         if origin.format == 1 and _fingerprint(metadata["tree"], arrays.values()) != origin.fingerprint:
             raise ValueError("wrong fingerprint")

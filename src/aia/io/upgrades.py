@@ -71,6 +71,7 @@ def _from_format_1(model: State) -> State:
         "meanings": {"recipe": 1, **no_meanings},
         "learned": np.arange(words),
         "taught": False,
+        "cut_offs": {"recipe": 1, "table": None},
     }
     model["words"] = []
     if model["preset"] == "accurate" and model["extractor"] and "backbone" in model["extractor"]:

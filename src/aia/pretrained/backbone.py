@@ -66,6 +66,12 @@ class Backbone(Saved):
             return self.network.graph.key
         return "file-" + xxhash.xxh3_128_hexdigest(repr([self.digest, self.mean, self.deviation]).encode())
 
+    def needs(self) -> dict[str, Any]:
+        """The weights, without saying where they were."""
+        if source := self.network and self.network.graph.source:
+            return {"name": source.name, "revision": source.revision, "sha256": source.digests[WEIGHTS_FILE]}
+        return {"name": Path(self.file or "").name, "revision": None, "sha256": self.digest}
+
     def graph(self) -> File:
         if self.file and self.digest:
             try:

@@ -152,7 +152,9 @@ def _photos(
         return thumbnail(image) | {
             "name": name if names is None else names[number],
             "keywords": [
-                (word, _shown(row[word])) for word in np.argsort(-row, kind="stable")[:count].tolist()
+                (word, _shown(row[word]))
+                for word in np.argsort(-row, kind="stable")[:count].tolist()
+                if row[word] >= 0
             ],
         }
 

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from starlette.requests import Request
-
 from aia.errors import InputError
 from aia.server.limits import Refusal
+from aia.server.messages import Request
 
 
 @lru_cache(64)
@@ -45,27 +44,29 @@ class Access:
     def check(self, request: Request, *, public: bool) -> None:
         if self._token is None:
             self._check_host(request)
-            if request.method == "POST":
+            if request.method == "POST" and not request.headers.keys().isdisjoint(
+                (b"origin", b"sec-fetch-site")
+            ):
                 self._check_origin(request)
         elif not public:
-            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            scheme, _, given = (request.header(b"authorization") or "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token):
                 raise Refusal(401, "the token is missing or wrong; send 'Authorization: Bearer TOKEN'")
 
     def _check_host(self, request: Request) -> None:
         """A site can point its own name at 127.0.0.1, and its pages may then read what is served there."""
-        name = _name(request.headers.get("host", ""))
+        name = _name(request.header(b"host") or "")
         if _FIXED_NAMES.fullmatch(name) or name in self._hosts:
             return
-        if is_loopback((request.scope.get("server") or [""])[0]):
+        if is_loopback(request.address):
             raise Refusal(403, f"the host {name[:100]!r} is not allowed; use --allow-host or a token")
 
     def _check_origin(self, request: Request) -> None:
         """Any page may post to any address, though it cannot read the reply."""
-        origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site")
+        origin, site = request.header(b"origin"), request.header(b"sec-fetch-site")
         if site is not None:
             own = site in ("same-origin", "none")
         else:
-            own = origin is None or origin.partition("://")[2] == request.headers.get("host")
+            own = origin is None or origin.partition("://")[2] == request.header(b"host")
         if not own and _name(origin or "") not in self._hosts:
             raise Refusal(403, "pages of other sites may not post here; use --allow-host or a token")

@@ -2,50 +2,51 @@
 
 import base64
 import io
+import json
 import logging
-from typing import Any, NamedTuple
+from typing import Any
 
 from PIL import Image
 
 from aia._base.keywords import keywords_as_json
 from aia.annotator import Annotator
-from aia.errors import ImageError
+from aia.errors import ImageError, InputError
 from aia.images.picture import read_picture
 from aia.images.reading import ImageTooLarge
+from aia.server.options import Options
+
+Outcome = tuple[int, bytes]  # a status, and a JSON object
 
 
-class Options(NamedTuple):
-    top: int | None = None
-    min_confidence: float | None = None
-    region: bool = False
-
-
-class Outcome(NamedTuple):
-    status: int
-    fields: dict[str, Any]
-
-    @classmethod
-    def failed(cls, status: int, reason: str) -> "Outcome":
-        return cls(status, {"error": reason})
+def failed(status: int, reason: str) -> Outcome:
+    return status, json.dumps({"error": reason}).encode()
 
 
 def label(model: Annotator, image: bytes, options: Options, max_pixels: int) -> Outcome:
     """Never raises: one image must end neither its worker nor the rest of its request."""
     try:
         picture = read_picture(image, model.extractor.image_side, max_pixels)
-        keywords = model.annotate(picture.source, options.top, options.min_confidence)
+        features = model.extractor.features_of(picture)
+        if options.embed:
+            vector = model.extractor.embedding(features)[0]
+            return 200, json.dumps({"embedding": vector.astype(float).round(8).tolist()}).encode()
+        keywords = model.keywords(
+            model.scorer(features)[0], options.top, options.min_confidence, options.precision
+        )
         fields: dict[str, Any] = {"keywords": keywords_as_json(keywords)}
         if options.region:
             mask = _encoded(Image.fromarray(picture.roi()), "PNG")
             fields["region"] = f"data:image/png;base64,{base64.b64encode(mask).decode()}"
-        return Outcome(200, fields)
+        return 200, json.dumps(fields).encode()
     except ImageError as error:
-        return Outcome.failed(413 if isinstance(error, ImageTooLarge) else 422, error.cause)
+        return failed(413 if isinstance(error, ImageTooLarge) else 422, error.cause)
+    except InputError as error:  # this model cannot do what is asked
+        return failed(400, str(error))
     except MemoryError:
-        return Outcome.failed(503, "the server is out of memory")
+        return failed(503, "the server is out of memory")
     except Exception:
         logging.getLogger("aia.server").exception("aia: failed on an image")
-        return Outcome.failed(500, "a fault in aia; the server's log has the details")
+        return failed(500, "a fault in aia; the server's log has the details")
 
 
 def warm_up(model: Annotator) -> None:

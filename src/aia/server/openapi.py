@@ -20,6 +20,7 @@ _OPTIONS = {
         _SHARE,
         f"Give keywords at or above this confidence. The default is {DEFAULT_CONFIDENCE}, or 0 with top.",
     ),
+    "precision": (_SHARE, "Give only keywords of which this share is right, by a cut-off for each."),
     "region": ({"type": "boolean", "default": False}, "Also give the salient region."),
 }
 
@@ -40,21 +41,21 @@ def _response(description: str, schema: Any, kind: str = "application/json") -> 
     return {"description": description, "content": {kind: {"schema": schema}}}
 
 
-def _annotate(limits: Limits) -> dict[str, Any]:
-    each = _array({"oneOf": [_schema("Annotation"), _schema("Failure")]})
+def _for_images(limits: Limits, summary: str, result: str, options: dict[str, Any]) -> dict[str, Any]:
+    each = _array({"oneOf": [_schema(result), _schema("Failure")]})
     failure = {"oneOf": [_schema("Failure"), _array(_schema("Failure"))]}
     failures = {
         "400": "A bad option, an empty body or a broken form.",
         "408": "The client was too slow.",
         "413": f"Over {limits.body_bytes} bytes, {limits.pixels} pixels or {limits.files} files.",
-        "422": "The image cannot be read.",
+        "422": "The image cannot be read, or ended its worker.",
         "503": "The server is busy; try again after Retry-After seconds.",
     }
     return {
-        "summary": "Give the keywords of images, best first.",
+        "summary": summary,
         "parameters": [
             {"name": name, "in": "query", "schema": schema, "description": description}
-            for name, (schema, description) in _OPTIONS.items()
+            for name, (schema, description) in options.items()
         ],
         "requestBody": {
             "required": True,
@@ -66,7 +67,7 @@ def _annotate(limits: Limits) -> dict[str, Any]:
         "responses": {
             "200": _response(
                 "An object for a body. For a form, an array in the files' order; some may have failed.",
-                {"oneOf": [_schema("Annotation"), each]},
+                {"oneOf": [_schema(result), each]},
             ),
             **{status: _response(meaning, failure) for status, meaning in failures.items()},
         },
@@ -80,7 +81,11 @@ def _get(summary: str, schema: Any, kind: str = "application/json") -> dict[str,
 def describe(limits: Limits, root: str, needs_token: bool) -> dict[str, Any]:
     health = _object(status={"const": "ok"}, model={"type": ["string", "null"]})
     operations = {
-        ("annotate", "post"): _annotate(limits),
+        ("annotate", "post"): _for_images(
+            limits, "Give the keywords of images, best first.", "Annotation", _OPTIONS
+        ),
+        ("embed", "post"): _for_images(limits, "Give a vector of length 1 for each image.", "Embedding", {}),
+        ("model", "get"): _get("What aia info gives.", _object(preset=_TEXT, vocabulary=_array(_TEXT))),
         ("health", "get"): _get("The server's state, and its model's fingerprint.", health)
         | {"security": []},
         ("vocabulary", "get"): _get("The model's keywords.", _object(vocabulary=_array(_TEXT))),
@@ -101,6 +106,7 @@ def describe(limits: Limits, root: str, needs_token: bool) -> dict[str, Any]:
             "schemas": {
                 "Keyword": _object(keyword=_TEXT, confidence=_SHARE),
                 "Annotation": _object({"region": region}, image=_TEXT, keywords=_array(_schema("Keyword"))),
+                "Embedding": _object(image=_TEXT, embedding=_array({"type": "number"})),
                 "Failure": _object(image={"type": ["string", "null"]}, error=_TEXT),
             },
         },

@@ -5,7 +5,7 @@ import hashlib
 from functools import cache
 from importlib.resources import files
 
-from starlette.responses import HTMLResponse
+from aia.server.messages import Reply
 
 
 def _hash(html: str, tag: str) -> str:
@@ -22,6 +22,10 @@ def _html_and_policy() -> tuple[str, str]:
     )
 
 
-def page() -> HTMLResponse:
+def page() -> Reply:
     html, policy = _html_and_policy()
-    return HTMLResponse(html, headers={"content-security-policy": policy})
+    return Reply(
+        200,
+        html.encode(),
+        ((b"content-type", b"text/html; charset=utf-8"), (b"content-security-policy", policy.encode())),
+    )

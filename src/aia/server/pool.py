@@ -2,34 +2,29 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from aia.annotator import Annotator
-from aia.server.labelling import Options, Outcome, label
+from aia.server.labelling import Outcome, failed, label
 from aia.server.limits import Limits
+from aia.server.messages import Headers
+from aia.server.options import Options
+
+Done = Callable[[Outcome], None]
 
 
 class WorkerPool(ABC):
     def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
         self.model, self.size, self.limits = model, size, limits
         self.requests = 0  # that are using this pool
-        self._free = asyncio.Semaphore(size)
-
-    async def label(self, image: bytes | bytearray, options: Options) -> Outcome:
-        """Images get a worker in the order of their arrival."""
-        try:
-            async with asyncio.timeout(self.limits.wait_seconds) if self._free.locked() else nullcontext():
-                await self._free.acquire()
-        except TimeoutError:
-            return Outcome.failed(503, f"no worker was free within {self.limits.wait_seconds:g} s")
-        try:
-            return await self._label(image, options)
-        finally:
-            self._free.release()
+        self.headers: Headers = ((b"aia-model", model.fingerprint.encode()),) if model.fingerprint else ()
+        self.no_worker = failed(503, f"no worker was free within {limits.wait_seconds:g} s")
 
     @abstractmethod
-    async def _label(self, image: bytes | bytearray, options: Options) -> Outcome: ...
+    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
+        """Images come in pieces, and get a worker in the order of their arrival. `done` is called later."""
 
 
 class Threads(WorkerPool):
@@ -39,7 +34,17 @@ class Threads(WorkerPool):
         super().__init__(model, size, limits)
         self._threads = ThreadPoolExecutor(size, "aia")
 
-    async def _label(self, image: bytes | bytearray, options: Options) -> Outcome:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._threads, label, self.model, bytes(image), options, self.limits.pixels
-        )
+    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
+        loop = asyncio.get_running_loop()
+        work = self._threads.submit(label, self.model, b"".join(image), options, self.limits.pixels)
+        timer = loop.call_later(self.limits.wait_seconds, work.cancel)  # which does nothing once it has begun
+
+        def finish() -> None:
+            timer.cancel()
+            done(self.no_worker if work.cancelled() else work.result())
+
+        def hand_over(_: Future[Outcome]) -> None:
+            with suppress(RuntimeError):  # the loop has been closed
+                loop.call_soon_threadsafe(finish)
+
+        work.add_done_callback(hand_over)

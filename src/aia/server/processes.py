@@ -5,118 +5,144 @@ standard library would pass each image through two more threads, and break as a 
 """
 
 import asyncio
-import gc
-import json
+import marshal
 import os
 import signal
-import socket
-import struct
-import warnings
+from collections import deque
+from contextlib import suppress
+from time import monotonic
+from typing import NamedTuple
 
 from aia.annotator import Annotator
-from aia.server.labelling import Options, Outcome, label
+from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
-from aia.server.pool import WorkerPool
+from aia.server.options import Options
+from aia.server.pool import Done, WorkerPool
+from aia.server.worker import LENGTH, fork_worker, framed
 
-_SIZES = struct.Struct("=QQ")  # of the options, as JSON, and the image that follow; the answer is a JSON line
-
-
-def _work(channel: socket.socket, model: Annotator, max_pixels: int) -> None:
-    # Terminals and systemd signal every process, but a worker must stay until the server lets go of it.
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    gc.freeze()  # collecting inherited objects would copy their pages, and close their descriptors again
-    os.closerange(3, channel.fileno())
-    os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-    warnings.simplefilter("ignore")  # about clients' files; each new text would be logged and remembered
-    with channel.makefile("rb") as incoming:
-        while sizes := incoming.read(_SIZES.size):
-            options_size, image_size = _SIZES.unpack(sizes)
-            options = Options(*json.loads(incoming.read(options_size)))
-            outcome = label(model, incoming.read(image_size), options, max_pixels)
-            channel.sendall(json.dumps(outcome).encode() + b"\n")
+# Small images that wait anyway travel together: waking a process costs a tenth of such an image.
+BATCH_SECONDS, BATCH_BYTES = 0.008, 1 << 18
 
 
-class _Worker(asyncio.Protocol):
-    def __init__(self, model: Annotator, max_pixels: int) -> None:
-        self._channel, theirs = socket.socketpair()
-        with theirs:
-            self._pid = os.fork()
-            if not self._pid:
-                try:
-                    _work(theirs, model, max_pixels)
-                finally:
-                    os._exit(0)
-        self._transport: asyncio.Transport | None = None
-        self._outcome: asyncio.Future[Outcome] | None = None
-        self._answer = b""
+class Job(NamedTuple):
+    image: list[bytes]
+    size: int
+    options: Options
+    done: Done
+    arrived: float
+    suspect: bool = False  # it was in a batch that ended its worker, so it now goes alone
 
-    @property
-    def alive(self) -> bool:
-        if self._transport is None and self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
-            self._pid = 0
-        return bool(self._pid) and not (self._transport and self._transport.is_closing())
 
-    async def label(self, image: bytes | bytearray, options: Options, seconds: float) -> Outcome:
-        loop, settings = asyncio.get_running_loop(), json.dumps(options).encode()
-        if self._transport is None:
-            self._transport, _ = await loop.connect_accepted_socket(lambda: self, self._channel)
-        self._outcome = loop.create_future()
-        self._transport.writelines([_SIZES.pack(len(settings), len(image)) + settings, image])
-        timer = loop.call_later(seconds, self._fail, TimeoutError)
-        try:
-            return await self._outcome
-        finally:
-            timer.cancel()
+class Worker(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self, pool: "Processes") -> None:
+        self.pool, self.answer = pool, b""
+        self.batch: list[Job] = []
+        self.started, self.tidy = monotonic(), True
+        self.pid, channel = fork_worker(pool.model, pool.limits.pixels)
+        self.connecting = asyncio.ensure_future(pool.loop.connect_accepted_socket(lambda: self, channel))
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.transport = transport
+        self.pool.offer(self)
+
+    def take(self, batch: list[Job]) -> None:
+        self.batch, self.started, self.tidy = batch, monotonic(), False
+        pieces = [framed([(tuple(job.options), job.size) for job in batch])]
+        for job in batch:
+            pieces += job.image
+        self.transport.writelines(pieces)
 
     def data_received(self, data: bytes) -> None:
-        self._answer += data
-        if data.endswith(b"\n") and self._outcome and not self._outcome.done():
-            self._outcome.set_result(Outcome(*json.loads(self._answer)))
-            self._answer = b""
+        self.answer += data
+        if (
+            len(self.answer) > LENGTH.size
+            and len(self.answer) == LENGTH.size + LENGTH.unpack_from(self.answer)[0]
+        ):
+            batch, outcomes = self.batch, marshal.loads(self.answer[LENGTH.size :])
+            self.batch, self.answer = [], b""
+            if batch:
+                self.pool.seconds_each = (monotonic() - self.started) / len(batch)
+                self.pool.offer(self)
+            for job, outcome in zip(batch, outcomes, strict=False):
+                job.done(outcome)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._fail(ConnectionResetError)
-
-    def _fail(self, error: type[OSError]) -> None:
-        if self._outcome and not self._outcome.done():
-            self._outcome.set_exception(error)
+        self.pool.lose(self, failed(422, "the worker ended while it had this image"))
 
     def end(self) -> None:
-        if self._pid:
-            os.kill(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
-            self._pid = 0
-        if self._transport:
-            self._transport.abort()
-        else:
-            self._channel.close()
+        os.kill(self.pid, signal.SIGKILL)
+        os.waitpid(self.pid, 0)  # its socket then closes by itself
 
 
 class Processes(WorkerPool):
+    """Make it inside the running loop, and call `sweep` a few times a second."""
+
     def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
         super().__init__(model, size, limits)
-        self._idle = [_Worker(model, limits.pixels) for _ in range(size)]
-
-    async def _label(self, image: bytes | bytearray, options: Options) -> Outcome:
-        worker = self._idle.pop()  # the last one used has the warmest caches
+        self.loop, self.seconds_each = asyncio.get_running_loop(), 1.0
+        self.waiting: deque[Job] = deque()
+        self.idle: list[Worker] = []
+        self.workers: list[Worker] = []
         try:
-            if not worker.alive:
-                worker.end()
-                worker = _Worker(self.model, self.limits.pixels)
-            try:
-                return await worker.label(image, options, self.limits.image_seconds)
-            except BaseException:
-                worker.end()  # or its late answer would go to the next image
-                raise
-        except TimeoutError:
-            return Outcome.failed(422, f"the image took over {self.limits.image_seconds:g} s")
+            self._hire()
         except OSError:
-            return Outcome.failed(503, "the worker ended while it had this image")
-        finally:
-            self._idle.append(worker)
+            self.end()
+            raise
+
+    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
+        self.waiting.append(Job(image, sum(map(len, image)), options, done, monotonic()))
+        if self.idle:
+            self.offer(self.idle.pop())  # the last one used has the warmest caches
+
+    def offer(self, worker: Worker) -> None:
+        """It has nothing to do."""
+        waiting = self.waiting
+        if worker not in self.workers:
+            return
+        if not waiting:
+            self.idle.append(worker)
+            return
+        batch = [waiting.popleft()]
+        room = 0 if batch[0].suspect else BATCH_BYTES - batch[0].size
+        for _ in range(min(len(waiting) // self.size, int(BATCH_SECONDS / self.seconds_each) - 1)):
+            if (room := room - waiting[0].size) < 0 or waiting[0].suspect:
+                break
+            batch.append(waiting.popleft())
+        worker.take(batch)
+
+    def lose(self, worker: Worker, outcome: Outcome) -> None:
+        """`outcome` is for the image that it had. Of several, none is known to be the cause yet."""
+        if worker not in self.workers:
+            return
+        self.workers.remove(worker)
+        self.idle = [each for each in self.idle if each is not worker]
+        worker.end()
+        batch, worker.batch = worker.batch, []
+        if len(batch) == 1:
+            batch[0].done(outcome)
+        else:
+            self.waiting.extendleft(
+                job._replace(suspect=True, arrived=monotonic()) for job in reversed(batch)
+            )
+
+    def sweep(self, now: float) -> None:
+        while self.waiting and now > self.waiting[0].arrived + self.limits.wait_seconds:
+            self.waiting.popleft().done(self.no_worker)
+        for worker in list(self.workers):
+            if worker.batch and now > worker.started + self.limits.image_seconds:
+                self.lose(worker, failed(422, f"the image took over {self.limits.image_seconds:g} s"))
+            elif not (worker.batch or worker.tidy) and now > worker.started + 1:
+                worker.tidy = True
+                worker.transport.write(framed([]))
+        with suppress(OSError):  # no memory for a fork; the next sweep tries again
+            self._hire()
+
+    def _hire(self) -> None:
+        while len(self.workers) < self.size:
+            self.workers.append(Worker(self))
 
     def end(self) -> None:
-        for worker in self._idle:
-            worker.end()
+        while self.workers:
+            self.workers.pop().end()

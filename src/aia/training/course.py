@@ -67,6 +67,7 @@ class Course:
         places, tags = places[found.rows], [tags[row] for row in found.rows]
         vocabulary, with_tags = _vocabulary(tags, self.named), int((found.rows < len(tagged)).sum())
         data = _training_set(found, tags, vocabulary)
+        self.scorer.cut_offs.fit(None, np.zeros(0, int), len(vocabulary))
         if is_pupil:
             quality = self.learn_from_teacher(
                 data, found, [images[p] for p in places], tags, vocabulary, with_tags
@@ -112,6 +113,7 @@ class Course:
             )
         scorer.learned_, stages = columns, (scorer.learner, scorer.calibration, scorer.ceilings)
         trial, evidence = fit_stages(*stages, data, found.bursts, found.gains, self.workers, self.seed, text)
+        scorer.cut_offs.fit(trial, columns, len(vocabulary))
         return left_out_quality(trial, evidence, learned) | scorer.learner.report()
 
     def learn_with_text(
@@ -177,6 +179,7 @@ class Course:
                 **{name: getattr(trial, name)[rows][:, columns] for name in trial._fields[:3]}
             )
             evidence = Evidence.of(_training_set(found, tags[:with_tags], learned))
+            self.scorer.cut_offs.fit(part, np.array(columns), len(vocabulary))
             quality = left_out_quality(part, evidence, learned)
         return quality | {
             "by_text": [w for w in vocabulary if words.fold(w) in by_text],

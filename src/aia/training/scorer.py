@@ -11,6 +11,7 @@ from aia._base.stages import Features, Method
 from aia.images.picture import is_blank
 from aia.training.calibration import Imitation, PerWordCalibration, RankKeepingCalibration
 from aia.training.ceilings import Ceilings
+from aia.training.cut_offs import CutOffs
 from aia.training.meanings import Meanings
 
 BLANK_SHARE = 0.1  # of what a text says of a blank frame, which to it is a night sky or a dark screen
@@ -28,10 +29,12 @@ class Scorer(Saved):
         "meanings": "meanings",
         "learned": "learned_",
         "taught": "taught_",
+        "cut_offs": "cut_offs",
     }
 
     def __init__(self, learner: Method) -> None:
         self.learner, self.ceilings, self.meanings, self.taught_ = learner, Ceilings(), Meanings(), False
+        self.cut_offs = CutOffs()
         self.calibration = PerWordCalibration() if learner.calibrate_per_word else RankKeepingCalibration()
 
     def become_pupil(self) -> Imitation:
