@@ -1,6 +1,7 @@
 """Loads ``aia serve`` with wrk, on loopback:  bench/run serve [--model MODEL] [PART...]"""
 
 import argparse
+import asyncio
 import io
 import json
 import multiprocessing
@@ -17,7 +18,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 from PIL import Image
@@ -25,11 +26,12 @@ from threadpoolctl import threadpool_limits
 
 import aia
 from aia._base.workers import usable_cores
+from aia.server import create_app
 from bench.common import DATA, duration, machine, print_table, seconds_of
 
 AIA = [sys.executable, "-m", "aia"]
 COREL = DATA / "corel5k"
-ROUNDS = 3
+ROUNDS = 5
 CAMERA = [path.read_bytes() for path in sorted(DATA.glob("formats/large/*_4*.jpg"))]
 
 # Its arguments are files that each hold a whole request.
@@ -183,12 +185,44 @@ def throughput(model: Path, photos: Sequence[bytes]) -> None:
     )
 
 
+def ratio_row(name: str, rounds: list[list[float]]) -> list[str]:
+    one, two = map(statistics.median, zip(*rounds, strict=True))
+    return [name, f"{one:.0f}/s", f"{two:.0f}/s", f"{two / one:.2f}×"]
+
+
+async def called_directly(app: Any, images: Sequence[bytes]) -> float:
+    """Images a second, from 16 clients without HTTP."""
+    statuses, turns, end = [], cycle(images), time.perf_counter() + 2
+
+    async def receive() -> dict[str, Any]:
+        return {"type": "http.request", "body": next(turns)}
+
+    async def send(message: dict[str, Any]) -> None:
+        statuses.extend([message["status"]] if "status" in message else [])
+
+    async def client() -> None:
+        while time.perf_counter() < end:
+            scope = {
+                "type": "http",
+                "method": "POST",
+                "path": "/annotate",
+                "query_string": b"",
+                "headers": [],
+            }
+            await app(scope, receive, send)
+
+    await asyncio.gather(*(client() for _ in range(16)))
+    assert set(statuses) == {200}
+    return len(statuses) / (time.perf_counter() - end + 2)
+
+
 def mounted(model: Path, photos: Sequence[bytes]) -> None:
-    """`create_app` under uvicorn, with one thread and with two."""
+    """`create_app` with one thread and with two."""
     code = """if True:
         import socket, sys, uvicorn, aia.server
-        listener, app = socket.create_server(("127.0.0.1", 0)), aia.server.create_app(sys.argv[1],
-        workers=int(sys.argv[2])) print(":", listener.getsockname()[1], file=sys.stderr)
+        listener = socket.create_server(("127.0.0.1", 0))
+        app = aia.server.create_app(sys.argv[1], workers=int(sys.argv[2]))
+        print(":", listener.getsockname()[1], file=sys.stderr)
         uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
     """
     rows = []
@@ -200,8 +234,11 @@ def mounted(model: Path, photos: Sequence[bytes]) -> None:
         for name, images in {"thumbnails": photos, "camera photos": CAMERA}.items():
             requests = [post(image) for image in images]
             rounds = [[server.load(requests, 16, 2).rate for server in (one, two)] for _ in range(ROUNDS)]
-            rates = list(map(statistics.median, zip(*rounds, strict=True)))
-            rows.append([name, *(f"{rate:.0f}/s" for rate in rates), f"{rates[1] / rates[0]:.2f}×"])
+            rows.append(ratio_row(f"{name}, under uvicorn", rounds))
+    apps = [create_app(model, workers=count) for count in (1, 2)]
+    for name, images in {"thumbnails": photos, "camera photos": CAMERA}.items():
+        rounds = [[asyncio.run(called_directly(app, images)) for app in apps] for _ in range(ROUNDS)]
+        rows.append(ratio_row(f"{name}, as ASGI calls", rounds))
     print_table(["create_app", "One thread", "Two", "Ratio"], rows)
 
 

@@ -305,7 +305,7 @@ class Annotator:
 
     def _describe(self, image: ImageSource) -> Features:
         self._require_images()
-        return self.extractor.features_of(read_picture(image, self.extractor.image_side))
+        return self.extractor.features_of([read_picture(image, self.extractor.image_side)])
 
     def _require_fitted(self) -> None:
         if not self.vocabulary:

@@ -188,11 +188,17 @@ def test_bodies_share_a_budget(model):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_an_image_that_hangs_or_ends_its_worker_costs_no_other(model, photo, monkeypatch):
-    from aia.server import processes, worker
+    from aia.server import worker
 
     label, faults = worker.label, {b"hang": lambda: time.sleep(60), b"crash": lambda: os._exit(1)}
-    monkeypatch.setattr(worker, "label", lambda *a: faults[a[1]]() if a[1] in faults else label(*a))
-    monkeypatch.setattr(processes, "BATCH_SECONDS", 9)
+
+    def faulty(model, jobs, pixels):
+        for image, _ in jobs:
+            faults.get(image, int)()
+        return label(model, jobs, pixels)
+
+    monkeypatch.setattr(worker, "label", faulty)
+    monkeypatch.setattr("aia.server.pool.BATCH_SECONDS", 9)
 
     async def statuses(images, **limits):
         pool, found = Processes(model, 1, Limits(image_seconds=1, **limits)), {}
@@ -206,13 +212,14 @@ def test_an_image_that_hangs_or_ends_its_worker_costs_no_other(model, photo, mon
         return [found[place] for place in range(len(images))]
 
     assert asyncio.run(statuses([photo, b"crash", photo, b"hang", photo])) == [200, 422, 200, 422, 200]
-    monkeypatch.setattr(processes, "BATCH_SECONDS", 0)
+    assert asyncio.run(statuses([photo, b"text", photo, photo + bytes(1 << 25)])) == [200, 422, 200, 200]
+    monkeypatch.setattr("aia.server.pool.BATCH_SECONDS", 0)
     assert asyncio.run(statuses([b"hang", photo], wait_seconds=0.5)) == [422, 503]
 
 
 def test_a_thread_is_not_waited_for_too_long(model, photo, monkeypatch):
     app = create_app(model, workers=1, limits=Limits(wait_seconds=0.05))
-    monkeypatch.setattr("aia.server.pool.label", lambda *_: time.sleep(0.5) or (200, b'{"keywords": []}'))
+    monkeypatch.setattr("aia.server.pool.label", lambda *_: time.sleep(0.5) or [(200, b'{"keywords": []}')])
 
     async def scenario():
         async with httpx2.AsyncClient(

@@ -52,8 +52,8 @@ class Extractor(Saved, ABC):
         """What `stack` takes: for each picture the result of `extract`, and its traits."""
         return [self.extract(picture) | {TRAITS: picture.traits} for picture in pictures]
 
-    def features_of(self, picture: Picture) -> Features:
-        return self.stack(self.describe([picture]), 1)
+    def features_of(self, pictures: Sequence[Picture]) -> Features:
+        return self.stack(self.describe(pictures), len(pictures))
 
     def describe_images(self, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
         errors: list[ImageError | None] = []

@@ -6,31 +6,19 @@ standard library would pass each image through two more threads, and break as a 
 
 import asyncio
 import marshal
+import mmap
 import os
 import signal
-from collections import deque
+import sys
 from contextlib import suppress
 from time import monotonic
-from typing import NamedTuple
 
 from aia.annotator import Annotator
 from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
 from aia.server.options import Options
-from aia.server.pool import Done, WorkerPool
-from aia.server.worker import LENGTH, fork_worker, framed
-
-# Small images that wait anyway travel together: waking a process costs a tenth of such an image.
-BATCH_SECONDS, BATCH_BYTES = 0.008, 1 << 18
-
-
-class Job(NamedTuple):
-    image: list[bytes]
-    size: int
-    options: Options
-    done: Done
-    arrived: float
-    suspect: bool = False  # it was in a batch that ended its worker, so it now goes alone
+from aia.server.pool import Done, Job, WorkerPool
+from aia.server.worker import LENGTH, SHARED_BYTES, fork_worker, framed
 
 
 class Worker(asyncio.Protocol):
@@ -40,7 +28,8 @@ class Worker(asyncio.Protocol):
         self.pool, self.answer = pool, b""
         self.batch: list[Job] = []
         self.started, self.tidy = monotonic(), True
-        self.pid, channel = fork_worker(pool.model, pool.limits.pixels)
+        self.shared = mmap.mmap(-1, SHARED_BYTES)
+        self.pid, channel = fork_worker(pool.model, self.shared, pool.limits.pixels)
         self.connecting = asyncio.ensure_future(pool.loop.connect_accepted_socket(lambda: self, channel))
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -50,9 +39,20 @@ class Worker(asyncio.Protocol):
     def take(self, batch: list[Job]) -> None:
         self.batch, self.started, self.tidy = batch, monotonic(), False
         pieces = [framed([(tuple(job.options), job.size) for job in batch])]
+        self.shared.seek(0)
         for job in batch:
-            pieces += job.image
+            for piece in job.image:
+                (self.shared.write if job.size <= SHARED_BYTES else pieces.append)(piece)
         self.transport.writelines(pieces)
+
+    def give_back_memory(self) -> None:
+        self.tidy = True
+        self.transport.write(framed([]))
+        self.empty_shared()
+
+    def empty_shared(self) -> None:
+        if sys.platform == "linux":
+            self.shared.madvise(mmap.MADV_REMOVE)
 
     def data_received(self, data: bytes) -> None:
         self.answer += data
@@ -74,6 +74,7 @@ class Worker(asyncio.Protocol):
     def end(self) -> None:
         os.kill(self.pid, signal.SIGKILL)
         os.waitpid(self.pid, 0)  # its socket then closes by itself
+        self.empty_shared()  # younger workers have inherited the mapping
 
 
 class Processes(WorkerPool):
@@ -81,8 +82,7 @@ class Processes(WorkerPool):
 
     def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
         super().__init__(model, size, limits)
-        self.loop, self.seconds_each = asyncio.get_running_loop(), 1.0
-        self.waiting: deque[Job] = deque()
+        self.loop = asyncio.get_running_loop()
         self.idle: list[Worker] = []
         self.workers: list[Worker] = []
         try:
@@ -98,19 +98,12 @@ class Processes(WorkerPool):
 
     def offer(self, worker: Worker) -> None:
         """It has nothing to do."""
-        waiting = self.waiting
         if worker not in self.workers:
             return
-        if not waiting:
+        if self.waiting:
+            worker.take(self.next_batch())
+        else:
             self.idle.append(worker)
-            return
-        batch = [waiting.popleft()]
-        room = 0 if batch[0].suspect else BATCH_BYTES - batch[0].size
-        for _ in range(min(len(waiting) // self.size, int(BATCH_SECONDS / self.seconds_each) - 1)):
-            if (room := room - waiting[0].size) < 0 or waiting[0].suspect:
-                break
-            batch.append(waiting.popleft())
-        worker.take(batch)
 
     def lose(self, worker: Worker, outcome: Outcome) -> None:
         """`outcome` is for the image that it had. Of several, none is known to be the cause yet."""
@@ -128,14 +121,12 @@ class Processes(WorkerPool):
             )
 
     def sweep(self, now: float) -> None:
-        while self.waiting and now > self.waiting[0].arrived + self.limits.wait_seconds:
-            self.waiting.popleft().done(self.no_worker)
+        self.expire(now)
         for worker in list(self.workers):
             if worker.batch and now > worker.started + self.limits.image_seconds:
                 self.lose(worker, failed(422, f"the image took over {self.limits.image_seconds:g} s"))
             elif not (worker.batch or worker.tidy) and now > worker.started + 1:
-                worker.tidy = True
-                worker.transport.write(framed([]))
+                worker.give_back_memory()
         with suppress(OSError):  # no memory for a fork; the next sweep tries again
             self._hire()
 

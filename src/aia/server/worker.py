@@ -2,6 +2,7 @@
 
 import gc
 import marshal
+import mmap
 import os
 import signal
 import socket
@@ -15,27 +16,27 @@ from aia.server.labelling import label
 from aia.server.options import Options
 
 LENGTH = struct.Struct("=Q")
+SHARED_BYTES = 1 << 25  # images pass through shared memory, and only larger ones through the socket
 
 
 def framed(message: list[Any]) -> bytes:
-    """A batch lists each image's options and size, and the images follow. An answer lists their outcomes."""
+    """A batch lists each image's options and size. An answer lists their outcomes."""
     content = marshal.dumps(message)
     return LENGTH.pack(len(content)) + content
 
 
-def fork_worker(model: Annotator, max_pixels: int) -> tuple[int, socket.socket]:
+def fork_worker(model: Annotator, shared: mmap.mmap, max_pixels: int) -> tuple[int, socket.socket]:
     ours, theirs = socket.socketpair()
     with theirs:
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)  # a photo then passes in fewer turns
         if not (pid := os.fork()):
             try:
-                _work(theirs, model, max_pixels)
+                _work(theirs, shared, model, max_pixels)
             finally:
                 os._exit(0)
     return pid, ours
 
 
-def _work(channel: socket.socket, model: Annotator, max_pixels: int) -> None:
+def _work(channel: socket.socket, shared: mmap.mmap, model: Annotator, max_pixels: int) -> None:
     # Terminals and systemd signal every process, but a worker must stay until the server lets go of it.
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -47,9 +48,9 @@ def _work(channel: socket.socket, model: Annotator, max_pixels: int) -> None:
     with open(channel.fileno(), "rb", 1 << 16, closefd=False) as incoming:
         while length := incoming.read(LENGTH.size):
             if batch := marshal.loads(incoming.read(*LENGTH.unpack(length))):
-                outcomes = [
-                    label(model, incoming.read(size), Options(*asked), max_pixels) for asked, size in batch
-                ]
-                channel.sendall(framed(outcomes))
+                shared.seek(0)
+                images = ((shared if size <= SHARED_BYTES else incoming).read(size) for _, size in batch)
+                options = (Options(*asked) for asked, _ in batch)
+                channel.sendall(framed(label(model, list(zip(images, options, strict=True)), max_pixels)))
             else:
                 give_back_memory()

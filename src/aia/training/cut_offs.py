@@ -14,7 +14,10 @@ LEVELS = 100  # a wanted precision is rounded up to a whole per cent
 NEVER = 2.0
 # A keyword's own record is joined by this many photos that are as right as their confidences say.
 AGREEING = 5
-CAUTION = 1.0  # standard errors that are taken off, since the lowest cut-off that passes is often a lucky one
+# A standard error is taken off, since the lowest cut-off that passes is often a lucky one. New photos are
+# also less like the training photos than those are like each other, so this share of further mistakes is
+# allowed for.
+DRIFT = 0.1
 
 
 class CutOffs(Saved):
@@ -50,7 +53,7 @@ def _lowest(scores: Array, present: Array) -> Array:
     scores, given = np.take_along_axis(scores, order, 0), np.arange(1, len(scores) + 1)[:, None]
     hits = np.take_along_axis(present, order, 0).cumsum(0)
     share = (hits + AGREEING * scores.cumsum(0) / given) / (given + AGREEING)
-    share -= CAUTION * np.sqrt(np.maximum(share * (1 - share), 0) / (given + AGREEING))
+    share -= DRIFT * (1 - share) + np.sqrt(np.maximum(share * (1 - share), 0) / (given + AGREEING))
     # A cut-off cannot part equal scores, and one that gave no right keyword shows nothing.
     share[(np.diff(scores, axis=0, append=-2) == 0) | (scores <= 0) | (hits == 0)] = -1
     best_below = np.maximum.accumulate(share[::-1], 0)
