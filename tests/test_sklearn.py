@@ -12,6 +12,7 @@ from sklearn.utils import estimator_checks
 
 import aia
 import aia_core
+from aia.features.symmetry import Symmetry
 from aia.labels.sources import read_labels
 from aia.sklearn import DenseFeatures, ImageClassifier, TagPropClassifier
 
@@ -83,6 +84,17 @@ def test_a_grid_search_over_a_pipeline(scenes):
     assert pickle.loads(pickle.dumps(search)).predict(scenes[0][:3]).shape == (3,)
 
 
+@pytest.mark.parametrize("space", ["grey", "rgb"])
+@pytest.mark.parametrize("change", [np.fliplr, np.flipud, np.rot90])
+def test_a_patch_and_its_symmetric_copies_get_one_descriptor(space, change):
+    patch = np.random.default_rng(0).integers(0, 256, (13, 13, 3), np.uint8)
+    one, other = (aia_core.phow(each, 4, (4,), space=space)[1] for each in (patch, change(patch)))
+    assert abs(one.astype(int) - other).max() > 20
+    for rows in one, other:
+        Symmetry(rows.shape[1] // 128, turns=True)(rows)
+    assert abs(one.astype(int) - other).max() <= 1
+
+
 def test_dense_features_of_odd_images(scenes):
     features = DenseFeatures("bow", 16, grids=(1, 2)).fit(scenes[0][:4])
     vectors = features.transform([scenes[0][0], np.zeros((5, 5), "u1"), np.zeros((90, 90, 3), "u1")])
@@ -103,6 +115,4 @@ def test_the_classes_of_uc_merced(data, encoding, least):
         return [re.sub(r"\d+", "", path.stem) for path in paths]
 
     model = make_pipeline(DenseFeatures(encoding), LinearSVC()).fit(train[::2], classes(train[::2]))
-    accuracy = 100 * model.score(test, classes(test))
-    assert accuracy >= least
-    print(encoding, accuracy)
+    assert 100 * model.score(test, classes(test)) >= least

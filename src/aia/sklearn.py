@@ -43,14 +43,17 @@ class DenseFeatures(TransformerMixin, _TakesImages):
     Parameters
     ----------
     encoding : {"bow", "vlad", "fisher"}
-        The roots of a histogram of words; VLAD, scaled centroid by centroid; or the Fisher vector of RootSIFT
-        reduced to 64 values.
+        The roots of a histogram of words; or VLAD or the Fisher vector, scaled centroid by centroid, of
+        RootSIFT and the patch's contrast, reduced to 64 values.
     size : int, optional
         Words or Gaussians: by default 1,024 for "bow", and else 64.
     step, bin_sizes, space
         As in `aia_core.phow`. Flat patches are dropped.
     grids : sequence
         For "bow", as in `aia_core.spatial_pyramid`.
+    symmetric : bool
+        A patch counts as its mirror image does, and except for "bow" nearly as when turned by a quarter.
+        Switch it off where that changes the class, as with letters.
     side : int or None
         Larger images are shrunk to this long side.
     seed : int
@@ -62,7 +65,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
     >>> from aia.scenes import draw_scenes
     >>> from aia.sklearn import DenseFeatures
     >>> DenseFeatures("vlad", size=8).fit_transform(draw_scenes(5)[0]).shape
-    (5, 1024)
+    (5, 512)
     """
 
     def __init__(
@@ -74,11 +77,13 @@ class DenseFeatures(TransformerMixin, _TakesImages):
         bin_sizes: Sequence[int] = (4, 6, 8),
         space: str = "grey",
         grids: Sequence[Any] = (1,),
+        symmetric: bool = True,
         side: int | None = 320,
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
         self.encoding, self.size, self.step, self.bin_sizes = encoding, size, step, bin_sizes
+        self.symmetric = symmetric
         self.space, self.grids, self.side, self.seed, self.jobs = space, grids, side, seed, jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:

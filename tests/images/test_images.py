@@ -288,9 +288,15 @@ def test_jpeg_xl_is_read_or_names_the_extra(picture, monkeypatch):
         with pytest.raises(ImageTooLarge, match="384 x 256"):
             read_image(content, max_pixels=1000)
     monkeypatch.setitem(sys.modules, "pillow_jxl", None)
-    monkeypatch.setattr(formats, "_readers", {})
     with pytest.raises(ImageError, match=r"\[jxl\]"):
         read_image(content)
+
+
+def test_a_jpeg_packed_as_jpeg_xl_is_read_as_that_jpeg(picture):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    jpeg = saved(picture, "JPEG", exif=exif)
+    np.testing.assert_array_equal(read_image(imagecodecs.jpegxl_encode_jpeg(jpeg)), read_image(jpeg))
 
 
 def test_large_images_are_in_memory_one_at_a_time(picture, monkeypatch):

@@ -1,24 +1,28 @@
 """The classic pipeline: dense SIFT at several scales, pooled as words, VLAD or a Fisher vector."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
 import aia_core
-from aia._base.arrays import Array
+from aia._base.arrays import Array, unit
 from aia._base.options import check_choice, check_range
 from aia._base.workers import Workers, one_blas_thread
 from aia._numerics.mixture import LEAST_POSTERIOR, Mixture
 from aia._numerics.projection import Projection
 from aia.codebook import Codebook
 from aia.errors import InputError
+from aia.features.symmetry import Symmetry
 from aia.images.reading import ImageSource, read_image
 
 USUAL_SIZES = {"bow": 1024, "vlad": 64, "fisher": 64}
 SAMPLE_IMAGES, SAMPLE_DESCRIPTORS = 1000, 100_000
-REDUCED = 64  # values of a descriptor, for a Fisher vector
-FLAT = 0.005 * 255  # the contrast below which vl_phow takes a patch for flat
+REDUCED = 64  # values of a descriptor, for VLAD and Fisher vectors
+CONTRAST_WEIGHT = 0.15  # of its logarithm beside RootSIFT, which takes haze and sharp edges alike
+DIRECTION_WEIGHT = 1e-4
+symmetry = cache(Symmetry)
 
 
 class DenseEncoder:
@@ -32,6 +36,7 @@ class DenseEncoder:
         bin_sizes: Sequence[int],
         space: str,
         grids: Sequence[Any],
+        symmetric: bool,
         side: int | None,
         seed: int,
         jobs: int | None,
@@ -44,17 +49,22 @@ class DenseEncoder:
             raise InputError(f"grids are for the encoding bow, not {encoding}")
         self.encoding, self.size = encoding, USUAL_SIZES[encoding] if size is None else size
         self.step, self.bin_sizes, self.space, self.grids, self.side = step, bin_sizes, space, grids, side
+        self.symmetric = symmetric
         self.seed, self.workers, self.projection = seed, Workers(jobs), Projection()
 
     def described(self, image: ImageSource) -> tuple[Array, Array, tuple[int, ...]]:
         """The points and descriptors of the patches that are not flat, and the picture's shape."""
         rgb = read_image(image, self.side)
-        points, descriptors, norms = aia_core.phow(
-            rgb, self.step, self.bin_sizes, space=self.space, norms=True
-        )
-        # Other spaces have other units, and their flat patches are zero in any case.
-        kept = norms > (FLAT if self.space in ("grey", "rgb", "opponent") else 0)
-        return points[kept], descriptors[kept], rgb.shape
+        points, rows, norms = aia_core.phow(rgb, self.step, self.bin_sizes, space=self.space, norms=True)
+        if not norms.all():
+            points, rows, norms = points[norms > 0], rows[norms > 0], norms[norms > 0]
+        # Words are bytes, with no room for the direction that turning loses, so they are only mirrored.
+        planes, is_words = rows.shape[1] // 128, self.encoding == "bow"
+        directions = symmetry(planes, not is_words)(rows) if self.symmetric else np.zeros((len(rows), 0), "f")
+        if not is_words:
+            more = CONTRAST_WEIGHT * np.log1p(norms), DIRECTION_WEIGHT / planes * directions
+            rows = np.column_stack([aia_core.root_sift(rows), *more])
+        return points, rows, rgb.shape
 
     def fit(self, images: Sequence[ImageSource]) -> Self:
         chosen = np.random.default_rng(self.seed).permutation(len(images))[:SAMPLE_IMAGES].tolist()
@@ -67,10 +77,12 @@ class DenseEncoder:
         if not sum(map(len, drawn := self.each(some, chosen))):
             raise InputError("no image has a patch that is not flat; they may be too small for bin_sizes")
         rows = np.vstack(drawn)
-        if self.encoding == "fisher":
+        if self.encoding != "bow":
             with one_blas_thread():
-                self.projection.fit(roots := aia_core.root_sift(rows), REDUCED, self.seed)
-            found = Mixture(self.size, seed=self.seed).fit(self.projection(roots))
+                self.projection.fit(rows, REDUCED, self.seed)
+            rows = self.projection(rows)
+        if self.encoding == "fisher":
+            found = Mixture(self.size, seed=self.seed).fit(rows)
             self.encoder = aia_core.FisherEncoder(
                 found.means, found.variances, found.weights, LEAST_POSTERIOR
             )
@@ -81,9 +93,9 @@ class DenseEncoder:
     def encode(self, image: ImageSource) -> Array:
         points, rows, shape = self.described(image)
         if self.encoding == "fisher":
-            return self.encoder(self.projection(aia_core.root_sift(rows)))
+            return unit(unit(self.encoder(self.projection(rows)).reshape(-1, REDUCED)).ravel())
         if self.encoding == "vlad":
-            return aia_core.vlad(rows, self.quantizer, intra=True)
+            return aia_core.vlad(self.projection(rows), self.quantizer, intra=True)
         # Under roots, a linear classifier has the Hellinger kernel.
         return np.sqrt(aia_core.spatial_pyramid(points, self.quantizer(rows), self.size, shape, self.grids))
 

@@ -60,6 +60,8 @@ def open_image(file: IO[bytes], max_pixels: int) -> Image.Image:
         return open_tiff(file, lambda width, height: check_size(width, height, max_pixels))
     if kind == "JXL":
         check_size(*jxl.size_of(file), max_pixels)
+        found = jxl.decoded(file)
+        return open_image(io.BytesIO(found), max_pixels) if isinstance(found, bytes) else found
     file, named_colours = png.for_pillow(file) if kind == "PNG" else (file, b"")
     try:
         file.seek(0)
@@ -86,8 +88,6 @@ def _reader(kind: str) -> type[Image.Image]:
     if kind not in _readers:
         if kind == "HEIF":
             _readers[kind] = require("pillow_heif", "heic").HeifImageFile
-        elif kind == "JXL":
-            _readers[kind] = require("pillow_jxl", "jxl").JpegXLImagePlugin.JXLImageFile
         else:
             _readers[kind] = resolve_name("PIL.{0}ImagePlugin:{0}ImageFile".format(_PLUGINS[kind]))
     return _readers[kind]

@@ -1,12 +1,29 @@
-"""JPEG XL's container and size, which its reader gives only after decoding all of the pixels."""
+"""JPEG XL: its pixels, its container, and its size, which the decoder gives only with the pixels."""
 
 from typing import IO
+
+from PIL import Image
 
 from aia._base.extras import require
 from aia.errors import InputError
 
 _LARGEST_BOX = 64 << 20
 _RATIOS = (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1)
+
+
+def decoded(file: IO[bytes]) -> Image.Image | bytes:
+    """The upright picture, or the JPEG that the file was made from.
+
+    The decoder's Pillow plugin is passed by: it cannot load under Pillow 13.
+    """
+    file.seek(0)
+    is_jpeg, info, data, profile, *_ = require("pillow_jxl", "jxl").Decoder()(file.read())
+    if is_jpeg:
+        return bytes(data)
+    image = Image.frombytes("F" if info.mode == "F;16" else info.mode, (info.width, info.height), data)
+    if profile:
+        image.info["icc_profile"] = profile
+    return image
 
 
 def boxes(file: IO[bytes]) -> dict[bytes, bytes]:
