@@ -65,7 +65,7 @@ def main(presets: tuple[str, ...], models: Path | None, corel_only: bool, chart:
     print(machine())
     header = ["P", "R", "F1", "N+", "MAP", "iMAP", "Default P", "Default R", "Confidence − precision"]
     print_table(["Collection", "Preset", *header], [])
-    presets = presets or ("fast", "paper", "accurate")
+    presets = presets or ("fast", "balanced", "accurate", "paper")
     points = {preset: evaluate(preset, "corel5k", models) for preset in presets}
     for preset in [] if corel_only else presets:
         evaluate(preset, "voc", models)

@@ -27,7 +27,7 @@ COREL = DATA / "corel5k"
 
 def peer_steps(image: Path) -> dict[str, Callable[[], object]]:
     """SIFT on 13 planes and two grids, 7 codebooks, and χ² against the training set."""
-    picture, rng = (read_picture(image)), np.random.default_rng(0)
+    picture, rng = read_picture(image), np.random.default_rng(0)
     sources = {source for sources in local.VARIANTS.values() for source in sources}
     planes = [picture.planes(space)[plane] for space, plane in sources]
     grids = [vlfeat.DenseSift(picture.shape, 6, (offset, offset)) for offset in (0, 3)]
@@ -55,19 +55,8 @@ def peer_steps(image: Path) -> dict[str, Callable[[], object]]:
 
 def train(preset: str, path: Path) -> list[tuple[str, str]]:
     start = time.perf_counter()
-    command = [
-        sys.executable,
-        "-m",
-        "aia",
-        "train",
-        COREL / "train.csv",
-        "-o",
-        path,
-        "--preset",
-        preset,
-        "-j",
-        "2",
-    ]
+    options = "--preset", preset, "--jobs", "2", "--no-cache"
+    command = [sys.executable, "-m", "aia", "train", COREL / "train.csv", "-o", path, *options]
     subprocess.run(command, check=True, capture_output=True)
     return [
         ("`aia train`, two cores", duration(time.perf_counter() - start)),
@@ -85,11 +74,9 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
         marks.append(time.perf_counter())
         features = model.extractor.stack(model.extractor.describe([picture]), 1)
         marks.append(time.perf_counter())
-        scores, closeness = model.scorer.learner.scores_and_closeness(features)
-        marks.append(time.perf_counter())
-        model.keywords(model.scorer.ceilings(model.scorer.calibration(scores), closeness, features.traits)[0])
+        model.keywords(model.scorer(features)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))
-    names = "decoding", "saliency and features", "method", "confidences"
+    names = "decoding", "features", "method and confidences"
     return [(f"· {name}", duration(lap)) for name, lap in zip(names, np.median(laps, 0), strict=True)]
 
 

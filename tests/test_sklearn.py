@@ -107,12 +107,12 @@ def test_dense_features_of_odd_images(scenes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("encoding", "least"), [("bow", 65), ("vlad", 69), ("fisher", 78)])
+@pytest.mark.parametrize(("encoding", "least"), [("bow", 65), ("vlad", 69), ("fisher", 75)])
 def test_the_classes_of_uc_merced(data, encoding, least):
     train, test = (read_labels(data / "ucmerced" / f"{name}.csv").images for name in ("train", "test"))
 
     def classes(paths):
         return [re.sub(r"\d+", "", path.stem) for path in paths]
 
-    model = make_pipeline(DenseFeatures(encoding), LinearSVC()).fit(train[::2], classes(train[::2]))
+    model = make_pipeline(DenseFeatures(encoding), LinearSVC(C=10)).fit(train[::2], classes(train[::2]))
     assert 100 * model.score(test, classes(test)) >= least

@@ -6,8 +6,8 @@ from PIL import Image
 import aia_core
 from aia._base.arrays import Array
 from aia.images import saliency_maps
-from aia.images.picture import Picture
-from aia.images.reading import ImageSource, read_image
+from aia.images.picture import LONG_SIDE, Picture
+from aia.images.reading import ImageSource, read_image, read_with_shape
 
 
 def spectral_residual(image: ImageSource) -> Array:
@@ -35,9 +35,9 @@ def spectral_residual(image: ImageSource) -> Array:
     >>> salience.shape, bool(salience[60, 210] > 0.5 > salience[250, 50])
     ((300, 400), True)
     """
-    rgb = read_image(image)
+    rgb, shape = read_with_shape(image, LONG_SIDE)
     small = Image.fromarray(saliency_maps.spectral_residual(Picture(rgb).planes("grey")[0]))
-    return _up_to_one(np.array(small.resize(rgb.shape[1::-1], Image.Resampling.BILINEAR)))
+    return _up_to_one(np.array(small.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)))
 
 
 def frequency_tuned(image: ImageSource) -> Array:
@@ -94,9 +94,7 @@ def salient_mask(image: ImageSource) -> Array:
     >>> bool(mask[50, 50]), bool(mask[5, 5])
     (True, False)
     """
-    rgb = read_image(image)
+    rgb, shape = read_with_shape(image, LONG_SIDE)
     mask = Picture(rgb).roi()
-    rows, columns = (
-        (2 * np.arange(n) + 1) * m // (2 * n) for n, m in zip(rgb.shape, mask.shape, strict=False)
-    )
+    rows, columns = ((2 * np.arange(n) + 1) * m // (2 * n) for n, m in zip(shape, mask.shape, strict=False))
     return mask[:, columns][rows]

@@ -46,7 +46,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
         The roots of a histogram of words; or VLAD or the Fisher vector, scaled centroid by centroid, of
         RootSIFT and the patch's contrast, reduced to 64 values.
     size : int, optional
-        Words or Gaussians: by default 1,024 for "bow", and else 64.
+        Words or Gaussians: by default 1,024 for "bow", 64 for "vlad" and 128 for "fisher".
     step, bin_sizes, space
         As in `aia_core.phow`. Flat patches are dropped.
     grids : sequence

@@ -12,6 +12,7 @@ WORDS = ["dog", "sandy beach", "café"]
         "dog\nsandy beach\ncafé\n".encode(),
         "dog\r\n\r\n  sandy beach \r\ncafé".encode("utf-8-sig"),
         "dog\rsandy beach\rcafé".encode("utf-16"),
+        "```text\ndog\nsandy beach\ncafé\n```\n".encode(),
         "dog, sandy beach; café,,\n".encode(),
         'My list\n\nKeywords;\n"dog";\n"sandy beach";\ncafé;\n'.encode(),
         "# pets\n- dog\n# places\n1. sandy beach\n* café\n".encode(),

@@ -17,7 +17,7 @@ from aia.errors import InputError
 from aia.features.symmetry import Symmetry
 from aia.images.reading import ImageSource, read_image
 
-USUAL_SIZES = {"bow": 1024, "vlad": 64, "fisher": 64}
+USUAL_SIZES = {"bow": 1024, "vlad": 64, "fisher": 128}
 SAMPLE_IMAGES, SAMPLE_DESCRIPTORS = 1000, 100_000
 REDUCED = 64  # values of a descriptor, for VLAD and Fisher vectors
 CONTRAST_WEIGHT = 0.15  # of its logarithm beside RootSIFT, which takes haze and sharp edges alike

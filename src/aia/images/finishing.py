@@ -57,6 +57,12 @@ def to_rgb(image: Image.Image, size: tuple[int, int], original: Image.Image | No
     return np.asarray(image if turn is None else image.transpose(turn))
 
 
+def upright_shape(image: Image.Image) -> tuple[int, int]:
+    """(height, width)."""
+    on_its_side = _turn(image) in [_UPRIGHT[orientation] for orientation in (5, 6, 7, 8)]
+    return image.size if on_its_side else image.size[::-1]
+
+
 def _turn(image: Image.Image) -> Image.Transpose | None:
     if _MAY_HOLD_ORIENTATION.isdisjoint(image.info):
         return None

@@ -3,6 +3,8 @@
 import io
 import os
 import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -11,8 +13,8 @@ from PIL import Image, ImageFile
 from aia._base.arrays import Array
 from aia._base.memory import give_back_memory
 from aia.errors import ImageError, InputError
-from aia.images.finishing import resized, shrunk, to_rgb
-from aia.images.formats import MAX_PIXELS, check_size, open_image
+from aia.images.finishing import resized, shrunk, to_rgb, upright_shape
+from aia.images.formats import MAX_PIXELS, check_size, format_of, open_image
 from aia.images.jpeg import quick_jpeg
 from aia.images.levels import eight_bits
 
@@ -68,6 +70,19 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
         kind = ImageTooLarge if isinstance(error, Image.DecompressionBombError) else ImageError
         raise kind(name, getattr(error, "strerror", None) or str(error) or type(error).__name__) from None
+
+
+def read_with_shape(source: ImageSource, side: int) -> tuple[Array, tuple[int, ...]]:
+    """The image at no less than `side`, and its full height and width. Only a JPEG is worth reducing."""
+    shape = None
+    with suppress(Exception), ExitStack() as stack:  # `read_image` names the cause
+        file: IO[bytes] = io.BytesIO(source if isinstance(source, bytes) else b"")
+        if isinstance(source, str | os.PathLike) and Path(source).is_file():
+            file = stack.enter_context(Path(source).open("rb"))
+        if format_of(file) == "JPEG":
+            shape = upright_shape(open_image(file, MAX_PIXELS))
+    rgb = read_image(source, side if shape else None)
+    return rgb, shape or rgb.shape[:2]
 
 
 def _drained(pipe: IO[bytes]) -> IO[bytes]:

@@ -83,7 +83,9 @@ def decoded(content: bytes) -> str:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text; save the table as 'CSV UTF-8' or xlsx") from None
+        raise InputError(
+            f"line {line} is not UTF-8 text; save the file as UTF-8 ('CSV UTF-8' in Excel)"
+        ) from None
     return text.replace("\0", "")  # as exports of fixed width pad with
 
 

@@ -14,7 +14,7 @@ _MARK = re.compile(r"^ *([-*•]|\d+[.)]) +", re.MULTILINE)  # of an item in a l
 
 def split_words(text: str) -> list[str]:
     """At line ends, commas, semicolons and tabs, except within quotation marks."""
-    return [word for quoted, plain in _WORD.findall(text) if (word := (quoted or plain).strip())]
+    return [word for quoted, plain in _WORD.findall(text) if (word := (quoted or plain).strip().strip('"'))]
 
 
 def read_words(path: Path) -> list[str]:
@@ -29,7 +29,7 @@ def read_words(path: Path) -> list[str]:
         text = _MARK.sub("", decoded(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    lines = [line for line in text.splitlines() if not line.lstrip(' "').startswith(("#", "sep="))]
+    lines = [line for line in text.splitlines() if not line.lstrip(' "').startswith(("#", "sep=", "```"))]
     rows = [words for line in lines if (words := split_words(line))]
     for number, row in enumerate(rows[:3]):
         if any(keyword_heading(cell) in _HEADINGS for cell in row):

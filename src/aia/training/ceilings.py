@@ -17,6 +17,7 @@ EVERYWHERE_CEILING = 0.3  # below that cut-off: the word would otherwise go on a
 BY_FEATURES = np.array([2, 2.2, 6, 12]), np.array([1, 0.69, 0.6, 0.1])
 BY_TRAITS = np.array([3.5, 5, 8]), np.array([1, 0.2, 0.05])
 LEAST_DEVIATION = 0.1  # so that on a uniform collection a trifle is not strange
+LEEWAY_WITH_TEXT = 1  # deviations: what a keyword's text says holds for unusual photos too
 ENOUGH_TO_COMPARE = 10  # groups
 
 
@@ -26,9 +27,10 @@ class Deviations(Saved):
     median_, scale_ = 0.0, 0.0
     saved = {"median": "median_", "scale": "scale_"}
 
-    def fit(self, values: Array) -> None:
+    def fit(self, values: Array, leeway: float = 0) -> None:
         median, one_deviation_up = np.percentile(values, [50, 84]).tolist()
-        self.median_, self.scale_ = median, 1 / max(one_deviation_up - median, LEAST_DEVIATION)
+        deviation = max(one_deviation_up - median, LEAST_DEVIATION)
+        self.median_, self.scale_ = median + leeway * deviation, 1 / deviation
 
 
 class Ceilings(Saved):
@@ -52,11 +54,13 @@ class Ceilings(Saved):
             ceilings[:] = ceilings[~evidence.everywhere].max()
         self.words_ = np.where(evidence.everywhere, EVERYWHERE_CEILING, ceilings)
 
-    def fit_images(self, closeness: Array, traits: Array | None, groups: Array) -> None:
+    def fit_images(
+        self, closeness: Array, traits: Array | None, groups: Array, with_text: bool = False
+    ) -> None:
         """From training images that were left out with their groups."""
         groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)[1:]
         if len(sizes) >= ENOUGH_TO_COMPARE:
-            self.by_features.fit(-np.arcsinh(closeness))
+            self.by_features.fit(-np.arcsinh(closeness), LEEWAY_WITH_TEXT * with_text)
         if traits is None:
             return
         # One picture of each group, so that a burst does not pass for five pictures that are alike.

@@ -39,7 +39,7 @@ def fit_stages(
     trial = trial._replace(text=None if text is None else text[rows[once]])
     ceilings.fit_words(evidence, keep_ranking=not method.calibrate_per_word)
     if closeness is not None:
-        ceilings.fit_images(closeness[once] * gains**2, part.features.traits, part.groups)
+        ceilings.fit_images(closeness[once] * gains**2, part.features.traits, part.groups, text is not None)
     return trial._replace(scores=ceilings(calibration.fit(trial, evidence, seed), None, None)), evidence
 
 

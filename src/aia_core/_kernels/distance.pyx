@@ -243,7 +243,8 @@ cdef int scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcep
         return scan_packed(x, n, rows, sink)
     # Packing also saves taking each logarithm or root again.
     cdef bint costly = rows.metric == KL or rows.metric == JS or rows.metric == HELLINGER
-    if (n >= (3 if rows.metric == KL else 6 if costly else PACK_FROM) and rows.count >= PANEL // 4) or sink.k > PLAIN_ROWS:
+    cdef Py_ssize_t pack_from = 3 if rows.metric == KL else 6 if costly else PACK_FROM
+    if (n >= pack_from and rows.count >= PANEL // 4) or sink.k > PLAIN_ROWS:
         return pack_and_scan(x, n, rows, sink)
     return scan_unpacked(x, n, rows, sink)
 
