@@ -144,13 +144,28 @@ def codebook() -> Iterator[Case]:
     floats = rows.astype(np.float32)
     ours, peer = aia.Codebook(512, iterations=10), faiss.Kmeans(128, 512, niter=10)
     peer.train(floats)
-    errors = [faiss.knn(floats, found, 1)[0].mean() for found in (ours.fit(rows).centroids, peer.centroids)]
+
+    def by_numpy() -> Array:
+        centroids, places = floats[:: len(floats) // 512][:512], np.arange(len(floats))
+        for _ in range(10):
+            halves = (centroids * centroids).sum(1) / 2
+            words = np.hstack(
+                [(part @ centroids.T - halves).argmax(1) for part in np.array_split(floats, 250)]
+            )
+            members = scipy.sparse.csr_array(
+                (np.ones(len(words), np.float32), (words, places)), (512, len(words))
+            )
+            centroids = members @ floats / np.maximum(members.sum(1), 1)[:, None]
+        return centroids
+
+    fitted = ours.fit(rows).centroids, peer.centroids, by_numpy()
+    errors = [faiss.knn(floats, found, 1)[0].mean() for found in fitted]
     yield Case(
         "Codebook.fit",
         f"{len(rows):,} × 128, 10 iterations",
         partial(ours.fit, rows),
-        {"faiss": partial(peer.train, floats)},
-        max(errors[0] / errors[1] - 1, 0),
+        {"faiss": partial(peer.train, floats), "NumPy": by_numpy},
+        max(errors[0] / min(errors[1:]) - 1, 0),
         0.01,
         rows,
         10 * rows.size * 512,

@@ -51,8 +51,13 @@ def peers_of(metric: str, x: Array, y: Array) -> dict[str, Callable[[], Array]]:
             "faiss": partial(faiss.pairwise_distances, x, y, faiss.METRIC_L1),
             "VLFeat": partial(vlfeat.compare, vlfeat.L1, x, y, out),
         }
-    if metric == "l2":  # by a matrix product, close rows would lose their digits
-        return {"NumKong": partial(by_numkong, "euclidean")}
+    if metric == "l2":  # NumPy's way loses the digits of close rows, but it is the usual one
+        squares = (y * y).sum(1)
+
+        def by_squares() -> Array:
+            return root(np.add(by_product(squares, 2 * x, y), (x * x).sum(1, keepdims=True), out=out))
+
+        return {"NumKong": partial(by_numkong, "euclidean"), "NumPy": by_squares}
     if metric == "kl":
         logs = np.log(y + EPS)
         return {"NumPy": lambda: by_product((x * np.log(x + EPS)).sum(1, keepdims=True), x, logs)}

@@ -9,14 +9,13 @@ from functools import partial
 
 import click
 import cv2
-import matplotlib.pyplot as plt
 import numkong
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import aia_core
 from bench import cases, cimported, inputs
-from bench.common import DOCS, duration, interleaved, machine, print_row, print_table, seconds_of
+from bench.common import duration, interleaved, machine, print_row, print_table, seconds_of
 
 
 def multiply_adds_per_second() -> float:
@@ -67,23 +66,9 @@ def two_threads() -> None:
             print_row(name, f"{2 * one / two:.2f}×")
 
 
-def draw(ratios: dict[str, list[float]]) -> None:
-    figure, axes = plt.subplots(figsize=(7.5, 0.3 * len(ratios) + 1), layout="constrained")
-    for row, found in enumerate(ratios.values()):
-        axes.plot(found, [row] * len(found), "o", color="tab:blue", alpha=0.6)
-    axes.axvline(1, color="grey")
-    axes.set(xscale="log", xlabel="times as fast as the fastest peer (a dot per case)", title=machine())
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_yticks(range(len(ratios)), list(ratios))
-    axes.invert_yaxis()
-    axes.grid(axis="x", which="both", alpha=0.3)
-    figure.savefig(DOCS / "primitives.png", dpi=110)
-
-
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(list(cases.GROUPS)))
-@click.option("--chart", is_flag=True, help="Redraw docs/primitives.png.")
-def main(groups: tuple[str, ...], chart: bool) -> None:
+def main(groups: tuple[str, ...]) -> None:
     cv2.setNumThreads(1)
     threadpool_limits(1)
     for capability in (
@@ -106,8 +91,6 @@ def main(groups: tuple[str, ...], chart: bool) -> None:
     if not groups:
         two_threads()
         cimported.main()
-    if chart:
-        draw(ratios)
     if aia_core.cpu_level() == "avx512":
         without = {
             "AIA_CPU": "avx2",
