@@ -16,7 +16,7 @@ from aia.pretrained.published import TOKENS
 from aia.pretrained.runtime import open_session
 
 WORDINGS = "{}", "a photo of {}"
-PADDING = 1  # the token
+PADDING = 1  # the token, which also ends a text
 NEUTRAL_STEP = 5  # this part of the starter words shows what all everyday phrases share
 MOST_LETTERS = 1000  # far more than the tokens hold
 
@@ -48,19 +48,22 @@ def phrase_of(keyword: str) -> str:
     return re.sub(r"[-_/,.:;+&\ud800-\udfff]+", " ", level).strip().lower()
 
 
+def tokens_of(texts: Sequence[str], folder: str | None) -> list[Array]:
+    tokenizer = require("tokenizers", "accurate").Tokenizer.from_str(TOKENIZER.file(folder).content.decode())
+    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
+        tokenizer = tokenizer.compile()
+    cut = (list(tokenizer.encode(text).ids)[: TOKENS - 1] for text in texts)
+    return [np.array(ids + [PADDING] * (TOKENS - len(ids)), np.int64) for ids in cut]
+
+
 def embeddings(texts: Sequence[str], workers: Workers, folder: str | None, cached: bool) -> Array:
     """The text tower is loaded only if the cache lacks one."""
     keys = {text: xxhash.xxh3_128_digest(text.encode()) for text in texts}
     with VectorCache(TEXT_TOWER.key if cached else None) as cache:
         found = {text: vector for text, key in keys.items() if (vector := cache.get(key)) is not None}
         if missing := [text for text in keys if text not in found]:
-            tokenizer = require("tokenizers", "accurate").Tokenizer.from_buffer(
-                TOKENIZER.file(folder).content
-            )
-            tokenizer.enable_truncation(TOKENS)
-            tokenizer.enable_padding(pad_id=PADDING, length=TOKENS)
             tower = open_session(TEXT_TOWER.file(folder).content)
-            tokens = [np.array(tokenizer.encode(text).ids, np.int64) for text in missing]
+            tokens = tokens_of(missing, folder)
             vectors = workers.map(lambda each: tower.run(None, {"input": each})[0], tokens, "Reading words")
             for text, vector in zip(missing, vectors, strict=True):
                 found[text] = cache.put(keys[text], vector)
