@@ -52,27 +52,34 @@ class DenseEncoder:
         self.symmetric = symmetric
         self.seed, self.workers, self.projection = seed, Workers(jobs), Projection()
 
-    def described(self, image: ImageSource) -> tuple[Array, Array, tuple[int, ...]]:
-        """The points and descriptors of the patches that are not flat, and the picture's shape."""
+    def described(self, image: ImageSource) -> tuple[Array, Array, Array, tuple[int, ...]]:
+        """The points, descriptors and norms of the patches that are not flat, and the picture's shape."""
         rgb = read_image(image, self.side)
         points, rows, norms = aia_core.phow(rgb, self.step, self.bin_sizes, space=self.space, norms=True)
         if not norms.all():
             points, rows, norms = points[norms > 0], rows[norms > 0], norms[norms > 0]
-        # Words are bytes, with no room for the direction that turning loses, so they are only mirrored.
-        planes, is_words = rows.shape[1] // 128, self.encoding == "bow"
-        directions = symmetry(planes, not is_words)(rows) if self.symmetric else np.zeros((len(rows), 0), "f")
-        if not is_words:
-            more = CONTRAST_WEIGHT * np.log1p(norms), DIRECTION_WEIGHT / planes * directions
-            rows = np.column_stack([aia_core.root_sift(rows), *more])
-        return points, rows, rgb.shape
+        return points, rows, norms, rgb.shape
+
+    def prepared(self, rows: Array, norms: Array) -> Array:
+        """Descriptors as the encoding takes them. `rows` is changed."""
+        planes = rows.shape[1] // 128
+        if self.encoding == "bow":
+            if self.symmetric:  # bytes have no room for the direction that turning loses
+                symmetry(planes, turns=False)(rows)
+            return rows
+        more = [CONTRAST_WEIGHT * np.log1p(norms)]
+        if self.symmetric:
+            more.append(DIRECTION_WEIGHT / planes * symmetry(planes, turns=True)(rows))
+        return np.column_stack([aia_core.root_sift(rows), *more])
 
     def fit(self, images: Sequence[ImageSource]) -> Self:
         chosen = np.random.default_rng(self.seed).permutation(len(images))[:SAMPLE_IMAGES].tolist()
 
         def some(place: int) -> Array:
-            rows = self.described(images[place])[1]
+            _, rows, norms, _ = self.described(images[place])
             order = np.random.default_rng([self.seed, place]).permutation(len(rows))
-            return rows[order[: SAMPLE_DESCRIPTORS // len(chosen)]]
+            kept = order[: SAMPLE_DESCRIPTORS // len(chosen)]
+            return self.prepared(rows[kept], norms[kept])
 
         if not sum(map(len, drawn := self.each(some, chosen))):
             raise InputError("no image has a patch that is not flat; they may be too small for bin_sizes")
@@ -91,7 +98,8 @@ class DenseEncoder:
         return self
 
     def encode(self, image: ImageSource) -> Array:
-        points, rows, shape = self.described(image)
+        points, rows, norms, shape = self.described(image)
+        rows = self.prepared(rows, norms)
         if self.encoding == "fisher":
             return unit(unit(self.encoder(self.projection(rows)).reshape(-1, REDUCED)).ravel())
         if self.encoding == "vlad":
