@@ -72,7 +72,7 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
         marks = [time.perf_counter()]
         picture = read_picture(image, model.extractor.image_side)
         marks.append(time.perf_counter())
-        features = model.extractor.stack(model.extractor.describe([picture]), 1)
+        features = model.extractor.features_of([picture])
         marks.append(time.perf_counter())
         model.keywords(model.scorer(features)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))

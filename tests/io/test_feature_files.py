@@ -114,7 +114,7 @@ def test_npz(tmp_path, words):
         ({"x": ROWS * np.nan}, "without NaN"),
         ({"x": ROWS[:, 0]}, "must be numbers of shape"),
         ({"metrics": ["y=l1"]}, "with a name of x"),
-        ({"metrics": ["x=cos"]}, "one of .*chi2"),
+        ({"metrics": ["x=cos"]}, "one of l1, l2, cosine, chi2"),
     ],
 )
 def test_wrong_npz(tmp_path, arrays, cause):
