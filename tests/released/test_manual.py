@@ -1,4 +1,4 @@
-"""The examples of the released manual and docstrings still run, and its names and options still exist."""
+"""The examples of the released manuals and docstrings still run, and their names and options still exist."""
 
 import ast
 import os
@@ -10,51 +10,56 @@ from pkgutil import resolve_name
 import pytest
 from examples import run_examples, run_page
 
-RELEASE = "404ea03"
+COMMITS = {"0.1.0": "404ea03", "0.2.0": "1bc520f"}
 PAGES = "core", "evaluation", "methods", "python", "server"
-SOURCES = (
-    *(
-        f"aia_core/{name}.pyx"
-        for name in ("color", "distance", "fisher", "histogram", "local", "quantize", "sift", "tagprop")
-    ),
-    *(f"aia/{name}.py" for name in ("codebook", "saliency", "evaluation/metrics", "regions/locating")),
-)
-COMMANDS = "annotate", "compare", "demo", "evaluate", "explain", "locate", "search", "serve", "train", "untag"
+DEEPER_NAMES = "io.feature_files:read_features", "io.feature_files:read_vectors", "report:write_page"
 
 
-def released(path):
-    command = ["git", "show", f"{RELEASE}:{path}"]
-    result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, encoding="utf-8")
+def git(release, command, *arguments):
+    result = subprocess.run(
+        ["git", command, *arguments], cwd=Path(__file__).parents[2], capture_output=True, encoding="utf-8"
+    )
     if result.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs a clone with commit {RELEASE}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs a clone with the release {release}")
     return result.stdout
 
 
+def released(release, path):
+    return git(release, "show", f"{COMMITS[release]}:{path}")
+
+
+def files_with(release, text, folder):
+    """The files of a release's folder that hold the text."""
+    lines = git(release, "grep", "-l", "-F", text, COMMITS[release], "--", folder).splitlines()
+    return [line.partition(":")[2] for line in lines]
+
+
 @pytest.mark.parametrize("page", PAGES)
-def test_pages(page, tmp_path, monkeypatch):
+def test_pages(release, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(released(f"docs/{page}.md"), page)
+    run_page(released(release, f"docs/{page}.md"), page)
 
 
-@pytest.mark.parametrize("source", SOURCES)
-def test_docstrings(source):
-    run_examples("\n\n".join(re.findall(r'"""(.*?)"""', released(f"src/{source}"), re.S)), source)
+def test_docstrings(release):
+    for path in files_with(release, ">>>", "src"):
+        docstrings = re.findall(r'"""(.*?)"""', released(release, path), re.S)
+        run_examples("\n\n".join(docstrings), path)
 
 
 @pytest.mark.parametrize("package", ["aia", "aia_core"])
-def test_top_level_names(package):
-    names = ast.literal_eval(
-        re.search(r"__all__ = (\[.*?\])", released(f"src/{package}/__init__.py"), re.S)[1]
-    )
-    assert all(callable(resolve_name(f"{package}:{name}")) for name in names)
+def test_top_level_names(release, package):
+    source = released(release, f"src/{package}/__init__.py")
+    for name in ast.literal_eval(re.search(r"__all__ = (\[.*?\])", source, re.S)[1]):
+        assert callable(resolve_name(f"{package}:{name}"))
 
 
-def test_deeper_names():
-    names = "io.feature_files:read_features", "io.feature_files:read_vectors", "report:write_page"
-    assert all(callable(resolve_name(f"aia.{name}")) for name in names)
+@pytest.mark.parametrize("name", DEEPER_NAMES)
+def test_deeper_names(name):
+    assert callable(resolve_name(f"aia.{name}"))
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_options(run, command):
-    options = set(re.findall(r'"(--[a-z-]+)"', released(f"src/aia/cli/{command}.py"))) | {"--help"}
-    assert options <= set(re.findall(r"--[a-z-]+", run(command, "--help").stdout))
+def test_options(release, run):
+    for path in files_with(release, "@click.command", "src/aia/cli"):
+        options = set(re.findall(r'"(--[a-z-]+)"', released(release, path))) | {"--help"}
+        offered = set(re.findall(r"--[a-z-]+", run(Path(path).stem, "--help").stdout))
+        assert options - offered == set(), path

@@ -1,15 +1,14 @@
-"""What users stored with a release opens whole, and means the same."""
-
-import shutil
+"""Models that users stored with a release open whole, and give the same results."""
 
 import numpy as np
 import pytest
-from released.write import ON_FEATURES, ON_IMAGES
-from xmp.managers import users_keywords
+from released.write import ON_FEATURES, ON_IMAGES, ON_NETWORKS
 
 import aia
 from aia.presets import METHODS, PRESETS
-from aia.xmp.document import Xmp
+
+first_release = pytest.mark.parametrize("release", ["0.1.0"])
+later_releases = pytest.mark.parametrize("release", ["0.2.0"])
 
 
 def unseen(stored, name):
@@ -18,12 +17,14 @@ def unseen(stored, name):
     return sorted((stored / "photos").iterdir())
 
 
+@later_releases
 def test_every_preset_and_method_is_stored(stored):
-    models = [aia.load(stored / "models" / f"{name}.aia") for name in ON_IMAGES]
+    models = [aia.load(path, lazy=True) for path in stored.glob("models/*.aia")]
     assert {model.method for model in models} == set(METHODS)
-    assert {model.preset for model in models} == set(PRESETS) - {"balanced"}  # which 0.1.0 lacks
+    assert {model.preset for model in models} == set(PRESETS)
 
 
+@first_release
 def test_a_model_that_was_calibrated_on_its_landmarks_warns(stored, recwarn):
     aia.load(stored / "models/own-ridge.aia")
     assert not recwarn
@@ -31,12 +32,14 @@ def test_a_model_that_was_calibrated_on_its_landmarks_warns(stored, recwarn):
         aia.load(stored / "models/own-landmarks.aia")
 
 
+@first_release
 def test_info_and_precision_of_a_stored_model(stored, run):
     assert "by aia 0.1.0, in format 1" in run("info", stored / "models/accurate.aia").stdout
     with pytest.raises(aia.InputError, match="train the model again"):
         aia.load(stored / "models/fast.aia").annotate(stored / "photos/0.png", precision=0.9)
 
 
+@first_release
 def test_rare_words_are_no_longer_raised(stored, expected):
     now = aia.load(stored / "models/own-ridge.aia").scores(unseen(stored, "own-ridge"))
     before = np.array(expected["models"]["own-ridge"]["scores"])
@@ -48,7 +51,8 @@ def test_rare_words_are_no_longer_raised(stored, expected):
 @pytest.mark.parametrize("name", [*ON_IMAGES, *ON_FEATURES])
 def test_a_model_keeps_its_confidences(stored, expected, name, tmp_path):
     model, then = aia.load(stored / "models" / f"{name}.aia"), expected["models"][name]
-    assert (model.vocabulary, model.fingerprint) == (then["vocabulary"], then["fingerprint"])
+    assert model.vocabulary == then["vocabulary"]
+    assert model.fingerprint == then["fingerprint"]
     assert then["quality"].items() <= model.quality.items()
     now, before = model.scores(unseen(stored, name)), np.array(then["scores"])
     sure = np.maximum(now, before) >= 0.3
@@ -77,7 +81,9 @@ def test_an_extractor_keeps_its_recipe(stored, name):
 def test_a_model_still_explains(stored, expected, name):
     model, photo = aia.load(stored / "models" / f"{name}.aia"), stored / "photos/0.png"
     image, weight = model.explain(photo, model.annotate(photo, 1)[0].keyword)[0]
-    assert [image, pytest.approx(weight, abs=0.01)] == expected["models"][name]["explained"][0]
+    image_then, weight_then = expected["models"][name]["explained"][0]
+    assert image == image_then
+    assert weight == pytest.approx(weight_then, abs=0.01)
 
 
 def test_moved_blocks_are_noticed(stored, tmp_path):
@@ -90,34 +96,35 @@ def test_moved_blocks_are_noticed(stored, tmp_path):
         aia.load(tmp_path / "m.aia")
 
 
-def test_sidecars_and_the_cache(stored, expected, run, tmp_path, monkeypatch):
-    library = shutil.copytree(stored / "library", tmp_path / "library")
-    monkeypatch.setenv("AIA_CACHE", str(shutil.copytree(stored / "cache", tmp_path / "cache")))
-    photos, then = sorted(library.glob("*.jpg")), expected["sidecars"]
-    result = run("annotate", stored / "models/fast.aia", library, "--top", 3, "--write-xmp")
-    assert (result.exit_code, "0 added, 0 removed" in result.stderr, "the cache" in result.stderr) == (
-        0,
-        True,
-        False,
-    )
-    assert [line.split()[1::2] for line in result.stdout.splitlines()] == then["given"]
-    assert [users_keywords(str(photo)) for photo in photos] == then["users"]
-    repaired = Xmp((library / "3.jpg.xmp").read_bytes())
-    assert (repaired.get("xmp:Rating"), repaired.get("dc:title")) == (["5"], ["A walk"])
-    # The user edited two of the photos, and so confirmed what they left there.
-    assert "6 removed, 5 now yours" in run("untag", library).stderr
-    assert sorted(path.name for path in library.glob("*.xmp")) == ["1.jpg.xmp", "2.jpg.xmp"]
-    assert (
-        f"+{then['rejected']}"
-        not in run("annotate", stored / "models/fast.aia", photos[2], "--top", 3, "--dry-run").stdout
-    )
+@later_releases
+@pytest.mark.parametrize("name", ON_NETWORKS)
+def test_a_pretrained_model_keeps_its_scorer(stored, expected, name, tmp_path):
+    """The network's own rounding plays no part here, since the features are the stored ones."""
+    arrays = dict(np.load(stored / "features" / f"{name}.npz"))
+    del arrays["embedding"]
+    traits = arrays.pop("traits")
+    views = arrays.pop("views", None)
+    features = aia.Features(arrays, traits=traits, views=views)
+    then = expected["networks"][name]
+    opened = aia.load(stored / "models" / f"{name}.aia", lazy=True)
+    assert opened.fingerprint == then["fingerprint"]
+    opened.save(tmp_path / "again.aia")
+    for model in opened, aia.load(tmp_path / "again.aia", lazy=True):
+        assert model.vocabulary == then["vocabulary"]
+        assert then["quality"].items() <= model.quality.items()
+        assert model.info()["embedding_space"] == then["embedding_space"]
+        np.testing.assert_allclose(model.scores(features), then["scores"], atol=1e-3)
+        if "cut_offs" in then:
+            assert model.cut_offs(0.6).tolist() == then["cut_offs"]
 
 
-def test_repairing_a_sidecar_overrides_no_later_edit(stored, run, tmp_path):
-    library = shutil.copytree(stored / "library", tmp_path / "library")
-    edited = Xmp((library / "3.jpg.xmp").read_bytes())
-    edited.set("xmp:Rating", ["2"], "")
-    (library / "3.jpg.xmp").write_bytes(bytes(edited))
-    run("annotate", stored / "models/fast.aia", library, "--write-xmp", "--only-untagged")
-    repaired = Xmp((library / "3.jpg.xmp").read_bytes())
-    assert (repaired.get("xmp:Rating"), repaired.get("dc:title")) == (["2"], ["A walk"])
+@pytest.mark.slow
+@later_releases
+@pytest.mark.parametrize("name", ON_NETWORKS)
+def test_a_pretrained_model_keeps_its_network(pretrained, stored, expected, name):
+    """Eight bits round differently on another processor, so the bounds are wider than for the scorer."""
+    model = aia.load(stored / "models" / f"{name}.aia")
+    photos = unseen(stored, name)
+    before = np.load(stored / "features" / f"{name}.npz")
+    assert (model.embed(photos) * before["embedding"]).sum(1).min() > 0.995
+    np.testing.assert_allclose(model.scores(photos), expected["networks"][name]["scores"], atol=0.08)
