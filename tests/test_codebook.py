@@ -19,7 +19,8 @@ def test_centroids_are_the_means_of_their_descriptors_and_as_good_as_scikit_lear
 def test_the_seed_decides():
     rows = np.random.default_rng(0).random((200, 3))
     first, again, other = (aia.Codebook(9, seed=seed).fit(rows).centroids for seed in (1, 1, 2))
-    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
 
 
 def test_fewer_descriptors_than_words():

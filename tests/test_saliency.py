@@ -11,12 +11,10 @@ from aia.saliency import spectral_residual
 def test_maps_have_the_size_of_the_image_and_reach_one(name, shape):
     compute = getattr(aia.saliency, name)
     found = compute(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
-    assert (found.shape, found.dtype, found.min() >= 0, found.max()) == (
-        shape,
-        np.float32,
-        True,
-        shape != (1, 1),
-    )
+    assert found.shape == shape
+    assert found.dtype == np.float32
+    assert found.min() >= 0
+    assert found.max() == (0 if shape == (1, 1) else 1)
     assert not compute(np.full(shape, 77, np.uint8)).any()
 
 
@@ -24,7 +22,8 @@ def test_maps_have_the_size_of_the_image_and_reach_one(name, shape):
 def test_a_large_jpeg_gets_the_maps_of_its_upright_pixels(tmp_path, scenes, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    scenes[0][0].resize((1601, 1203)).save(path := tmp_path / "a.jpg", exif=exif, quality=95)
+    path = tmp_path / "a.jpg"
+    scenes[0][0].resize((1601, 1203)).save(path, exif=exif, quality=95)
     pixels = np.asarray(ImageOps.exif_transpose(Image.open(path)))
     for source in path, path.read_bytes():
         assert (aia.salient_mask(source) == aia.salient_mask(pixels)).mean() > 0.97

@@ -1,11 +1,12 @@
 """Visual words by k-means."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import aia_core
+from aia._base.arrays import Array
 from aia._base.options import check_range
 from aia.errors import InputError
 
@@ -20,6 +21,7 @@ class Codebook:
     iterations : int
         The most rounds of assigning and centring.
     seed : int
+        It decides which descriptors the centroids start from.
 
     Attributes
     ----------
@@ -37,47 +39,80 @@ class Codebook:
     centroids: NDArray[np.float32]
 
     def __init__(self, size: int = 512, *, iterations: int = 15, seed: int = 0) -> None:
-        self.size, self.iterations, self.seed = size, iterations, seed
+        self.size = size
+        self.iterations = iterations
+        self.seed = seed
 
     def fit(self, descriptors: ArrayLike) -> Self:
-        """Learn the centroids from (n, length) descriptors. Without any, they are zero."""
+        """Learn the centroids.
+
+        Parameters
+        ----------
+        descriptors : array_like, shape (n, length)
+            If there are none, the centroids are zero.
+
+        Returns
+        -------
+        Codebook
+            This codebook, fitted.
+        """
         rows = checked_descriptors(descriptors)
         check_range("size", self.size, 1, whole=True)
         check_range("iterations", self.iterations, 1, whole=True)
         if not len(rows):
             rows = np.zeros((1, rows.shape[1]), np.uint8)
         rng = np.random.default_rng(self.seed)
-        centroids = rows[np.resize(rng.permutation(len(rows)), self.size)].astype(np.float32)
-        words = aia_core.quantize(rows, centroids)
+        starting_rows = np.resize(rng.permutation(len(rows)), self.size)
+        words = aia_core.quantize(rows, rows[starting_rows].astype(np.float32))
         sums = aia_core.centroid_sums(rows, words, self.size)
-        for remaining in reversed(range(self.iterations)):
-            counts = np.bincount(words, minlength=self.size)
-            centroids = (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
-            empty = counts == 0
-            centroids[empty] = rows[rng.integers(len(rows), size=empty.sum())]
-            if not remaining:
-                break
-            previous, words = words, aia_core.quantize(rows, centroids)
-            moved = np.flatnonzero(words != previous)
+        centroids = _centroids(rows, words, sums, rng)
+        for _ in range(self.iterations - 1):
+            previous_words = words
+            words = aia_core.quantize(rows, centroids)
+            moved = np.flatnonzero(words != previous_words)
             if not len(moved):
                 break
-            movers = rows[moved]
-            sums += aia_core.centroid_sums(movers, words[moved], self.size)
-            sums -= aia_core.centroid_sums(movers, previous[moved], self.size)
+            # Few descriptors move in the later rounds, so the sums are updated and not made again.
+            moved_rows = rows[moved]
+            sums += aia_core.centroid_sums(moved_rows, words[moved], self.size)
+            sums -= aia_core.centroid_sums(moved_rows, previous_words[moved], self.size)
+            centroids = _centroids(rows, words, sums, rng)
         self.centroids = centroids
         return self
 
     def transform(self, descriptors: ArrayLike) -> NDArray[np.int64]:
-        """The word of each of (n, length) descriptors, as `aia_core.quantize` finds it."""
+        """Find each descriptor's word, as `aia_core.quantize` does.
+
+        Parameters
+        ----------
+        descriptors : array_like, shape (n, length)
+
+        Returns
+        -------
+        ndarray of int64, shape (n,)
+            The number of each descriptor's nearest centroid.
+        """
         if not hasattr(self, "centroids"):
             raise InputError("the codebook is not fitted yet; call fit first")
         return aia_core.quantize(checked_descriptors(descriptors), self.centroids)
 
 
-def checked_descriptors(descriptors: ArrayLike) -> NDArray[Any]:
+def _centroids(rows: Array, words: Array, sums: Array, rng: np.random.Generator) -> Array:
+    """Return the mean of each word's rows. A word without any starts again from a random row."""
+    counts = np.bincount(words, minlength=len(sums))
+    centroids = (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
+    empty = counts == 0
+    centroids[empty] = rows[rng.integers(len(rows), size=empty.sum())]
+    return centroids
+
+
+def checked_descriptors(descriptors: ArrayLike) -> Array:
+    """Return the descriptors as a matrix of finite numbers, or refuse them."""
     rows = np.asarray(descriptors)
     if rows.ndim != 2:
         raise InputError(f"descriptors must have shape (n, length), got {rows.shape}")
-    if not np.isfinite(rows).all() if rows.dtype.kind == "f" else rows.dtype.kind not in "biu":
+    are_whole = rows.dtype.kind in "biu"
+    are_finite_floats = rows.dtype.kind == "f" and np.isfinite(rows).all()
+    if not (are_whole or are_finite_floats):
         raise InputError("descriptors must be finite numbers")
     return rows

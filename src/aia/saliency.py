@@ -7,7 +7,7 @@ import aia_core
 from aia._base.arrays import Array
 from aia.images import saliency_maps
 from aia.images.picture import LONG_SIDE, Picture
-from aia.images.reading import ImageSource, read_image, read_with_shape
+from aia.images.reading import ImageSource, read_image, read_reduced
 
 
 def spectral_residual(image: ImageSource) -> Array:
@@ -35,9 +35,11 @@ def spectral_residual(image: ImageSource) -> Array:
     >>> salience.shape, bool(salience[60, 210] > 0.5 > salience[250, 50])
     ((300, 400), True)
     """
-    rgb, shape = read_with_shape(image, LONG_SIDE)
-    small = Image.fromarray(saliency_maps.spectral_residual(Picture(rgb).planes("grey")[0]))
-    return _up_to_one(np.array(small.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)))
+    reduced = read_reduced(image, LONG_SIDE)
+    grey = Picture(reduced.rgb).planes("grey")[0]
+    small_map = Image.fromarray(saliency_maps.spectral_residual(grey))
+    full_map = small_map.resize((reduced.full_width, reduced.full_height), Image.Resampling.BILINEAR)
+    return _scaled_to_one(np.array(full_map))
 
 
 def frequency_tuned(image: ImageSource) -> Array:
@@ -63,12 +65,17 @@ def frequency_tuned(image: ImageSource) -> Array:
     >>> [round(value, 2) for value in frequency_tuned(image)[5, [5, 90]].tolist()]
     [1.0, 0.25]
     """
-    return _up_to_one(aia_core.contrast_map(aia_core.color_planes(read_image(image), "lab")))
+    lab = aia_core.color_planes(read_image(image), "lab")
+    return _scaled_to_one(aia_core.contrast_map(lab))
 
 
-def _up_to_one(values: Array) -> Array:
+def _scaled_to_one(values: Array) -> Array:
+    """Scale a map in place so that it runs from 0 to 1. A map of zeros stays as it is."""
     np.maximum(values, 0, out=values)
-    return np.divide(values, values.max() or 1, out=values)
+    highest = values.max()
+    if highest:
+        values /= highest
+    return values
 
 
 def salient_mask(image: ImageSource) -> Array:
@@ -94,7 +101,13 @@ def salient_mask(image: ImageSource) -> Array:
     >>> bool(mask[50, 50]), bool(mask[5, 5])
     (True, False)
     """
-    rgb, shape = read_with_shape(image, LONG_SIDE)
-    mask = Picture(rgb).roi()
-    rows, columns = ((2 * np.arange(n) + 1) * m // (2 * n) for n, m in zip(shape, mask.shape, strict=False))
+    reduced = read_reduced(image, LONG_SIDE)
+    mask = Picture(reduced.rgb).roi()
+    rows = _nearest_pixels(mask.shape[0], reduced.full_height)
+    columns = _nearest_pixels(mask.shape[1], reduced.full_width)
     return mask[:, columns][rows]
+
+
+def _nearest_pixels(source: int, target: int) -> Array:
+    """Return, for each of `target` pixels in a line, the one of `source` pixels under its centre."""
+    return (2 * np.arange(target) + 1) * source // (2 * target)

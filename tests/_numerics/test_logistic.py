@@ -7,7 +7,8 @@ from aia._numerics.logistic import fit_logistic, fit_sigmoids, sigmoid
 
 def test_fit_logistic_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
-    inputs, weights = rng.normal(size=(500, 3)), rng.random(500)
+    inputs = rng.normal(size=(500, 3))
+    weights = rng.random(500)
     targets = rng.random(500) < sigmoid(inputs @ [2, -1, 0] + 0.5)
     peer = LogisticRegression(C=1 / 3, fit_intercept=False, tol=1e-10).fit(
         np.c_[inputs, np.ones(500)], targets, weights
@@ -16,7 +17,9 @@ def test_fit_logistic_agrees_with_scikit_learn():
 
 
 def test_a_strong_penalty_keeps_the_prior_and_separable_data_stays_finite():
-    inputs, targets, prior = np.array([[-1.0], [1.0]]), np.array([0, 1]), np.array([-3.0, 2.0])
+    inputs = np.array([[-1.0], [1.0]])
+    targets = np.array([0, 1])
+    prior = np.array([-3.0, 2.0])
     np.testing.assert_allclose(fit_logistic(inputs, targets, np.ones(2), prior, 1e6), prior, atol=1e-4)
     assert 3 < fit_logistic(inputs, targets, np.ones(2))[0] < 10
 
@@ -30,7 +33,6 @@ def test_fit_sigmoids_agrees_with_scikit_learn_and_never_falls():
         peer = LogisticRegression(C=1e4, tol=1e-8).fit(
             x[:, [word]], present[:, word], np.where(present[:, word], 1, 0.25)
         )
-        assert (slope[word], offset[word]) == pytest.approx(
-            (peer.coef_.item(), peer.intercept_.item()), abs=0.02
-        )
+        assert slope[word] == pytest.approx(peer.coef_.item(), abs=0.02)
+        assert offset[word] == pytest.approx(peer.intercept_.item(), abs=0.02)
     assert slope[2] == 0

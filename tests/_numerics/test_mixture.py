@@ -9,7 +9,9 @@ def test_two_gaussians_are_recovered():
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.normal([0, 0], [1, 2], (6000, 2)), rng.normal([5, 3], [1, 0.5], (2000, 2))])
     found = aia.Mixture(2).fit(rows)
-    means, variances, weights = found.means, found.variances, found.weights
+    means = found.means
+    variances = found.variances
+    weights = found.weights
     order = np.argsort(means[:, 0])
     np.testing.assert_allclose(means[order], [[0, 0], [5, 3]], atol=0.1)
     np.testing.assert_allclose(variances[order], [[1, 4], [1, 0.25]], rtol=0.1)

@@ -11,7 +11,7 @@ from aia.codebook import Codebook, checked_descriptors
 from aia.errors import InputError
 
 LEAST_POSTERIOR = 1e-3
-STARTING_ROWS = 400  # for each Gaussian, of the k-means that EM starts from
+STARTING_ROWS = 400  # EM starts from a k-means on this many rows for each Gaussian.
 
 
 class Mixture:
@@ -25,7 +25,9 @@ class Mixture:
     size : int
         The number of Gaussians.
     iterations : int
+        The number of EM steps.
     seed : int
+        It decides which descriptors the Gaussians start from.
 
     Attributes
     ----------
@@ -48,28 +50,53 @@ class Mixture:
     weights: NDArray[np.float64]
 
     def __init__(self, size: int = 64, *, iterations: int = 15, seed: int = 0) -> None:
-        self.size, self.iterations, self.seed = size, iterations, seed
+        self.size = size
+        self.iterations = iterations
+        self.seed = seed
 
     def fit(self, descriptors: ArrayLike) -> Self:
-        """Learn from (n, length) descriptors, within ±1e9."""
-        rows, size = checked_descriptors(descriptors), self.size
-        for name in "size", "iterations":
-            check_range(name, getattr(self, name), 1, whole=True)
+        """Learn the Gaussians.
+
+        Parameters
+        ----------
+        descriptors : array_like, shape (n, length)
+            The values must lie within ±1e9.
+
+        Returns
+        -------
+        Mixture
+            This mixture, fitted.
+        """
+        rows = checked_descriptors(descriptors)
+        check_range("size", self.size, 1, whole=True)
+        check_range("iterations", self.iterations, 1, whole=True)
         check_range("seed", self.seed, 0, whole=True)
         if not (rows.size and -1e9 <= rows.min() <= rows.max() <= 1e9):
             raise InputError("descriptors must have a row and a column, and lie within ±1e9")
         rows = np.ascontiguousarray(rows, np.float32)
-        spread = rows.var(0, dtype=float)
+        overall_variance = rows.var(0, dtype=float)
         # Flat patches are all alike, and would otherwise draw a Gaussian into a point.
-        floor = 0.01 * spread + 1e-4 * spread.mean() + 1e-8
-        first = rows[np.random.default_rng(self.seed).permutation(len(rows))[: STARTING_ROWS * size]]
-        means = Codebook(size, iterations=5, seed=self.seed).fit(first).centroids.astype(float)
-        variances, weights = np.tile(spread / 2 + floor, (size, 1)), np.full(size, 1 / size)
-        for _ in range(self.iterations):  # the Fisher encoder's sums are the statistics of a step
-            sums, mass = aia_core.FisherEncoder(means, variances, weights, LEAST_POSTERIOR).sums(rows)
-            shift, excess = sums / (mass[:, None] + 1.0)
+        least_variance = 0.01 * overall_variance + 1e-4 * overall_variance.mean() + 1e-8
+
+        means = self._starting_means(rows)
+        variances = np.tile(overall_variance / 2 + least_variance, (self.size, 1))
+        weights = np.full(self.size, 1 / self.size)
+        for _ in range(self.iterations):
+            # The Fisher encoder's sums are the statistics of an EM step, in units of each deviation.
+            encoder = aia_core.FisherEncoder(means, variances, weights, LEAST_POSTERIOR)
+            sums, mass = encoder.sums(rows)
+            smoothed_mass = mass + 1.0
+            shift, excess = sums / smoothed_mass[:, None]
             means = means + shift * np.sqrt(variances)
-            variances = np.maximum(variances * (1 + excess - shift**2), floor)
-            weights = (mass + 1.0) / (mass + 1.0).sum()
-        self.means, self.variances, self.weights = means, variances, weights.astype(float)
+            variances = np.maximum(variances * (1 + excess - shift**2), least_variance)
+            weights = smoothed_mass / smoothed_mass.sum()
+        self.means = means
+        self.variances = variances
+        self.weights = weights.astype(float)
         return self
+
+    def _starting_means(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
+        order = np.random.default_rng(self.seed).permutation(len(rows))
+        sample = rows[order[: STARTING_ROWS * self.size]]
+        codebook = Codebook(self.size, iterations=5, seed=self.seed).fit(sample)
+        return codebook.centroids.astype(float)

@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -72,7 +72,13 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
         raise kind(name, getattr(error, "strerror", None) or str(error) or type(error).__name__) from None
 
 
-def read_with_shape(source: ImageSource, side: int) -> tuple[Array, tuple[int, ...]]:
+class Reduced(NamedTuple):
+    rgb: Array
+    full_height: int
+    full_width: int
+
+
+def read_reduced(source: ImageSource, side: int) -> Reduced:
     """The image at no less than `side`, and its full height and width. Only a JPEG is worth reducing."""
     shape = None
     with suppress(Exception), ExitStack() as stack:  # `read_image` names the cause
@@ -82,7 +88,7 @@ def read_with_shape(source: ImageSource, side: int) -> tuple[Array, tuple[int, .
         if format_of(file) == "JPEG":
             shape = upright_shape(open_image(file, MAX_PIXELS))
     rgb = read_image(source, side if shape else None)
-    return rgb, shape or rgb.shape[:2]
+    return Reduced(rgb, *(shape or rgb.shape[:2]))
 
 
 def _drained(pipe: IO[bytes]) -> IO[bytes]:
