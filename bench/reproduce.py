@@ -27,7 +27,7 @@ from aia.images.picture import REGIONS, Picture
 from aia.io.feature_files import read_features
 from aia.propagation.jec import Jec
 from aia.propagation.lasso import Lasso
-from aia.propagation.neighbours import NeighbourSearch
+from aia.propagation.search import NeighbourSearch
 from aia.propagation.tagprop import TagProp, TagPropML
 from aia.propagation.tagprop_fixed import TagPropRK, TagPropSD
 from aia.training.duplicates import duplicate_groups
@@ -202,9 +202,8 @@ class Tables:
                 self.trained("blobs", segments, table=table, clustering=kind, seed=seed) for seed in SEEDS
             ]
             words = [word_figures(scores, self.present) for scores in runs]
-            p, r = (
-                100 * np.mean([each[name][frequent] for each in words]) for name in ("precision", "recall")
-            )
+            p = 100 * np.mean([each.precision[frequent] for each in words])
+            r = 100 * np.mean([each.recall[frequent] for each in words])
             each_f1 = ", ".join(shown(measure(scores, self.present)["f1"]) for scores in runs)
             figures = {"precision": p, "recall": r, "e": 100 - harmonic_mean(p, r)}
             rows[f"SVD + {table}, {title}"] = figures | {"F1 over all words, by seed": each_f1}

@@ -7,7 +7,8 @@ import numpy as np
 from aia._base.arrays import Array
 from aia._base.stages import Features, TrainingSet
 from aia._base.workers import Workers, one_blas_thread
-from aia.propagation.neighbours import NeighbourMethod, Neighbours, NeighbourSearch
+from aia.propagation.neighbours import NeighbourMethod
+from aia.propagation.search import Neighbours, NeighbourSearch
 from aia.training import fitting
 from aia.training.calibration import RankKeepingCalibration
 from aia.training.ceilings import Ceilings
@@ -36,7 +37,12 @@ class SubsetSearch(NeighbourSearch):
 
     def first(self, split: str, k: int) -> Neighbours:
         assert k <= KEPT
-        return Neighbours(*(np.ascontiguousarray(array[..., :k]) for array in self.found[split]))
+        kept = self.found[split]
+        return Neighbours(
+            index=kept.index[:, :k].copy(),
+            combined=kept.combined[:, :k].copy(),
+            distances=kept.distances[:, :, :k].copy(),
+        )
 
     def of_training_images(self, features: Features, k: int, workers: Workers) -> Neighbours:
         return self.first("train", k)
@@ -51,7 +57,7 @@ def share_distances(
 
     parts: Iterator[list[Neighbours]] = workers.map(search, every.blocks(len(features)))
     for subset, found in zip(subsets, zip(*parts, strict=True), strict=True):
-        subset.found[split] = Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        subset.found[split] = Neighbours.joined(found)
 
 
 def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet, bursts: Array) -> Array:

@@ -35,7 +35,8 @@ def test_five_words_agree_with_scikit_learn():
     scores[:, 0] = -1  # never picked
     picked = scores >= np.sort(scores)[:, [-5]]
     precision, recall, *_ = reference.precision_recall_fscore_support(present, picked, zero_division=0)
-    figures, rows = measure(scores, present), keyword_figures(scores, present, "abcdefghijklmn")
+    figures = measure(scores, present)
+    rows = keyword_figures(scores, present, "abcdefghijklmn")
     assert [row["precision"] for row in rows] == pytest.approx(100 * precision)
     assert [row["recall"] for row in rows] == pytest.approx(100 * recall)
     assert figures["f1"] == pytest.approx(200 / (1 / precision.mean() + 1 / recall.mean()))
@@ -45,19 +46,24 @@ def test_five_words_agree_with_scikit_learn():
 
 def test_ranking_by_hand():
     average, break_even = ranking_figures(np.array([[5, 4, 3, 2, 1]]), np.array([[1, 0, 1, 0, 1]], bool))
-    assert (average[0], break_even[0]) == pytest.approx(((1 + 2 / 3 + 3 / 5) / 3, 2 / 3))
+    assert average[0] == pytest.approx((1 + 2 / 3 + 3 / 5) / 3)
+    assert break_even[0] == pytest.approx(2 / 3)
 
 
 def test_retrieval_precision_by_hand():
-    scores, present = np.tile(np.arange(20.0, 0, -1)[:, None], 6), np.zeros((20, 6), bool)
+    scores = np.tile(np.arange(20.0, 0, -1)[:, None], 6)
+    present = np.zeros((20, 6), bool)
     scores[:, 5] -= 100  # the last word is never among the five
-    present[[0, 1, 15], :5], present[:7, 5] = True, True
+    present[[0, 1, 15], :5] = True
+    present[:7, 5] = True
     figures = measure(scores, present)
-    assert (figures["rp"], figures["rp_plus"]) == pytest.approx(((5 * 20 + 70) / 6, 20))
+    assert figures["rp"] == pytest.approx((5 * 20 + 70) / 6)
+    assert figures["rp_plus"] == pytest.approx(20)
 
 
 def test_ties_count_as_the_mean_over_all_orders():
-    scores, relevant = np.array([3, 2, 2, 2, 1]), np.array([0, 1, 0, 0, 1], bool)
+    scores = np.array([3, 2, 2, 2, 1])
+    relevant = np.array([0, 1, 0, 0, 1], bool)
     orders = [np.lexsort((order, -scores)) for order in permutations(range(5))]
     expected = np.mean([relevant[order[:2]].mean() for order in orders])
     assert ranking_figures(scores[None], relevant[None])[1][0] == pytest.approx(expected)
@@ -109,24 +115,30 @@ def test_the_queries_of_corel(data):
     train, test = (read_labels(data / "corel5k" / name).keywords for name in ("train.csv", "test.csv"))
     present = word_matrix(test, vocabulary_of(train)).toarray()
     figures = query_figures(query_results(present, present))
-    assert (figures["query_words"], figures["queries"], figures["map_all"]) == (179, 2241, 100)
+    assert figures["query_words"] == 179
+    assert figures["queries"] == 2241
+    assert figures["map_all"] == 100
 
 
 @pytest.mark.parametrize(("worse", "better"), [(0, 1), (3, 3), (2, 9), (140, 84)])
 def test_sign_test_agrees_with_scipy(worse, better):
     a = np.repeat([0.4, 0.5, 0.6], [worse, 4, better])
     test = sign_test(a, np.full(len(a), 0.5))
-    assert (test["worse"], test["draw"], test["better"]) == (worse, 4, better)
+    assert test["worse"] == worse
+    assert test["draw"] == 4
+    assert test["better"] == better
     assert test["p_value"] == pytest.approx(binomtest(better, worse + better).pvalue)
 
 
 def test_twofold_counts():
     test = sign_test(np.array([0.1, 0.2, 0.9, 0.0, 0.3]), np.array([0.3, 0.4, 0.4, 0.0, 0.0]))
-    assert (test["twice_worse"], test["twice_better"]) == (1, 2)
+    assert test["twice_worse"] == 1
+    assert test["twice_better"] == 2
 
 
 def test_a_system_draws_with_itself():
     scores, present = drawn(5)
     tests = comparison(scores, scores, present)["sign_tests"]
-    assert (tests["map"]["draw"], tests["imap"]["draw"]) == (14, 70)
+    assert tests["map"]["draw"] == 14
+    assert tests["imap"]["draw"] == 70
     assert {test["p_value"] for test in tests.values()} == {1}

@@ -16,12 +16,18 @@ def ranking(neighbours):
     method = Jec(neighbours=neighbours)
     method.fit(TrainingSet(Features({"x": places}), labels, np.arange(8)), Workers(1), 0)
     scores = method.scores(Features({"x": np.float32([[0]])}))[0]
-    return "".join(WORDS[column] for column in np.argsort(-scores)), np.floor(3 * scores).tolist()
+    order = "".join(WORDS[column] for column in np.argsort(-scores))
+    tiers = np.floor(3 * scores).tolist()
+    return order, tiers
 
 
 def test_the_nearest_images_words_by_frequency_then_those_that_go_with_them_then_the_rest():
-    assert ranking(neighbours=3) == ("badcef", [2, 2, 1, 1, 0, 0])
+    order, tiers = ranking(neighbours=3)
+    assert order == "badcef"
+    assert tiers == [2, 2, 1, 1, 0, 0]
 
 
 def test_one_neighbour_leaves_the_second_tier_empty():
-    assert ranking(neighbours=1) == ("bacdef", [2, 2, 0, 0, 0, 0])
+    order, tiers = ranking(neighbours=1)
+    assert order == "bacdef"
+    assert tiers == [2, 2, 0, 0, 0, 0]

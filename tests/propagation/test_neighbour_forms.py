@@ -16,7 +16,8 @@ def test_lasso_drops_a_useless_feature():
 
 
 def test_lasso_without_weights_is_jec():
-    lasso, jec = aia.Annotator(method="lasso", penalty=100), aia.Annotator(method="jec")
+    lasso = aia.Annotator(method="lasso", penalty=100)
+    jec = aia.Annotator(method="jec")
     np.testing.assert_array_equal(*(model.fit(FEATURES, KEYWORDS).scores(FEATURES) for model in (lasso, jec)))
 
 
@@ -45,4 +46,5 @@ def test_sd_has_one_weight():
 def test_rk_looks_only_at_ranks():
     *_, weights = shares("tagprop-rk")
     assert weights[0] == pytest.approx(weights[1])
-    assert (np.diff(weights[0]) <= 1e-12).all() and weights[0, 0] > 10 * weights[0, -1]
+    assert (np.diff(weights[0]) <= 1e-12).all()
+    assert weights[0, 0] > 10 * weights[0, -1]

@@ -9,7 +9,7 @@ import aia
 from aia._base.stages import Features, TrainingSet
 from aia._base.tagging import Known
 from aia._base.workers import Workers
-from aia.propagation import neighbours, ridge
+from aia.propagation import neighbours, ridge, search
 
 
 def noisy_task(images, seed=0, size=40):
@@ -103,7 +103,7 @@ def test_features_of_few_dimensions(images, size):
 def test_an_index_finds_nearly_the_same_neighbours(monkeypatch):
     x, y = noisy_task(9000, size=8)
     exact = aia.Annotator(method="tagprop", neighbours=20).fit(x, as_keywords(y))
-    monkeypatch.setattr(neighbours, "EXACT_TERMS", 0)
+    monkeypatch.setattr(search, "EXACT_TERMS", 0)
     indexed = aia.Annotator(method="tagprop", neighbours=20).fit(x, as_keywords(y))
     assert "neighbour_recall" not in exact.quality
     assert indexed.quality["neighbour_recall"] > 90

@@ -64,7 +64,8 @@ def test_translation_is_ibm_model_1():
 
 def test_best_votes_put_the_largest_segment_first():
     bags = np.repeat([[[1.0], [0], [0]], [[9.0], [0], [0]]], 10, 0)
-    words, query = np.repeat(np.eye(2), 10, 0), Features({"x": np.array([[[9.0], [1], [1]]])})
+    words = np.repeat(np.eye(2), 10, 0)
+    query = Features({"x": np.array([[[9.0], [1], [1]]])})
     assert fitted(Blobs(votes="best"), bags, words).scores(query).argmax() == 1
     assert fitted(Blobs(votes="sum"), bags, words).scores(query).argmax() == 0
 
@@ -109,7 +110,8 @@ def test_density_weights_by_hand():
 def test_subspace_tokens_differ_from_those_of_k_means():
     bags = Features({"x": np.random.default_rng(1).random((300, 4, 5)) ** [1, 1, 1, 9, 9]})
     plain, weighted = (BlobTokens(8, kind).fit(bags, 0).toarray() for kind in ("kmeans", "subspace"))
-    assert (plain.sum(1) == 4).all() and (weighted.sum(1) == 4).all()
+    assert (plain.sum(1) == 4).all()
+    assert (weighted.sum(1) == 4).all()
     assert (plain != weighted).any()
 
 
@@ -123,7 +125,9 @@ def test_second_eigenvector_agrees_with_scipy():
 
 def test_cuts_follow_colours_and_put_the_largest_first():
     image = np.zeros((128, 192, 3), np.uint8)
-    image[:, :100], image[:, 100:], image[40:80, 20:70] = (200, 30, 30), (30, 30, 200), (30, 200, 30)
+    image[:, :100] = (200, 30, 30)
+    image[:, 100:] = (30, 30, 200)
+    image[40:80, 20:70] = (30, 200, 30)
     labels = Segments(3).divide(Picture(image))
     expected = np.array([1, 2, 0])[image[::2, ::2].argmax(2)]
     assert (labels == expected).mean() > 0.99
@@ -132,7 +136,8 @@ def test_cuts_follow_colours_and_put_the_largest_first():
 def test_tiles_turn_with_the_picture():
     for shape, first_row in ((128, 192), 6), ((192, 128), 4):
         labels = Tiles().divide(Picture(np.zeros((*shape, 3), np.uint8)))
-        assert (len(set(labels[0])), set(np.bincount(labels.ravel()))) == (first_row, {256})
+        assert len(set(labels[0])) == first_row
+        assert set(np.bincount(labels.ravel())) == {256}
 
 
 @pytest.mark.parametrize(

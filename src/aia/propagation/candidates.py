@@ -1,6 +1,7 @@
 """Likely neighbours from an inverted-file index, for training sets too large to search exactly."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,19 @@ from aia._numerics.sketch import Sketch
 from aia.codebook import Codebook
 
 CELL = 200  # images in a cell of the index, on average
+CLUSTERED = 40  # images for each cell, from which the cells' centres are found
 PROBES = 40  # cells searched for each image
 
 
-def candidate_sets(features: Features, k: int) -> Iterator[tuple[Array, Array]]:
-    """Yield (images, other candidates), covering every image once.
+class CandidateSet(NamedTuple):
+    """Some training images. Their neighbours are probably among themselves and the `others`."""
+
+    rows: Array
+    others: Array
+
+
+def candidate_sets(features: Features, k: int) -> Iterator[CandidateSet]:
+    """Yield sets of candidates for `k` neighbours. Every image is among the `rows` of one set.
 
     The images of a cell have many candidates in common, so they are ranked exactly against all of them at
     once, at the speed of a batch.
@@ -23,17 +32,23 @@ def candidate_sets(features: Features, k: int) -> Iterator[tuple[Array, Array]]:
     faiss = require("faiss", "index")
     faiss.omp_set_num_threads(1)
     vectors = Sketch(features)(np.arange(len(features)))
-    cells = max(len(vectors) // CELL, 1)
-    centres = faiss.IndexFlatL2(vectors.shape[1])
-    centres.add(Codebook(cells, iterations=6).fit(vectors[:: max(CELL // 40, 1)]).centroids)
-    index = faiss.IndexIVFFlat(centres, vectors.shape[1], cells)
+    images, length = vectors.shape
+    cells = max(images // CELL, 1)
+    codebook = Codebook(cells, iterations=6).fit(vectors[:: CELL // CLUSTERED])
+    centres = faiss.IndexFlatL2(length)
+    centres.add(codebook.centroids)
+    index = faiss.IndexIVFFlat(centres, length, cells)
     index.add(vectors)
     index.nprobe = max(PROBES, 8 * k // CELL)
-    cell_of = centres.search(vectors, 1)[1][:, 0]
-    for members in rows_by_value(cell_of):
+
+    # With these among the candidates, there are always k others.
+    spare = np.arange(min(k + 1, images))
+    _, nearest_cells = centres.search(vectors, 1)
+    for members in rows_by_value(nearest_cells[:, 0]):
         for part in row_blocks(len(members), 2 * CELL):
             rows = members[part]
             # A quarter of the images is enough to outline the cell's surroundings.
-            found = index.search(vectors[rows[::4]], 4 * k)[1]
-            spare = np.arange(min(k + 1, len(vectors)))  # so that there are always k others
-            yield rows, np.setdiff1d(np.concatenate([found[found >= 0], spare]), rows)
+            _, nearest = index.search(vectors[rows[::4]], 4 * k)
+            # The index gives -1 where it has found too few.
+            candidates = np.concatenate([nearest[nearest >= 0], spare])
+            yield CandidateSet(rows, np.setdiff1d(candidates, rows))

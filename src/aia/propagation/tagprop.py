@@ -1,5 +1,9 @@
 """TagProp (Guillaumin, Mensink, Verbeek and Schmid, 2009): neighbours weighted by a learned distance."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -8,16 +12,19 @@ from aia._base.arrays import Array, row_blocks, softmax
 from aia._base.options import check_range
 from aia._base.stages import LeftOut, TrainingSet
 from aia._base.workers import Workers
-from aia._numerics.logistic import fit_sigmoids, sigmoid
-from aia.propagation.neighbours import NeighbourMethod, Neighbours
+from aia._numerics.logistic import Sigmoids, fit_sigmoids, sigmoid
+from aia.propagation.neighbours import NeighbourMethod
+from aia.propagation.search import Neighbours
 
 EPS = 1e-5
-ROUNDS = 3
+ROUNDS = 3  # of learning the weights and the sigmoids in turn
 CLOSE = 20  # neighbours that measure how near a training image is to the others
+
+Loss: TypeAlias = Callable[[Array], tuple[float, Array]]  # from the weights to the loss and its gradient
 
 
 class TagProp(NeighbourMethod):
-    """σML: a weight for each feature's distance, and a sigmoid for each word, which lifts rare words.
+    """σML learns a weight for each feature's distance, and a sigmoid for each word, which lifts rare words.
 
     Some training images are close to nearly everything, and so vote too often. Each distance to a training
     image is therefore lessened by `hubness` times that image's mean distance to its own nearest neighbours.
@@ -27,8 +34,9 @@ class TagProp(NeighbourMethod):
 
     reach_: Array  # (training images, features)
     weights_: Array
-    slope_: Array | None
-    offset_: Array | None
+    # Each word's sigmoid. Without `sigmoids`, the model file holds None for both.
+    slope_: Array | None = None
+    offset_: Array | None = None
     saved = {
         **NeighbourMethod.saved,
         "hubness": "hubness",
@@ -44,79 +52,106 @@ class TagProp(NeighbourMethod):
     ) -> None:
         super().__init__(neighbours)
         check_range("hubness", hubness, 0, 1)
-        self.sigmoids, self.hubness, self.roots = sigmoids, hubness, roots
+        self.sigmoids = sigmoids
+        self.hubness = hubness
+        self.roots = roots
 
-    def shaped(self, distances: Array) -> Array:
+    def rooted(self, distances: Array) -> Array:
         return 2 * np.sqrt(distances) if self.roots else distances
 
-    def bases(self, found: Neighbours) -> Array:
-        """(images, weights, k): what the weights multiply."""
-        bases = np.empty(found.distances.shape, np.float32)
-        for rows in row_blocks(len(bases), 256):
-            reach = self.reach_[found.index[rows]].transpose(0, 2, 1)
-            bases[rows] = self.shaped(found.distances[rows]) - self.hubness * reach
-        return bases
+    def base_distances(self, nearest: Neighbours) -> Array:
+        """Return what the weights multiply, as (images, weights, k)."""
+        distances = np.empty(nearest.distances.shape, np.float32)
+        for rows in row_blocks(len(distances), 256):
+            reach = self.reach_[nearest.index[rows]].transpose(0, 2, 1)
+            distances[rows] = self.rooted(nearest.distances[rows]) - self.hubness * reach
+        return distances
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut:
         self.prepare(data, workers, seed)
-        found = self.search.of_training_images(data.features, self.neighbours, workers)
-        self.learn(found, data.labels, workers)
-        return self.left_out(found, data.groups, seed)
+        nearest = self.search.of_training_images(data.features, self.neighbours, workers)
+        self.learn(nearest, data.labels, workers)
+        return self.left_out(nearest, data.groups, seed)
 
-    def learn(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
-        """No weights can predict a word of one image, or miss one of all; they would only dilute the loss."""
-        counts = labels.sum(0)
-        telling = (counts > 1) & (counts < labels.shape[0])
-        telling = telling if telling.any() else counts >= 0
-        self.learn_weights(found, labels[:, telling], workers)
-        if self.slope_ is not None and self.offset_ is not None:
-            # The others reach even odds where half of the votes are theirs.
-            slope, offset = np.full(len(counts), 20.0), np.full(len(counts), -10.0)
-            slope[telling], offset[telling] = self.slope_, self.offset_
-            self.slope_, self.offset_ = slope, offset
+    def learn(self, nearest: Neighbours, labels: csr_array, workers: Workers) -> None:
+        """Learn the weights, and the sigmoids if there are any, from the training images' neighbours."""
+        self.reach_ = self.rooted(nearest.distances[:, :, :CLOSE]).mean(2)
+        distances = self.base_distances(nearest).transpose(0, 2, 1)
+        informative = _informative_words(labels)
+        labels = labels[:, informative]
+        objective = aia_core.TagPropObjective(distances, nearest.index, labels, eps=EPS)
+        weight_count = distances.shape[2]
+        weights = np.full(weight_count, 10 / weight_count)
+        if not self.sigmoids:
+            self.weights_ = _fit_weights(objective, weights)
+            return
 
-    def learn_weights(self, found: Neighbours, labels: csr_array, workers: Workers) -> None:
-        from scipy.optimize import minimize
+        loss: Loss = objective
+        for _ in workers.track(range(ROUNDS), "Learning weights"):
+            weights = _fit_weights(loss, weights)
+            sigmoids = _fit_word_sigmoids(objective.predict(weights), labels, workers)
+            loss = partial(objective, slope=sigmoids.slope, offset=sigmoids.offset)
+        self.weights_ = weights
+        # The other words reach even odds where half of the votes are theirs.
+        self.slope_ = np.full(len(informative), 20.0)
+        self.offset_ = np.full(len(informative), -10.0)
+        self.slope_[informative] = sigmoids.slope
+        self.offset_[informative] = sigmoids.offset
 
-        self.reach_ = self.shaped(found.distances[:, :, :CLOSE]).mean(2)
-        bases = self.bases(found)
-        objective = aia_core.TagPropObjective(bases.transpose(0, 2, 1), found.index, labels, eps=EPS)
-        self.weights_, self.slope_, self.offset_ = np.full(bases.shape[1], 10 / bases.shape[1]), None, None
-        for _ in workers.track(range(ROUNDS if self.sigmoids else 1), "Learning weights"):
-            self.weights_ = minimize(
-                objective,
-                self.weights_,
-                (self.slope_, self.offset_),
-                "L-BFGS-B",
-                jac=True,
-                bounds=[(0, 1e3)] * len(self.weights_),
-                options={"maxiter": 60, "ftol": 1e-6, "gtol": 1e-6},
-            ).x
-            if self.sigmoids:
-                self.slope_, self.offset_ = self.word_sigmoids(
-                    objective.predict(self.weights_), labels, workers
-                )
+    def shares(self, nearest: Neighbours, allowed: Array | None = None) -> Array:
+        distances = np.einsum("f,ifj->ij", self.weights_, self.base_distances(nearest))
+        return softmax(-distances, allowed)
 
-    def word_sigmoids(self, x: Array, labels: csr_array, workers: Workers) -> Array:
-        def fit(words: slice) -> tuple[Array, Array]:
-            return fit_sigmoids(
-                x[:, words].copy(), labels[:, words].toarray() > 0, max(labels.nnz, 1) / x.size
-            )
-
-        return np.hstack(list(workers.map(fit, row_blocks(x.shape[1], 32))))
-
-    def shares(self, found: Neighbours, allowed: Array | None = None) -> Array:
-        return softmax(-np.einsum("f,ifj->ij", self.weights_, self.bases(found)), allowed)
-
-    def transfer(self, found: Neighbours, allowed: Array | None = None) -> Array:
-        x = EPS + (1 - 2 * EPS) * self.votes(found.index, self.shares(found, allowed))
+    def transfer(self, nearest: Neighbours, allowed: Array | None = None) -> Array:
+        votes = self.votes(nearest.index, self.shares(nearest, allowed))
+        chances = EPS + (1 - 2 * EPS) * votes
         if self.slope_ is None or self.offset_ is None:
-            return x
-        return sigmoid(self.slope_ * x + self.offset_)
+            return chances
+        return sigmoid(self.slope_ * chances + self.offset_)
 
 
 class TagPropML(TagProp):
-    """ML: the weighted votes as they are."""
+    """ML takes the weighted votes as they are."""
 
     def __init__(self, *, neighbours: int = 200, hubness: float = 0.5, roots: bool = True) -> None:
         super().__init__(neighbours=neighbours, sigmoids=False, hubness=hubness, roots=roots)
+
+
+def _informative_words(labels: csr_array) -> Array:
+    """Mark the words that the weights are learned from. If no word is informative, all are marked.
+
+    No weights can predict a word that one image has, or miss one that all have. Such words would only dilute
+    the loss.
+    """
+    images, words = labels.shape
+    counts = labels.sum(0)
+    informative = (counts > 1) & (counts < images)
+    return informative if informative.any() else np.ones(words, bool)
+
+
+def _fit_weights(loss: Loss, start: Array) -> Array:
+    from scipy.optimize import minimize
+
+    result = minimize(
+        loss,
+        start,
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, 1e3)] * len(start),
+        options={"maxiter": 60, "ftol": 1e-6, "gtol": 1e-6},
+    )
+    return result.x
+
+
+def _fit_word_sigmoids(votes: Array, labels: csr_array, workers: Workers) -> Sigmoids:
+    share_present = max(labels.nnz, 1) / votes.size
+
+    def fit(words: slice) -> Sigmoids:
+        present = labels[:, words].toarray() > 0
+        return fit_sigmoids(votes[:, words].copy(), present, share_present)
+
+    blocks = list(workers.map(fit, row_blocks(votes.shape[1], 32)))
+    return Sigmoids(
+        slope=np.concatenate([block.slope for block in blocks]),
+        offset=np.concatenate([block.offset for block in blocks]),
+    )

@@ -17,41 +17,53 @@ MOST_SVD_COLUMNS = 10_000
 
 
 class TableMethod(Method):
-    """`votes` is "sum" for the mean of the segments' rows, or "best" for each segment's best word first."""
+    """Scores an image from its tokens' rows in a table.
+
+    With `votes` "sum", the scores are the mean of those rows. With "best", each token's best word comes
+    first, and the mean ranks the other words.
+    """
 
     table_: Array  # (tokens, words): P(word | token)
     saved = {"blobs": "blobs", "votes": "votes", "table": "table_"}
 
     def __init__(self, tokens: int, clustering: str, votes: str) -> None:
         check_choice("votes", votes, ("sum", "best"))
-        self.blobs, self.votes = BlobTokens(tokens, clustering), votes
+        self.blobs = BlobTokens(tokens, clustering)
+        self.votes = votes
 
     @abstractmethod
     def link(self, blobs: csr_array, words: csr_array) -> Array:
-        """(tokens, words), from the image × token and image × word matrices."""
+        """Return how strongly each token goes with each word, from (images, tokens) and (images, words)."""
 
     def fit(self, data: TrainingSet, workers: Workers, seed: int) -> None:
-        self.table_ = sum_to_one(self.link(self.blobs.fit(data.features, seed), data.labels)).astype(
-            np.float32
-        )
+        counts = self.blobs.fit(data.features, seed)
+        self.table_ = sum_to_one(self.link(counts, data.labels)).astype(np.float32)
 
     def scores(self, features: Features) -> Array:
         counts = self.blobs.counts(features)
-        summed = sum_to_one(counts @ self.table_)
+        mean_votes = sum_to_one(counts @ self.table_)
         if self.votes == "sum":
-            return summed
+            return mean_votes
+        priorities = self.best_word_priorities(features, counts)
+        return np.where(priorities > 0, 1 + priorities, mean_votes) / 2
+
+    def best_word_priorities(self, features: Features, counts: csr_array) -> Array:
+        """Return (images, words): up to 1 for the best word of each of an image's tokens, and else 0."""
         if are_bags(features):
-            tokens, real = self.blobs.of_segments(features)
-            images, places = np.nonzero(real)
-            tokens, standing = tokens[real], 1 / (1 + places)  # the largest segment comes first
+            # The segments are in order of size, so the largest one's word comes first.
+            segments = self.blobs.of_segments(features)
+            images, places = np.nonzero(segments.real)
+            tokens = segments.tokens[segments.real]
+            token_priorities = 1 / (1 + places)
         else:
+            # No sizes are known, so the surest token's word comes first.
             images, tokens = counts.nonzero()
-            standing = self.table_.max(1)[tokens]  # no sizes are known
-        named = np.zeros_like(summed)
-        np.maximum.at(
-            named, (images, self.table_.argmax(1)[tokens]), standing * (self.table_.sum(1)[tokens] > 0)
-        )
-        return np.where(named > 0, 1 + named, summed) / 2
+            token_priorities = self.table_.max(1)[tokens]
+        best_words = self.table_.argmax(1)[tokens]
+        has_a_word = self.table_.sum(1)[tokens] > 0
+        priorities = np.zeros((len(features), self.table_.shape[1]))
+        np.maximum.at(priorities, (images, best_words), token_priorities * has_a_word)
+        return priorities
 
     def locate(self, features: Features) -> Array:
         tokens, real = self.blobs.of_segments(features)
@@ -59,7 +71,7 @@ class TableMethod(Method):
 
 
 class Blobs(TableMethod):
-    """The correlation or cosine of word and token columns (Wang, Liu and Khan, 2004)."""
+    """Links by the correlation or cosine of word and token columns (Wang, Liu and Khan, 2004)."""
 
     def __init__(
         self,
@@ -74,25 +86,34 @@ class Blobs(TableMethod):
         super().__init__(tokens, clustering, votes)
         check_choice("table", table, ("correlation", "cosine"))
         check_range("rank", rank, 0, MOST_SVD_COLUMNS)
-        self.weighted, self.rank, self.table = weighted, rank, table
+        self.weighted = weighted
+        self.rank = rank
+        self.table = table
 
     def link(self, blobs: csr_array, words: csr_array) -> Array:
-        joined, split = csr_array(hstack([blobs, words]), dtype=float), blobs.shape[1]
+        images, tokens = blobs.shape
+        joined = csr_array(hstack([blobs, words]), dtype=float)
         if self.weighted:
-            joined = csr_array(joined * np.log((joined.shape[0] + 1) / np.maximum((joined > 0).sum(0), 1)))
+            document_frequencies = np.maximum((joined > 0).sum(0), 1)
+            joined = csr_array(joined * np.log((images + 1) / document_frequencies))
         if 0 < self.rank < joined.shape[1]:
             columns = low_rank_columns(joined, self.rank)
-            products, squares = columns[:split] @ columns[split:].T, (columns**2).sum(1)
+            products = columns[:tokens] @ columns[tokens:].T
+            squared_lengths = (columns**2).sum(1)
         else:
-            products, squares = (joined[:, :split].T @ joined[:, split:]).toarray(), (joined**2).sum(0)
+            products = (joined[:, :tokens].T @ joined[:, tokens:]).toarray()
+            squared_lengths = (joined**2).sum(0)
         # What is left of an unrelated pair after the SVD is rounding noise, or negative.
         products[products < 1e-9 * products.max()] = 0
+        if self.table == "correlation":
+            return products
         # A token's own length falls out when its row is scaled to sum 1.
-        return products / np.sqrt(np.maximum(squares[split:], 1e-30)) if self.table == "cosine" else products
+        word_lengths = np.sqrt(np.maximum(squared_lengths[tokens:], 1e-30))
+        return products / word_lengths
 
 
 def low_rank_columns(matrix: csr_array, rank: int) -> Array:
-    """(columns, rank): vectors with the same products as the columns of the matrix cut to `rank` by SVD."""
+    """Return (columns, rank) vectors that have the products of the columns after an SVD cut to `rank`."""
     from scipy.linalg import eigh
 
     size = matrix.shape[1]
@@ -113,13 +134,16 @@ class Translation(TableMethod):
         self.iterations = iterations
 
     def link(self, blobs: csr_array, words: csr_array) -> Array:
-        images, columns = words.nonzero()
-        pairs = blobs[images].tocoo()  # a row for each word of each image
+        images, word_columns = words.nonzero()
+        # For each word of each image, a row holds the image's tokens. One of them produced that word.
+        pairs = blobs[images].tocoo()
         shape = blobs.shape[1], words.shape[1]
-        cells = np.ravel_multi_index((pairs.col, columns[pairs.row]), shape)
+        cells = np.ravel_multi_index((pairs.col, word_columns[pairs.row]), shape)
         table = np.ones(shape)
         for _ in range(self.iterations):
-            claims = pairs.data * table.ravel()[cells]
-            claims /= np.maximum(np.bincount(pairs.row, claims), 1e-300)[pairs.row]
-            table = sum_to_one(np.bincount(cells, claims, table.size).reshape(shape))
+            posteriors = pairs.data * table.ravel()[cells]
+            row_sums = np.bincount(pairs.row, posteriors)
+            posteriors /= np.maximum(row_sums, 1e-300)[pairs.row]
+            expected_counts = np.bincount(cells, posteriors, table.size)
+            table = sum_to_one(expected_counts.reshape(shape))
         return table
