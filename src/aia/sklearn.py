@@ -1,5 +1,6 @@
 """aia's models as scikit-learn estimators. They need the extra `sklearn`."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 __all__ = ["DenseFeatures", "ImageClassifier", "TagPropClassifier"]
 
 
-def _images(given: Any) -> list[Any]:
+def _image_list(given: Any) -> list[Any]:
     if is_one_image(given):
         raise InputError("X must be a list of images; put a single one in a list")
     return list(given)
@@ -33,7 +34,9 @@ def _images(given: Any) -> list[Any]:
 class _TakesImages(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array, tags.input_tags.string = False, True, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.string = True
         return tags
 
 
@@ -43,14 +46,14 @@ class DenseFeatures(TransformerMixin, _TakesImages):
     Parameters
     ----------
     encoding : {"bow", "vlad", "fisher"}
-        The roots of a histogram of words; or VLAD or the Fisher vector, scaled centroid by centroid, of
-        RootSIFT and the patch's contrast, reduced to 64 values.
+        "bow" gives the roots of a histogram of words. The others reduce RootSIFT and the patch's contrast to
+        64 values, and give their VLAD or Fisher vector, scaled centroid by centroid.
     size : int, optional
-        Words or Gaussians: by default 1,024 for "bow", 64 for "vlad" and 128 for "fisher".
+        The number of words or Gaussians: by default 1,024 for "bow", 64 for "vlad" and 128 for "fisher".
     step, bin_sizes, space
-        As in `aia_core.phow`. Flat patches are dropped.
+        These are passed to `aia_core.phow`. Flat patches are dropped.
     grids : sequence
-        For "bow", as in `aia_core.spatial_pyramid`.
+        For "bow", these are passed to `aia_core.spatial_pyramid`.
     symmetric : bool
         A patch counts as its mirror image does, and except for "bow" nearly as when turned by a quarter.
         Switch it off where that changes the class, as with letters.
@@ -58,7 +61,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
         Larger images are shrunk to this long side.
     seed : int
     jobs : int, optional
-        Threads; by default the cores that the process may use.
+        The number of threads. By default there is one for each core that the process may use.
 
     Examples
     --------
@@ -82,63 +85,157 @@ class DenseFeatures(TransformerMixin, _TakesImages):
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        self.encoding, self.size, self.step, self.bin_sizes = encoding, size, step, bin_sizes
+        self.encoding = encoding
+        self.size = size
+        self.step = step
+        self.bin_sizes = bin_sizes
+        self.space = space
+        self.grids = grids
         self.symmetric = symmetric
-        self.space, self.grids, self.side, self.seed, self.jobs = space, grids, side, seed, jobs
+        self.side = side
+        self.seed = seed
+        self.jobs = jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.encoder_ = DenseEncoder(**self.get_params()).fit(_images(X))
+        """Learn the words or Gaussians.
+
+        Parameters
+        ----------
+        X : list of images
+        y : ignored
+
+        Returns
+        -------
+        DenseFeatures
+            This transformer, fitted.
+        """
+        self.encoder_ = DenseEncoder(**self.get_params()).fit(_image_list(X))
         return self
 
     def transform(self, X: Any) -> Array:
+        """Describe each image by one vector.
+
+        Parameters
+        ----------
+        X : list of images
+
+        Returns
+        -------
+        ndarray, shape (images, values)
+            An image whose patches are all flat gets zeros.
+        """
         check_is_fitted(self)
-        return self.encoder_.transform(_images(X))
+        return self.encoder_.transform(_image_list(X))
+
+
+class _Classes:
+    """A target that gives each row one class."""
+
+    def __init__(self, y: Array) -> None:
+        self.classes = np.unique(column_or_1d(y, warn=True))
+        if len(self.classes) < 2:
+            raise InputError("y has one class only, so there is nothing to tell apart")
+
+    def keywords(self, y: Array) -> list[list[str]]:
+        return [[str(number)] for number in np.searchsorted(self.classes, y.ravel())]
+
+    def probabilities(self, confidences: Array) -> Array:
+        return sum_to_one(confidences + 1e-12)
+
+    def choose(self, probabilities: Array, min_confidence: float | None) -> Array:
+        return self.classes[probabilities.argmax(1)]
+
+
+class _WordMatrix:
+    """A target that is a 0/1 matrix, with a column for each word."""
+
+    def __init__(self, y: Array) -> None:
+        self.classes = np.arange(y.shape[1])
+        self.dtype = y.dtype
+
+    def keywords(self, y: Array) -> list[list[str]]:
+        return [[str(column) for column in np.flatnonzero(row > 0)] for row in y]
+
+    def probabilities(self, confidences: Array) -> Array:
+        return confidences
+
+    def choose(self, probabilities: Array, min_confidence: float | None) -> Array:
+        chosen = probabilities >= cut_off(None, min_confidence)
+        return chosen.astype(self.dtype)
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
-    """An `Annotator` whose keywords are the numbers of the classes, or of the columns of a 0/1 matrix."""
+    """Wraps an `Annotator` whose keywords are the numbers of the classes, or of a 0/1 matrix's columns."""
 
     min_confidence: float | None
 
+    @abstractmethod
     def annotator(self) -> Annotator:
-        raise NotImplementedError
+        """Return the model that `fit` trains."""
 
+    @abstractmethod
     def inputs(self, X: Any, fitting: bool) -> Any:
-        raise NotImplementedError
+        """Check `X`, and return it as the model takes it."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`y` holds a class for each row, or is a 0/1 matrix with a column for each word."""
+        """Train the model.
+
+        Parameters
+        ----------
+        X : array_like or list of images
+        y : array_like, shape (rows,) or (rows, words)
+            It holds a class for each row, or is a 0/1 matrix with a column for each word.
+
+        Returns
+        -------
+        self
+            This classifier, fitted.
+        """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        inputs, y = self.inputs(X, fitting=True), y.toarray() if issparse(y) else np.asarray(y)
+        inputs = self.inputs(X, fitting=True)
+        y = y.toarray() if issparse(y) else np.asarray(y)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-        self.multilabel_ = type_of_target(y) == "multilabel-indicator"
-        if self.multilabel_:
-            self.classes_, self.label_type_ = np.arange(y.shape[1]), y.dtype
-            numbers = [np.flatnonzero(row > 0) for row in y]
-        else:
-            self.classes_, inverse = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-            numbers = list(inverse[:, None])
-            if len(self.classes_) < 2:
-                raise InputError("y has one class only, so there is nothing to tell apart")
-        self.model_ = self.annotator().fit(inputs, [list(map(str, row)) for row in numbers])
+        is_matrix = type_of_target(y) == "multilabel-indicator"
+        self.target_ = _WordMatrix(y) if is_matrix else _Classes(y)
+        self.classes_ = self.target_.classes
+        self.model_ = self.annotator().fit(inputs, self.target_.keywords(y))
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """(rows, classes). They sum to 1 for classes; for a 0/1 matrix, each word has its own confidence."""
+        """Estimate how likely each class or word is.
+
+        Parameters
+        ----------
+        X : array_like or list of images
+
+        Returns
+        -------
+        ndarray, shape (rows, classes)
+            For classes, each row sums to 1. For a 0/1 matrix, each word has its own confidence.
+        """
         check_is_fitted(self, "model_")
         scores = self.model_.scores(self.inputs(X, fitting=False))
-        chances = np.zeros((len(scores), len(self.classes_)))
-        chances[:, list(map(int, self.model_.vocabulary))] = scores
-        return chances if self.multilabel_ else sum_to_one(chances + 1e-12)
+        confidences = np.zeros((len(scores), len(self.classes_)))
+        columns = [int(keyword) for keyword in self.model_.vocabulary]
+        confidences[:, columns] = scores
+        return self.target_.probabilities(confidences)
 
     def predict(self, X: Any) -> Array:
-        """The likeliest class; or for a 0/1 matrix, the words that `Annotator.annotate` would give."""
-        chances = self.predict_proba(X)
-        if self.multilabel_:
-            return (chances >= cut_off(None, self.min_confidence)).astype(self.label_type_)
-        return self.classes_[chances.argmax(1)]
+        """Choose each row's class or words.
+
+        Parameters
+        ----------
+        X : array_like or list of images
+
+        Returns
+        -------
+        ndarray, shape (rows,) or (rows, words)
+            The likeliest class, or a 0/1 matrix of the words that `Annotator.annotate` would give.
+        """
+        probabilities = self.predict_proba(X)
+        return self.target_.choose(probabilities, self.min_confidence)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -147,7 +244,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
 
 class TagPropClassifier(_Classifier):
-    """TagProp on vectors, or on distances of your own.
+    """Classifies vectors by TagProp. It also takes distances of your own.
 
     Parameters
     ----------
@@ -155,11 +252,18 @@ class TagPropClassifier(_Classifier):
         A distance of `aia_core.pairwise`, or "precomputed". Then X holds the distances to the training rows,
         as (rows, training rows), or as (rows, training rows, kinds) to learn a weight for each kind.
     neighbours, sigmoids, hubness, roots
-        The options of the method `tagprop`.
+        These are the options of the method `tagprop`.
     min_confidence : float, optional
-        For a 0/1 matrix, the cut-off of `predict`.
-    seed : int
-    jobs : int, optional
+        For a 0/1 matrix, this is the cut-off of `predict`.
+    seed, jobs
+        These are passed to `aia.Annotator`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, or the numbers of a 0/1 matrix's columns.
+    model_ : aia.Annotator
+        The fitted model. Its keywords are places in `classes_`.
 
     Examples
     --------
@@ -181,44 +285,64 @@ class TagPropClassifier(_Classifier):
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        self.metric, self.neighbours, self.sigmoids, self.hubness = metric, neighbours, sigmoids, hubness
-        self.roots, self.min_confidence, self.seed, self.jobs = roots, min_confidence, seed, jobs
+        self.metric = metric
+        self.neighbours = neighbours
+        self.sigmoids = sigmoids
+        self.hubness = hubness
+        self.roots = roots
+        self.min_confidence = min_confidence
+        self.seed = seed
+        self.jobs = jobs
 
     def annotator(self) -> Annotator:
-        settings = {
-            name: value
-            for name, value in self.get_params().items()
-            if name not in ("metric", "min_confidence")
-        }
-        return Annotator(method="tagprop", **settings)
+        return Annotator(
+            method="tagprop",
+            neighbours=self.neighbours,
+            sigmoids=self.sigmoids,
+            hubness=self.hubness,
+            roots=self.roots,
+            seed=self.seed,
+            jobs=self.jobs,
+        )
 
     def inputs(self, X: Any, fitting: bool) -> Features:
-        checks = {"allow_nd": self.metric == "precomputed", "ensure_non_negative": self.metric in FOR_SHARES}
-        rows = validate_data(self, X, reset=fitting, **checks)
-        kinds = rows.reshape(*rows.shape[:2], -1)
-        arrays = {str(kind): kinds[..., kind] for kind in range(kinds.shape[2])}
+        rows = validate_data(
+            self,
+            X,
+            reset=fitting,
+            allow_nd=self.metric == "precomputed",
+            ensure_non_negative=self.metric in FOR_SHARES,
+        )
+        # Each kind of distance becomes a feature. Vectors are of one kind.
+        by_kind = rows.reshape(*rows.shape[:2], -1)
+        arrays = {str(kind): by_kind[..., kind] for kind in range(by_kind.shape[2])}
         return Features(arrays, dict.fromkeys(arrays, self.metric))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise, tags.input_tags.positive_only = (
-            self.metric == "precomputed",
-            self.metric in FOR_SHARES,
-        )
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.positive_only = self.metric in FOR_SHARES
         return tags
 
 
 class ImageClassifier(_Classifier, _TakesImages):
-    """An `aia.Annotator` on images, as paths, bytes, PIL images or arrays. It is `model_` after `fit`.
+    """Classifies images, as paths, bytes, PIL images or arrays, with an `aia.Annotator`.
 
     Parameters
     ----------
     preset, method, seed, jobs
-        As for `aia.Annotator`.
+        These are passed to `aia.Annotator`.
     options : mapping, optional
-        Its other options.
+        It holds the annotator's other options.
     min_confidence : float, optional
-        For a 0/1 matrix, the cut-off of `predict`.
+        For a 0/1 matrix, this is the cut-off of `predict`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, or the numbers of a 0/1 matrix's columns.
+    model_ : aia.Annotator
+        The fitted model. Its keywords are places in `classes_`.
 
     Examples
     --------
@@ -240,11 +364,16 @@ class ImageClassifier(_Classifier, _TakesImages):
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        self.preset, self.method, self.options = preset, method, options
-        self.min_confidence, self.seed, self.jobs = min_confidence, seed, jobs
+        self.preset = preset
+        self.method = method
+        self.options = options
+        self.min_confidence = min_confidence
+        self.seed = seed
+        self.jobs = jobs
 
     def annotator(self) -> Annotator:
-        return Annotator(self.preset, self.method, seed=self.seed, jobs=self.jobs, **(self.options or {}))
+        options = self.options or {}
+        return Annotator(self.preset, self.method, seed=self.seed, jobs=self.jobs, **options)
 
     def inputs(self, X: Any, fitting: bool) -> list[Any]:
-        return _images(X)
+        return _image_list(X)

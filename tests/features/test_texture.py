@@ -8,13 +8,15 @@ EVERYWHERE = np.ones((texture.WINDOW, texture.WINDOW), np.float32)
 
 def grating(cycles, angle):
     y, x = np.indices((texture.SIDE, texture.SIDE)) / texture.SIDE
-    down, across = round(cycles * np.sin(angle)), round(cycles * np.cos(angle))
+    down = round(cycles * np.sin(angle))
+    across = round(cycles * np.cos(angle))
     return (100 + 50 * np.cos(2 * np.pi * (down * y + across * x))).astype(np.float32)
 
 
 def test_haar_equals_its_filters_applied_pixel_by_pixel():
     rng = np.random.default_rng(0)
-    square, share = rng.random((128, 128), np.float32), rng.random((32, 32), np.float32)
+    square = rng.random((128, 128), np.float32)
+    share = rng.random((32, 32), np.float32)
     filters = np.array([[[1, 1], [-1, -1]], [[1, -1], [1, -1]], [[1, -1], [-1, 1]]])
     expected = np.zeros((2, 2, 3, 4, 4))
     for scale, side in enumerate((64, 32)):

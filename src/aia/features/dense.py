@@ -1,8 +1,10 @@
 """The classic pipeline: dense SIFT at several scales, pooled as words, VLAD or a Fisher vector."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,19 +19,144 @@ from aia.errors import InputError
 from aia.features.symmetry import Symmetry
 from aia.images.reading import ImageSource, read_image
 
-USUAL_SIZES = {"bow": 1024, "vlad": 64, "fisher": 128}
-SAMPLE_IMAGES, SAMPLE_DESCRIPTORS = 1000, 100_000
+SAMPLE_IMAGES = 1000  # An encoding learns from at most this many images and descriptors.
+SAMPLE_DESCRIPTORS = 100_000
 REDUCED = 64  # values of a descriptor, for VLAD and Fisher vectors
-CONTRAST_WEIGHT = 0.15  # of its logarithm beside RootSIFT, which takes haze and sharp edges alike
+# RootSIFT takes haze and sharp edges alike, so the logarithm of the contrast stands beside it.
+CONTRAST_WEIGHT = 0.15
 DIRECTION_WEIGHT = 1e-4
-symmetry = cache(Symmetry)
+
+_symmetry = cache(Symmetry)
+
+
+class Patches(NamedTuple):
+    """The patches of one picture."""
+
+    points: Array
+    descriptors: Array
+    contrasts: Array  # the descriptors' lengths before they were normalised
+    picture_shape: tuple[int, ...]
+
+    def subset(self, rows: Array) -> "Patches":
+        return Patches(self.points[rows], self.descriptors[rows], self.contrasts[rows], self.picture_shape)
+
+    @property
+    def planes(self) -> int:
+        return self.descriptors.shape[1] // 128
+
+
+@dataclass
+class Encoding(ABC):
+    """Pools the patches of a picture into one vector."""
+
+    size: int
+    symmetric: bool
+    seed: int
+    usual_size: ClassVar[int]
+
+    @abstractmethod
+    def prepared(self, patches: Patches) -> Array:
+        """Return the descriptors as `fit` takes them. Those in `patches` may be changed."""
+
+    @abstractmethod
+    def fit(self, descriptors: Array) -> None:
+        """Learn from prepared descriptors."""
+
+    @abstractmethod
+    def __call__(self, patches: Patches) -> Array:
+        """Return the picture's vector."""
+
+    def fit_quantizer(self, descriptors: Array) -> aia_core.Quantizer:
+        codebook = Codebook(self.size, seed=self.seed).fit(descriptors)
+        return aia_core.Quantizer(codebook.centroids)
+
+
+@dataclass
+class BagOfWords(Encoding):
+    grids: Sequence[Any]
+    usual_size = 1024
+
+    def prepared(self, patches: Patches) -> Array:
+        if self.symmetric:
+            # Bytes have no room for the direction that turning would lose, so patches are only mirrored.
+            _symmetry(patches.planes, turns=False)(patches.descriptors)
+        return patches.descriptors
+
+    def fit(self, descriptors: Array) -> None:
+        self.quantizer = self.fit_quantizer(descriptors)
+
+    def __call__(self, patches: Patches) -> Array:
+        words = self.quantizer(self.prepared(patches))
+        shares = aia_core.spatial_pyramid(patches.points, words, self.size, patches.picture_shape, self.grids)
+        # Under roots, a linear classifier has the Hellinger kernel.
+        return np.sqrt(shares)
+
+
+class ReducedEncoding(Encoding):
+    """Encodes the principal components of RootSIFT, the patch's contrast and its direction."""
+
+    def prepared(self, patches: Patches) -> Array:
+        extra_columns = [CONTRAST_WEIGHT * np.log1p(patches.contrasts)]
+        if self.symmetric:
+            directions = _symmetry(patches.planes, turns=True)(patches.descriptors)
+            extra_columns.append(DIRECTION_WEIGHT / patches.planes * directions)
+        return np.column_stack([aia_core.root_sift(patches.descriptors), *extra_columns])
+
+    def fit_projection(self, descriptors: Array) -> Array:
+        """Learn the principal components, and return those of the descriptors."""
+        self.projection = Projection()
+        with one_blas_thread():
+            self.projection.fit(descriptors, REDUCED, self.seed)
+        return self.projection(descriptors)
+
+    def reduced(self, patches: Patches) -> Array:
+        return self.projection(self.prepared(patches))
+
+
+class Vlad(ReducedEncoding):
+    usual_size = 64
+
+    def fit(self, descriptors: Array) -> None:
+        self.quantizer = self.fit_quantizer(self.fit_projection(descriptors))
+
+    def __call__(self, patches: Patches) -> Array:
+        return aia_core.vlad(self.reduced(patches), self.quantizer, intra=True)
+
+
+class FisherVector(ReducedEncoding):
+    usual_size = 128
+
+    def fit(self, descriptors: Array) -> None:
+        mixture = Mixture(self.size, seed=self.seed).fit(self.fit_projection(descriptors))
+        self.encoder = aia_core.FisherEncoder(
+            mixture.means, mixture.variances, mixture.weights, LEAST_POSTERIOR
+        )
+
+    def __call__(self, patches: Patches) -> Array:
+        by_gaussian = self.encoder(self.reduced(patches)).reshape(-1, REDUCED)
+        return unit(unit(by_gaussian).ravel())
+
+
+ENCODINGS: dict[str, type[Encoding]] = {"bow": BagOfWords, "vlad": Vlad, "fisher": FisherVector}
+
+
+def _encoding(name: str, size: int | None, grids: Sequence[Any], symmetric: bool, seed: int) -> Encoding:
+    check_choice("encoding", name, ENCODINGS)
+    if size is None:
+        size = ENCODINGS[name].usual_size
+    if name == "bow":
+        return BagOfWords(size, symmetric, seed, grids)
+    if list(grids) != [1]:
+        raise InputError(f"grids are for the encoding bow, not {name}")
+    return ENCODINGS[name](size, symmetric, seed)
 
 
 class DenseEncoder:
-    """`aia.sklearn.DenseFeatures` has the meaning of the arguments."""
+    """Turns images into vectors. `aia.sklearn.DenseFeatures` explains the arguments."""
 
     def __init__(
         self,
+        *,
         encoding: str,
         size: int | None,
         step: int,
@@ -41,75 +168,53 @@ class DenseEncoder:
         seed: int,
         jobs: int | None,
     ) -> None:
-        check_choice("encoding", encoding, USUAL_SIZES)
+        self.encoding = _encoding(encoding, size, grids, symmetric, seed)
         check_range("seed", seed, 0, whole=True)
         if side is not None:
             check_range("side", side, 1, whole=True)
-        if encoding != "bow" and list(grids) != [1]:
-            raise InputError(f"grids are for the encoding bow, not {encoding}")
-        self.encoding, self.size = encoding, USUAL_SIZES[encoding] if size is None else size
-        self.step, self.bin_sizes, self.space, self.grids, self.side = step, bin_sizes, space, grids, side
-        self.symmetric = symmetric
-        self.seed, self.workers, self.projection = seed, Workers(jobs), Projection()
+        self.step = step
+        self.bin_sizes = bin_sizes
+        self.space = space
+        self.side = side
+        self.seed = seed
+        self.workers = Workers(jobs)
 
-    def described(self, image: ImageSource) -> tuple[Array, Array, Array, tuple[int, ...]]:
-        """The points, descriptors and norms of the patches that are not flat, and the picture's shape."""
+    def patches(self, image: ImageSource) -> Patches:
+        """Describe those patches of an image that are not flat."""
         rgb = read_image(image, self.side)
-        points, rows, norms = aia_core.phow(rgb, self.step, self.bin_sizes, space=self.space, norms=True)
-        if not norms.all():
-            points, rows, norms = points[norms > 0], rows[norms > 0], norms[norms > 0]
-        return points, rows, norms, rgb.shape
-
-    def prepared(self, rows: Array, norms: Array) -> Array:
-        """Descriptors as the encoding takes them. `rows` is changed."""
-        planes = rows.shape[1] // 128
-        if self.encoding == "bow":
-            if self.symmetric:  # bytes have no room for the direction that turning loses
-                symmetry(planes, turns=False)(rows)
-            return rows
-        more = [CONTRAST_WEIGHT * np.log1p(norms)]
-        if self.symmetric:
-            more.append(DIRECTION_WEIGHT / planes * symmetry(planes, turns=True)(rows))
-        return np.column_stack([aia_core.root_sift(rows), *more])
+        points, descriptors, contrasts = aia_core.phow(
+            rgb, self.step, self.bin_sizes, space=self.space, norms=True
+        )
+        patches = Patches(points, descriptors, contrasts, rgb.shape)
+        if contrasts.all():
+            return patches
+        return patches.subset(contrasts > 0)
 
     def fit(self, images: Sequence[ImageSource]) -> Self:
         chosen = np.random.default_rng(self.seed).permutation(len(images))[:SAMPLE_IMAGES].tolist()
 
-        def some(place: int) -> Array:
-            _, rows, norms, _ = self.described(images[place])
-            order = np.random.default_rng([self.seed, place]).permutation(len(rows))
+        def sample_descriptors(number: int) -> Array:
+            patches = self.patches(images[number])
+            order = np.random.default_rng([self.seed, number]).permutation(len(patches.points))
             kept = order[: SAMPLE_DESCRIPTORS // len(chosen)]
-            return self.prepared(rows[kept], norms[kept])
+            return self.encoding.prepared(patches.subset(kept))
 
-        if not sum(map(len, drawn := self.each(some, chosen))):
+        samples = self._map(sample_descriptors, chosen)
+        if not any(len(sample) for sample in samples):
             raise InputError("no image has a patch that is not flat; they may be too small for bin_sizes")
-        rows = np.vstack(drawn)
-        if self.encoding != "bow":
-            with one_blas_thread():
-                self.projection.fit(rows, REDUCED, self.seed)
-            rows = self.projection(rows)
-        if self.encoding == "fisher":
-            found = Mixture(self.size, seed=self.seed).fit(rows)
-            self.encoder = aia_core.FisherEncoder(
-                found.means, found.variances, found.weights, LEAST_POSTERIOR
-            )
-        else:
-            self.quantizer = aia_core.Quantizer(Codebook(self.size, seed=self.seed).fit(rows).centroids)
+        self.encoding.fit(np.vstack(samples))
         return self
 
     def encode(self, image: ImageSource) -> Array:
-        points, rows, norms, shape = self.described(image)
-        rows = self.prepared(rows, norms)
-        if self.encoding == "fisher":
-            return unit(unit(self.encoder(self.projection(rows)).reshape(-1, REDUCED)).ravel())
-        if self.encoding == "vlad":
-            return aia_core.vlad(self.projection(rows), self.quantizer, intra=True)
-        # Under roots, a linear classifier has the Hellinger kernel.
-        return np.sqrt(aia_core.spatial_pyramid(points, self.quantizer(rows), self.size, shape, self.grids))
+        return self.encoding(self.patches(image))
 
     def transform(self, images: Sequence[ImageSource]) -> Array:
-        return np.array(self.each(self.encode, images or [np.zeros((1, 1), np.uint8)]))[: len(images)]
+        if not images:
+            # The vector of any image shows the length and type that the rows would have.
+            vector = self.encode(np.zeros((1, 1), np.uint8))
+            return np.empty((0, len(vector)), vector.dtype)
+        return np.array(self._map(self.encode, images))
 
-    def each(self, task: Callable[[Any], Array], items: Sequence[Any]) -> list[Array]:
+    def _map(self, task: Callable[[Any], Array], items: Sequence[Any]) -> list[Array]:
         with self.workers.for_one_call() as workers:
             return list(workers.map(task, items))

@@ -1,6 +1,7 @@
 """SIFT and its six colour variants (van de Sande, Gevers and Snoek), on a honeycomb of points."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,46 +9,75 @@ import aia_core
 from aia._base.arrays import Array
 from aia.images.picture import Picture
 
-GREY = ("grey", 0)  # also stands for O3, which is grey up to scale
-VARIANTS = {
-    "sift": [GREY],
-    "hue-sift": [GREY],
-    "hsv-sift": [("hsv", 0), ("hsv", 1), ("hsv", 2)],
-    "opponent-sift": [("opponent", 0), ("opponent", 1), GREY],
-    "rg-sift": [("rg", 0), ("rg", 1), GREY],
-    "c-sift": [("c", 0), ("c", 1), GREY],
-    "rgb-sift": [("rgb", 0), ("rgb", 1), ("rgb", 2)],
-}
-STEP = 6
+STEP = 6  # between the points, in pixels
 HUES = 16
 
 
+class Plane(NamedTuple):
+    space: str
+    number: int
+
+
+class Described(NamedTuple):
+    points: Array
+    descriptors: dict[str, Array]  # by variant
+
+
+GREY = Plane("grey", 0)  # It also stands for O3, which is grey up to scale.
+VARIANTS = {
+    "sift": [GREY],
+    "hue-sift": [GREY],
+    "hsv-sift": [Plane("hsv", 0), Plane("hsv", 1), Plane("hsv", 2)],
+    "opponent-sift": [Plane("opponent", 0), Plane("opponent", 1), GREY],
+    "rg-sift": [Plane("rg", 0), Plane("rg", 1), GREY],
+    "c-sift": [Plane("c", 0), Plane("c", 1), GREY],
+    "rgb-sift": [Plane("rgb", 0), Plane("rgb", 1), Plane("rgb", 2)],
+}
+
+
 def hue_histograms(hsv: Array, points: Array) -> Array:
-    """Root of the saturation-weighted hue histogram of the 12 × 12 pixels around each point, as bytes."""
-    cell = STEP // 2  # both grids lie on these cells' corners
-    rows, columns = (np.arange(side) // cell for side in hsv.shape[1:])
-    index = (rows[:, None] * (columns[-1] + 1) + columns) * HUES + (hsv[0] * HUES).astype(np.intp)
-    shape = rows[-1] + 1, columns[-1] + 1, HUES
-    sums = np.bincount(index.ravel(), hsv[1].ravel(), np.prod(shape)).astype(np.float32).reshape(shape)
+    """Return, as bytes, the root of the hue histogram of the 12 × 12 pixels around each point.
+
+    Each pixel counts by its saturation.
+    """
+    hue, saturation, _ = hsv
+    height, width = hue.shape
+    # All points of the honeycomb lie on the corners of these cells.
+    cell_side = STEP // 2
+    cell_rows = np.arange(height) // cell_side
+    cell_columns = np.arange(width) // cell_side
+    down = cell_rows[-1] + 1
+    across = cell_columns[-1] + 1
+    cells = cell_rows[:, None] * across + cell_columns
+    bins = cells * HUES + (hue * HUES).astype(np.intp)
+    flat_sums = np.bincount(bins.ravel(), saturation.ravel(), down * across * HUES)
+    sums = flat_sums.astype(np.float32).reshape(down, across, HUES)
+    # Sum over 2 × 2 cells, and then over 4 × 4.
     for apart in 1, 2:
         sums = sums[apart:] + sums[:-apart]
         sums = sums[:, apart:] + sums[:, :-apart]
-    corners = points.astype(np.intp) // cell - 2
-    return (np.sqrt(sums[corners[:, 0], corners[:, 1]]) * (255 / 12)).astype(np.uint8)
+    first_rows, first_columns = (points.astype(np.intp) // cell_side - 2).T
+    return (np.sqrt(sums[first_rows, first_columns]) * (255 / 12)).astype(np.uint8)
 
 
-def describe(picture: Picture, variants: Iterable[str]) -> tuple[Array, dict[str, Array]]:
-    """The points, and each variant's descriptors. A plane that variants share is described once."""
-    points, grey = aia_core.dense_sift(picture.planes("grey")[0], STEP, honeycomb=True)
-    descriptors = {}
+def describe(picture: Picture, variants: Iterable[str]) -> Described:
+    """Find each variant's descriptors. The grey plane, which variants share, is described once."""
+
+    def sift(plane: Plane) -> tuple[Array, Array]:
+        return aia_core.dense_sift(picture.planes(plane.space)[plane.number], STEP, honeycomb=True)
+
+    points, grey_descriptors = sift(GREY)
+
+    def descriptors_of(plane: Plane) -> Array:
+        if plane == GREY:
+            return grey_descriptors
+        _, descriptors = sift(plane)
+        return descriptors
+
+    by_variant = {}
     for name in variants:
-        parts = [
-            grey
-            if space == "grey"
-            else aia_core.dense_sift(picture.planes(space)[plane], STEP, honeycomb=True)[1]
-            for space, plane in VARIANTS[name]
-        ]
+        parts = [descriptors_of(plane) for plane in VARIANTS[name]]
         if name == "hue-sift":
             parts.append(hue_histograms(picture.planes("hsv"), points))
-        descriptors[name] = np.hstack(parts)
-    return points, descriptors
+        by_variant[name] = np.hstack(parts)
+    return Described(points, by_variant)

@@ -9,57 +9,84 @@ from aia._base.arrays import Array
 
 SPACING = 8  # of the superpixels, in the pixels given
 COMPACTNESS = 20.0  # the colour difference that counts as much as one spacing
-WORST_CUT = 0.5  # a part whose best cut costs more stays whole
-LEAST_AREA = 0.015
+ROUNDS = 3  # of assigning the pixels to superpixels
+WORST_CUT = 0.5  # A part whose best cut costs more stays whole.
+LEAST_AREA = 0.015  # of a segment, as a share of the picture
+
+
+class Superpixels(NamedTuple):
+    labels: Array  # (height, width), each pixel's superpixel
+    colours: Array  # (superpixels, 3), their mean colours
 
 
 class Cut(NamedTuple):
     cost: float
-    sides: tuple[Array, ...]
+    sides: tuple[Array, ...]  # the nodes on each side
 
 
-def superpixels(lab: Array) -> tuple[Array, Array]:
-    """k-means on colour and place from a grid, as in SLIC: each pixel's number, and the mean colours."""
-    shape = lab.shape[1:]
-    points = (
-        np.concatenate([lab, np.indices(shape, np.float32) * (COMPACTNESS / SPACING)]).reshape(5, -1).T.copy()
-    )
-    padded = np.column_stack([points, np.ones(len(points), np.float32)])
-    rows, columns = (np.arange(side) * max(round(side / SPACING), 1) // side for side in shape)
-    labels = (rows[:, None] * (columns[-1] + 1) + columns).ravel()
-    for remaining in reversed(range(4)):
-        counts = np.bincount(labels)
-        centres = aia_core.centroid_sums(points, labels, len(counts))[counts > 0] / counts[counts > 0, None]
-        if remaining:
-            # With five values a point, a plain product is several times quicker than `aia_core.quantize`.
-            terms = np.column_stack([2 * centres, -(centres * centres).sum(1)])
-            labels = aia_core.pairwise(padded, terms, "dot").argmax(1)
-    return (np.cumsum(counts > 0) - 1)[labels].reshape(shape), centres[:, :3]
+def superpixels(lab: Array) -> Superpixels:
+    """Cluster the pixels by colour and place with k-means, starting from a grid, as SLIC does."""
+    _, height, width = lab.shape
+    places = np.indices((height, width), np.float32) * (COMPACTNESS / SPACING)
+    points = np.concatenate([lab, places]).reshape(5, -1).T.copy()
+    with_ones = np.column_stack([points, np.ones(len(points), np.float32)])
+    labels = _grid_labels(height, width).ravel()
+    for _ in range(ROUNDS):
+        centres = _centres(points, labels)
+        # With five values a point, a plain product is several times quicker than `aia_core.quantize`.
+        terms = np.column_stack([2 * centres, -(centres * centres).sum(1)])
+        labels = aia_core.pairwise(with_ones, terms, "dot").argmax(1)
+    # Clusters that have lost all their pixels leave no gap in the numbers.
+    numbers = np.cumsum(np.bincount(labels) > 0) - 1
+    colours = _centres(points, labels)[:, :3]
+    return Superpixels(numbers[labels].reshape(height, width), colours)
+
+
+def _grid_labels(height: int, width: int) -> Array:
+    """Number the pixels by their cell in a grid of about `SPACING`."""
+    down = max(round(height / SPACING), 1)
+    across = max(round(width / SPACING), 1)
+    rows = np.arange(height) * down // height
+    columns = np.arange(width) * across // width
+    return rows[:, None] * across + columns
+
+
+def _centres(points: Array, labels: Array) -> Array:
+    """Return the mean of each cluster that has a point."""
+    counts = np.bincount(labels)
+    sums = aia_core.centroid_sums(points, labels, len(counts))
+    used = counts > 0
+    return sums[used] / counts[used, None]
 
 
 def affinities(labels: Array, colours: Array) -> Array:
-    """The length of the border between two superpixels, times the likeness of their colours."""
+    """Return, for each two superpixels, the length of their border times the likeness of their colours."""
     count = len(colours)
-    pairs = np.append(labels[1:] * count + labels[:-1], labels[:, 1:] * count + labels[:, :-1])
-    border = np.bincount(pairs, minlength=count**2).reshape(count, count)
-    border = (border + border.T) * (1 - np.eye(count))
-    unlike = aia_core.pairwise(colours, colours, "l2")
-    usual = (unlike * border).sum() / max(border.sum(), 1)
+    vertical_pairs = labels[1:] * count + labels[:-1]
+    horizontal_pairs = labels[:, 1:] * count + labels[:, :-1]
+    pairs = np.append(vertical_pairs, horizontal_pairs)
+    touching = np.bincount(pairs, minlength=count**2).reshape(count, count)
+    borders = (touching + touching.T) * (1 - np.eye(count))
+    distances = aia_core.pairwise(colours, colours, "l2")
+    mean_distance = (distances * borders).sum() / max(borders.sum(), 1)
     # The floor keeps the graph connected.
-    return border * np.exp(-unlike / (usual / 2 + 1)) + 1e-4
+    return borders * np.exp(-distances / (mean_distance / 2 + 1)) + 1e-4
 
 
 def second_eigenvector(weights: Array, degrees: Array) -> Array:
-    """Of (D − W)y = λDy, by taking the first out of a lazy random walk, and squaring that twelve times.
+    """Solve (D − W)y = λDy for the second least λ.
 
-    LAPACK would start threads, which on a busy machine makes it twenty times slower at this size.
+    The first eigenvector is taken out of a lazy random walk, which is then squared twelve times. LAPACK would
+    start threads, which on a busy machine makes it twenty times slower at this size.
     """
-    root = np.sqrt(degrees)
-    walk = (weights / root / root[:, None] + 2 * np.eye(len(root))) / 3 - np.outer(root, root) / degrees.sum()
+    roots = np.sqrt(degrees)
+    lazy_walk = (weights / roots / roots[:, None] + 2 * np.eye(len(roots))) / 3
+    walk = lazy_walk - np.outer(roots, roots) / degrees.sum()
     for _ in range(12):
         walk = aia_core.pairwise(walk, walk, "dot")
         walk /= walk.trace()
-    return walk[walk.diagonal().argmax()] / root
+    # Every row is now a multiple of the eigenvector, and the longest is the most exact.
+    return walk[walk.diagonal().argmax()] / roots
 
 
 def best_cut(graph: Array, areas: Array, nodes: Array) -> Cut:
@@ -69,12 +96,19 @@ def best_cut(graph: Array, areas: Array, nodes: Array) -> Cut:
     weights = graph[nodes][:, nodes]
     degrees = weights.sum(1)
     order = np.argsort(second_eigenvector(weights, degrees))
-    volume, area = degrees[order].cumsum()[:-1], areas[nodes[order]].cumsum()
-    crossing = volume - weights[order][:, order].cumsum(0).cumsum(1).diagonal()[:-1]
-    costs = crossing / volume + crossing / (degrees.sum() - volume)
-    costs[np.minimum(area, area[-1] - area)[:-1] < LEAST_AREA] = np.inf
-    place = costs.argmin() + 1
-    return Cut(costs[place - 1], (nodes[order[:place]], nodes[order[place:]]))
+
+    # Entry i of these arrays is for the cut after the first i + 1 nodes, which make up side A.
+    volumes = degrees[order].cumsum()[:-1]
+    within = weights[order][:, order].cumsum(0).cumsum(1).diagonal()[:-1]
+    crossing = volumes - within
+    costs = crossing / volumes + crossing / (degrees.sum() - volumes)
+    running_areas = areas[nodes[order]].cumsum()
+    smaller_areas = np.minimum(running_areas, running_areas[-1] - running_areas)[:-1]
+    costs[smaller_areas < LEAST_AREA] = np.inf
+
+    best = costs.argmin()
+    sides = np.split(nodes[order], [best + 1])
+    return Cut(costs[best], tuple(sides))
 
 
 def normalised_cuts(lab: Array, most: int) -> Array:
@@ -83,17 +117,21 @@ def normalised_cuts(lab: Array, most: int) -> Array:
     The part with the cheapest cut is split, until there are `most` parts.
     """
     labels, colours = superpixels(lab)
-    graph, areas = affinities(labels, colours), np.bincount(labels.ravel()) / labels.size
+    graph = affinities(labels, colours)
+    areas = np.bincount(labels.ravel()) / labels.size
     parts: list[Array] = [np.arange(len(graph))]
     cuts: list[Cut] = []
     while len(parts) < most:
-        cuts += [best_cut(graph, areas, nodes) for nodes in parts[len(cuts) :]]
-        chosen = min(range(len(cuts)), key=lambda number: cuts[number].cost)
-        if cuts[chosen].cost > WORST_CUT:
+        new_parts = parts[len(cuts) :]
+        cuts += [best_cut(graph, areas, nodes) for nodes in new_parts]
+        cheapest = min(range(len(cuts)), key=lambda number: cuts[number].cost)
+        cut = cuts.pop(cheapest)
+        if cut.cost > WORST_CUT:
             break
-        del parts[chosen]
-        parts += cuts.pop(chosen).sides
-    segment = np.empty(len(graph), np.uint8)
-    for number, nodes in enumerate(sorted(parts, key=lambda nodes: -areas[nodes].sum())):
-        segment[nodes] = number
-    return segment[labels]
+        del parts[cheapest]
+        parts += cut.sides
+    parts.sort(key=lambda nodes: areas[nodes].sum(), reverse=True)
+    segments = np.empty(len(graph), np.uint8)
+    for number, nodes in enumerate(parts):
+        segments[nodes] = number
+    return segments[labels]
