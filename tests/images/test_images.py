@@ -145,7 +145,9 @@ def test_all_real_samples_are_read(data):
     assert len(paths) > 80
     for path in paths:
         rgb = read_image(path, 192)
-        assert rgb.dtype == np.uint8 and rgb.shape[2] == 3 and max(rgb.shape) <= 192, path
+        assert rgb.dtype == np.uint8, path
+        assert rgb.shape[2] == 3, path
+        assert max(rgb.shape) <= 192, path
     upright = read_image(data / "formats/orientation/Landscape_1.jpg", 96)
     for path in (data / "formats/orientation").glob("Landscape*"):
         assert difference(read_image(path, 96), upright) < 3
@@ -200,7 +202,8 @@ def test_raw_is_read_upright(picture, tmp_path, monkeypatch, preview):
     rgb = read_image(path, 96)
     assert rgb.shape == (64, 96, 3)
     assert np.corrcoef(rgb[..., 1].ravel(), read_image(picture, 96)[..., 1].ravel())[0, 1] > 0.9
-    assert not preview or difference(rgb, read_image(picture, 96)) < 1.5
+    if preview:
+        assert difference(rgb, read_image(picture, 96)) < 1.5
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(ImageError, match=r"\[raw\]"):
         read_image(path)
@@ -222,7 +225,8 @@ TIFFS = {
 
 @pytest.mark.parametrize("kind", TIFFS)
 def test_tiffs_of_every_layout(picture, kind):
-    rgb, file = np.array(picture), io.BytesIO()
+    rgb = np.array(picture)
+    file = io.BytesIO()
     rgb[0, 0] = 0
     samples, options = TIFFS[kind](rgb)
     tifffile.imwrite(file, samples, photometric="rgb", **options)
@@ -230,13 +234,15 @@ def test_tiffs_of_every_layout(picture, kind):
 
 
 def test_sixteen_bits_where_white_is_zero(picture):
-    grey, file = np.asarray(picture.convert("L")), io.BytesIO()
+    grey = np.asarray(picture.convert("L"))
+    file = io.BytesIO()
     tifffile.imwrite(file, (255 - grey) * np.uint16(257), photometric="miniswhite")
     assert np.array_equal(read_image(file.getvalue())[..., 0], grey)
 
 
 def test_a_sound_file_that_cannot_be_read_is_called_unsupported(picture):
-    file, jpeg = io.BytesIO(), saved(picture, "JPEG")
+    file = io.BytesIO()
+    jpeg = saved(picture, "JPEG")
     tifffile.imwrite(file, np.ones((9, 9), np.complex64))
     for content in file.getvalue(), jpeg.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"):
         with pytest.raises(ImageError, match="unsupported"):
@@ -301,7 +307,9 @@ def test_a_jpeg_packed_as_jpeg_xl_is_read_as_that_jpeg(picture):
 
 def test_large_images_are_in_memory_one_at_a_time(picture, monkeypatch):
     monkeypatch.setattr(reading, "_LARGE", 1000)
-    alive, most, open_image = WeakValueDictionary(), [], reading.open_image
+    alive = WeakValueDictionary()
+    most = []
+    open_image = reading.open_image
 
     def counted(file, limit):
         image = open_image(file, limit)

@@ -54,7 +54,8 @@ def assert_refused(path, cause, blamed=None):
 )
 def test_arff(tmp_path, name, rows):
     features, keywords, _ = read_features(arff(tmp_path, f"\ufeff{HEADER}@data\n{rows}", name))
-    assert (features.arrays["features"].tolist(), keywords) == (ROWS.tolist(), KEYWORDS)
+    assert features.arrays["features"].tolist() == ROWS.tolist()
+    assert keywords == KEYWORDS
 
 
 @pytest.mark.parametrize(
@@ -95,12 +96,11 @@ def test_npz(tmp_path, words):
         tmp_path / "f.npz", hue=ROWS, size=-ROWS, metrics=["hue=chi2"], images=[b"a", b"b", b"c"], **words
     )
     features, keywords, names = read_features(tmp_path / "f.npz")
-    assert (list(features.arrays), features.metrics) == (["hue", "size"], {"hue": "chi2"})
-    assert (features.arrays["size"].tolist(), keywords, names) == (
-        (-ROWS).tolist(),
-        KEYWORDS,
-        ["a", "b", "c"],
-    )
+    assert list(features.arrays) == ["hue", "size"]
+    assert features.metrics == {"hue": "chi2"}
+    assert features.arrays["size"].tolist() == (-ROWS).tolist()
+    assert keywords == KEYWORDS
+    assert names == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,8 @@ def test_no_damage_to_an_npz_goes_unnoticed(tmp_path):
 
 def test_vector_files(tmp_path):
     features, keywords, _ = read_features(inria(tmp_path))
-    assert (keywords, features.metrics) == (KEYWORDS, {"Hue": "chi2", "Rgb": "chi2"})
+    assert keywords == KEYWORDS
+    assert features.metrics == {"Hue": "chi2", "Rgb": "chi2"}
     assert features.arrays["Gist"].tolist() == ROWS.tolist()
     for name in "Hue", "Rgb":
         assert features.arrays[name] == pytest.approx(ROWS / ROWS.sum(1, keepdims=True))
@@ -155,14 +156,16 @@ def test_vector_files(tmp_path):
     ],
 )
 def test_damaged_vector_file(tmp_path, damage, cause):
-    path, hue = inria(tmp_path), tmp_path / "my_set_train_Hue.hvecs"
+    path = inria(tmp_path)
+    hue = tmp_path / "my_set_train_Hue.hvecs"
     hue.write_bytes(damage(hue.read_bytes()))
     assert_refused(path, cause, hue)
 
 
 def test_missing_files(tmp_path):
     assert_refused(tmp_path / "f.arff", "No such file")
-    path, dictionary = inria(tmp_path), tmp_path / "my_set_dictionary.txt"
+    path = inria(tmp_path)
+    dictionary = tmp_path / "my_set_dictionary.txt"
     dictionary.unlink()
     assert_refused(path, "No such file", dictionary)
     assert_refused(shutil.copy(path, tmp_path / "f.hvecs"), "its name must be like")
@@ -189,5 +192,6 @@ def test_published_arff(data, run, tmp_path):
         == 0
     )
     figures = json.loads(run("evaluate", tmp_path / "m", folder / "Corel5k-test.arff.gz", "--json").stdout)
-    assert (figures["images"], figures["words"]) == (500, 260)
+    assert figures["images"] == 500
+    assert figures["words"] == 260
     assert figures["f1"] > 9.5 - 3  # as published

@@ -199,7 +199,8 @@ def test_a_stray_keyword_among_class_folders_asks(read, tmp_path, data):
     shutil.copy(data / "formats/keywords/picasa.jpg", tmp_path / "set/car")
     with pytest.raises(InputError, match=r"only 1 of 7.*--by-folder  or  --no-by-folder"):
         read(None, "set")
-    assert (len(read(None, "set", by_folder=True)), len(read(None, "set", by_folder=False))) == (7, 1)
+    assert len(read(None, "set", by_folder=True)) == 7
+    assert len(read(None, "set", by_folder=False)) == 1
 
 
 def test_zeros_are_negative_examples_but_blanks_are_not(read):
@@ -290,4 +291,5 @@ def test_keywords_inside_real_photos(data):
 
 def test_corel(data):
     labels = read_labels(data / "corel5k/test.csv")
-    assert len(labels.images) == 499 and all(path.is_file() for path in labels.images)
+    assert len(labels.images) == 499
+    assert all(path.is_file() for path in labels.images)

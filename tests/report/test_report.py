@@ -14,7 +14,8 @@ SCORES = np.array([[0.9, 0.5, 0.1], [0.2, 0.8, 0.0], [0.6, 0.0, 0.4]])
 
 @pytest.fixture
 def show(browser):
-    page, trouble = browser.new_page(), []
+    page = browser.new_page()
+    trouble = []
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
@@ -38,7 +39,9 @@ def test_filter_slider_and_salient_region(show, scenes, tmp_path):
         tmp_path / "a.html", title="<i>", images=scenes[0][:3], names=names, vocabulary=WORDS, scores=SCORES
     )
     page = show(tmp_path / "a.html")
-    assert (page.title(), texts(page, ".name"), page.locator("b, i").count()) == ("<i>", names, 0)
+    assert page.title() == "<i>"
+    assert texts(page, ".name") == names
+    assert page.locator("b, i").count() == 0
     assert texts(page, "figure:first-child .keyword") == ["sky0.90", f"{WORDS[1]}0.50"]
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 3
     page.fill("#filter", "SKY")
@@ -81,10 +84,8 @@ def test_the_evaluation_page_shows_figures_and_worst_mistakes(show, scenes, tmp_
     assert texts(page, "td") == ["sky", "2", "50.0", "50.0", "–"]
     assert texts(page, "#photos .missed") == ["sky"]
     page.click("tbody tr")
-    assert (texts(page, "#wrong .name"), texts(page, "#missed .name")) == (
-        ["0.60 · gone.jpg"],
-        ["0.20 · image 2"],
-    )
+    assert texts(page, "#wrong .name") == ["0.60 · gone.jpg"]
+    assert texts(page, "#missed .name") == ["0.20 · image 2"]
 
 
 def test_five_thousand_photos_are_drawn_as_the_reader_scrolls(show, scenes, tmp_path, monkeypatch):
@@ -93,7 +94,8 @@ def test_five_thousand_photos_are_drawn_as_the_reader_scrolls(show, scenes, tmp_
     scores = np.tile(SCORES[:2], (2500, 1))
     write_page(tmp_path / "a.html", title="", images=["a.jpg"] * 5000, vocabulary=WORDS, scores=scores)
     page = show(tmp_path / "a.html")
-    assert (page.text_content("#count"), page.locator("figure").count()) == ("5000 of 5000 photos", 120)
+    assert page.text_content("#count") == "5000 of 5000 photos"
+    assert page.locator("figure").count() == 120
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     page.locator("figure").nth(239).wait_for()
     page.fill("#filter", "sky")

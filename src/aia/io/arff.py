@@ -17,6 +17,7 @@ from aia.errors import InputError
 
 LONGEST_LINE = 1 << 26
 _ATTRIBUTE = re.compile(r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(\S.*)""", re.I)
+_FIRST_NOMINAL_VALUE = re.compile(r"\{\s*(-?\d+(?:\.\d+)?)\s*[,}]")
 _NO_QUOTES = str.maketrans("", "", "'\"")
 
 
@@ -25,81 +26,123 @@ class Table(NamedTuple):
     rows: Array
 
 
-def _lines(file: IO[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
-        if len(line) == LONGEST_LINE:
-            raise ValueError(f"line {number} is longer than {LONGEST_LINE:,} characters")
-        if (text := line.strip()) and not text.startswith("%"):
-            yield number, text
+class _Attribute(NamedTuple):
+    name: str
+    default: float  # its value where a sparse row leaves it out
 
 
-def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], Array]:
-    """The attributes' names, and the value that each has where a sparse row leaves it out."""
-    names: list[str] = []
-    defaults: list[float] = []
-    for number, line in lines:
-        if line.lower().startswith("@data") and names:
-            return names, np.array(defaults, np.float32)
-        if line.lower().startswith("@relation"):
-            continue
-        if not (found := _ATTRIBUTE.fullmatch(line)):
-            raise ValueError(f"line {number} should be an @attribute, but is {line[:40]!r}")
-        name, kind = found[1], found[2].translate(_NO_QUOTES).lower()
-        names.append(re.sub(r"\\(.)", r"\1", name[1:-1]) if name[0] in "'\"" else name)
-        if kind.startswith(("numeric", "real", "integer")):
-            defaults.append(0.0)
-        elif first := re.match(r"\{\s*(-?\d+(?:\.\d+)?)\s*[,}]", kind):
-            defaults.append(float(first[1]))
-        else:
-            raise ValueError(f"line {number}: attribute {name} is {kind[:40]}, but only numbers can be used")
-    raise ValueError("it has no @data section")
-
-
-def _row(line: str, defaults: Array) -> Array:
-    line = line.translate(_NO_QUOTES).partition("%")[0].strip()
-    if "?" in line:
-        raise ValueError("a value is missing (?)")
-    if not line.startswith("{"):
-        values = line.replace(",", " ").split()
-        if len(values) != len(defaults):
-            raise ValueError(f"{len(values)} values for {len(defaults)} attributes")
-        return np.array(values, np.float32)
-    items = line[1:-1].replace(",", " ").split()
-    if not line.endswith("}") or len(items) % 2:
-        raise ValueError("the sparse row is cut short")
-    row, index = defaults.copy(), np.array(items[::2], np.int64)
-    if not ((index >= 0) & (index < len(row))).all():
-        raise ValueError(f"an index is outside the {len(row)} attributes")
-    row[index] = np.array(items[1::2], np.float32)
-    return row
+class _Line(NamedTuple):
+    number: int
+    text: str
 
 
 def read_arff(path: Path, most_values: int) -> Table:
-    """Raises ValueError with the cause."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+    """Read the numbers in a file, which may be gzipped. A fault raises ValueError with the cause."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
         lines = _lines(file)
-        (names, defaults), rows = _header(lines), []
-        for number, line in lines:
+        attributes = _header(lines)
+        defaults = np.array([attribute.default for attribute in attributes], np.float32)
+        rows = []
+        for line in lines:
             try:
-                rows.append(_row(line, defaults))
+                rows.append(_row(line.text, defaults))
             except (ValueError, OverflowError) as error:
-                raise ValueError(f"line {number}: {error}") from None
-            if len(rows) * len(names) > most_values:
+                raise ValueError(f"line {line.number}: {error}") from None
+            if len(rows) * len(attributes) > most_values:
                 raise ValueError(f"it holds more than {most_values:,} values")
+    names = [attribute.name for attribute in attributes]
     return Table(names, np.array(rows).reshape(len(rows), len(names)))
 
 
+def _lines(file: IO[str]) -> Iterator[_Line]:
+    """Yield the lines that are neither blank nor comments."""
+    lines = iter(lambda: file.readline(LONGEST_LINE), "")
+    for number, line in enumerate(lines, 1):
+        if len(line) == LONGEST_LINE:
+            raise ValueError(f"line {number} is longer than {LONGEST_LINE:,} characters")
+        text = line.strip()
+        if text and not text.startswith("%"):
+            yield _Line(number, text)
+
+
+def _header(lines: Iterator[_Line]) -> list[_Attribute]:
+    """Read the lines up to and including @data."""
+    attributes: list[_Attribute] = []
+    for line in lines:
+        lower_case = line.text.lower()
+        if lower_case.startswith("@data") and attributes:
+            return attributes
+        if not lower_case.startswith("@relation"):
+            attributes.append(_attribute(line))
+    raise ValueError("it has no @data section")
+
+
+def _attribute(line: _Line) -> _Attribute:
+    declaration = _ATTRIBUTE.fullmatch(line.text)
+    if not declaration:
+        raise ValueError(f"line {line.number} should be an @attribute, but is {line.text[:40]!r}")
+    name, kind = declaration.groups()
+    kind = kind.translate(_NO_QUOTES).lower()
+    if kind.startswith(("numeric", "real", "integer")):
+        return _Attribute(_unquoted(name), 0.0)
+    first_value = _FIRST_NOMINAL_VALUE.match(kind)
+    if not first_value:
+        raise ValueError(f"line {line.number}: attribute {name} is {kind[:40]}, but only numbers can be used")
+    return _Attribute(_unquoted(name), float(first_value[1]))
+
+
+def _unquoted(name: str) -> str:
+    if not name.startswith(("'", '"')):
+        return name
+    return re.sub(r"\\(.)", r"\1", name[1:-1])
+
+
+def _row(text: str, defaults: Array) -> Array:
+    text, _, _comment = text.translate(_NO_QUOTES).partition("%")
+    text = text.strip()
+    if "?" in text:
+        raise ValueError("a value is missing (?)")
+    if text.startswith("{"):
+        return _sparse_row(text, defaults)
+    values = text.replace(",", " ").split()
+    if len(values) != len(defaults):
+        raise ValueError(f"{len(values)} values for {len(defaults)} attributes")
+    return np.array(values, np.float32)
+
+
+def _sparse_row(text: str, defaults: Array) -> Array:
+    """Read a row of the form ``{index value, index value}``."""
+    items = text[1:-1].replace(",", " ").split()
+    if not text.endswith("}") or len(items) % 2:
+        raise ValueError("the sparse row is cut short")
+    columns = np.array(items[::2], np.int64)
+    if not ((columns >= 0) & (columns < len(defaults))).all():
+        raise ValueError(f"an index is outside the {len(defaults)} attributes")
+    row = defaults.copy()
+    row[columns] = np.array(items[1::2], np.float32)
+    return row
+
+
 def label_names(path: Path) -> list[str]:
-    """From the XML file beside the table: the one whose name starts the table's, or else the only one."""
-    beside = [other for other in path.parent.iterdir() if other.suffix.lower() == ".xml"]
-    named = [other for other in beside if path.name.lower().startswith(other.stem.lower())]
-    if not named and len(beside) != 1:
-        raise ValueError(f"Mulan's list of labels must be beside it, as {path.name.split('.')[0]}.xml")
-    listing = max(named or beside, key=lambda other: len(other.name))
+    """Read the labels' names from the XML file beside the table at `path`."""
+    listing = _label_file(path)
     try:
-        names = [label.get("name", "") for label in ElementTree.parse(listing).iterfind(".//{*}label")]
+        labels = ElementTree.parse(listing).findall(".//{*}label")
     except ElementTree.ParseError as error:
         raise InputError(f"{listing}: not valid XML: {error}") from None
-    if not names:
+    if not labels:
         raise InputError(f"{listing}: it names no label")
-    return names
+    return [label.get("name", "") for label in labels]
+
+
+def _label_file(path: Path) -> Path:
+    """Find the XML file whose name starts the table's, or else the only one in the folder."""
+    beside = [other for other in path.parent.iterdir() if other.suffix.lower() == ".xml"]
+    matching = [other for other in beside if path.name.lower().startswith(other.stem.lower())]
+    if matching:
+        return max(matching, key=lambda other: len(other.name))
+    if len(beside) == 1:
+        return beside[0]
+    stem, _, _ = path.name.partition(".")
+    raise ValueError(f"Mulan's list of labels must be beside it, as {stem}.xml")

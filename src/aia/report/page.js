@@ -1,143 +1,280 @@
 "use strict";
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const STEP = 120; // cards are made as the reader scrolls, so that their number does not slow the controls
-const fold = (text) => text.normalize("NFC").trim().toLowerCase();
-const folded = data.vocabulary.map(fold);
-let matching = [];
-let least = data.confidence;
 
-// Strings among the children become text nodes, never markup.
+// Cards are made this many at a time as the reader scrolls, so that their number does not slow the controls.
+const CARDS_AT_ONCE = 120;
+const SHADE_OPACITY = 200; // of 255
+const FIGURE_LABELS = {
+  f1: "F1",
+  e: "E",
+  map: "MAP",
+  bep: "BEP",
+  rp: "RP",
+  rp_plus: "RP+",
+  imap: "iMAP",
+  ibep: "iBEP",
+  n_plus: "N+",
+  default_keywords_per_image: "words per image",
+};
+const TABLE_HEADINGS = {
+  keyword: "Keyword",
+  images: "Images",
+  precision: "Precision",
+  recall: "Recall",
+  average_precision: "AP",
+};
+const COUNTS = ["images", "words", "n_plus"]; // These figures have no decimals.
+
+const data = JSON.parse(byId("data").textContent);
+const typedVocabulary = data.vocabulary.map((keyword) => onOneLine(fold(keyword)));
+let matchingPhotos = [];
+let leastConfidence = data.confidence;
+let sortedBy = null;
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+// Makes an element. Strings among the children become text nodes, never markup.
 function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   element.append(...children);
   return element;
 }
 
-function choose(word) {
-  byId("filter").value = data.vocabulary[word].replace(/[\r\n]/g, " ");
-  update();
+function fold(text) {
+  return text.normalize("NFC").trim().toLowerCase();
 }
 
-function chip(word, confidence, kind) {
-  const element = make("button", { className: `keyword ${kind}`, onclick: () => choose(word) },
-    make("bdi", {}, data.vocabulary[word]));
-  if (confidence !== undefined) {
-    element.append(make("small", {}, confidence.toFixed(2)));
-    element.style.setProperty("--share", `${100 * confidence}%`);
+// The filter's box cannot hold a line break.
+function onOneLine(text) {
+  return text.replace(/[\r\n]/g, " ");
+}
+
+// Cards
+
+// Returns the keywords that a photo has at the slider's confidence, with the most confident first.
+function givenKeywords(photo) {
+  const { columns, confidences } = photo.keywords;
+  const keywords = columns.map((column, place) => ({ column, confidence: confidences[place] }));
+  return keywords.filter((keyword) => keyword.confidence >= leastConfidence);
+}
+
+function keywordButton(column, kind) {
+  const label = make("bdi", {}, data.vocabulary[column]);
+  return make("button", { className: `keyword ${kind}`, onclick: () => filterBy(column) }, label);
+}
+
+// Returns "right" or "wrong", or nothing if the page does not know the true keywords.
+function verdict(photo, column) {
+  if (!photo.truth) return "";
+  return photo.truth.includes(column) ? "right" : "wrong";
+}
+
+function keywordButtons(photo) {
+  const given = givenKeywords(photo);
+  const buttons = [];
+  for (const { column, confidence } of given) {
+    const button = keywordButton(column, verdict(photo, column));
+    button.append(make("small", {}, confidence.toFixed(2)));
+    button.style.setProperty("--share", `${100 * confidence}%`);
+    buttons.push(button);
   }
-  return element;
+  for (const column of photo.truth ?? []) {
+    const isGiven = given.some((keyword) => keyword.column === column);
+    if (!isGiven) buttons.push(keywordButton(column, "missed"));
+  }
+  return buttons;
 }
 
-function shade(height, width, edges) {
+// Reads 16-bit numbers, with the low byte first, from base64.
+function decodeNumbers(text) {
+  const bytes = atob(text);
+  const numbers = [];
+  for (let place = 0; place < bytes.length; place += 2) {
+    numbers.push(bytes.charCodeAt(place) + 256 * bytes.charCodeAt(place + 1));
+  }
+  return numbers;
+}
+
+// Draws the shade over what is not salient. It begins at the first pixel, and ends or begins at each edge.
+function shadeCanvas({ height, width, edges }) {
+  const bounds = [0, ...decodeNumbers(edges), width * height];
+  const pixels = new ImageData(width, height);
+  for (let place = 0; place + 1 < bounds.length; place += 2) {
+    for (let pixel = bounds[place]; pixel < bounds[place + 1]; pixel++) {
+      pixels.data[4 * pixel + 3] = SHADE_OPACITY;
+    }
+  }
   const canvas = make("canvas", { height, width, className: "shade" });
-  const pixels = new ImageData(width, height), bytes = atob(edges);
-  const edge = (n) => (2 * n < bytes.length ? bytes.charCodeAt(2 * n) + 256 * bytes.charCodeAt(2 * n + 1) : width * height);
-  for (let n = 0, start = 0; start < width * height; start = edge(n + 1), n += 2) {
-    for (let pixel = start, end = edge(n); pixel < end; pixel++) pixels.data[4 * pixel + 3] = 200;
-  }
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
 }
 
-function card(photo, remark = photo.relevance) {
+// Makes a photo's card. If there is a figure, it stands before the name.
+function card(photo, figure) {
   const frame = make("div", { className: "frame", title: "Click for the salient region" });
   frame.onclick = () => frame.classList.toggle("flipped");
   if (photo.thumbnail) {
-    frame.append(make("img", { src: photo.thumbnail, alt: photo.name }), shade(...photo.shade));
+    frame.append(make("img", { src: photo.thumbnail, alt: photo.name }));
+    frame.append(shadeCanvas(photo.shade));
   }
-  const given = photo.keywords.filter(([, confidence]) => confidence >= least);
-  const verdict = (word) => (photo.truth ? (photo.truth.includes(word) ? "right" : "wrong") : "");
-  const missed = (photo.truth ?? []).filter((word) => !given.some(([other]) => other === word));
-  const name = (remark === undefined ? "" : `${remark.toFixed(2)} · `) + photo.name.split("/").pop();
-  return make("figure", {}, frame, make("figcaption", {},
-    make("div", { className: "name", title: photo.name }, name),
-    ...given.map(([word, confidence]) => chip(word, confidence, verdict(word))),
-    ...missed.map((word) => chip(word, undefined, "missed"))));
+  const fileName = photo.name.split("/").pop();
+  const label = figure === undefined ? fileName : `${figure.toFixed(2)} · ${fileName}`;
+  const name = make("div", { className: "name", title: photo.name }, label);
+  const caption = make("figcaption", {}, name, ...keywordButtons(photo));
+  return make("figure", {}, frame, caption);
 }
 
-function showMore() {
-  const shown = byId("photos").childElementCount;
-  byId("photos").append(...matching.slice(shown, shown + STEP).map((photo) => card(photo)));
-  byId("more").hidden = shown + STEP >= matching.length;
+function showMoreCards() {
+  const start = byId("photos").childElementCount;
+  const end = start + CARDS_AT_ONCE;
+  const cards = matchingPhotos.slice(start, end).map((photo) => card(photo, photo.relevance));
+  byId("photos").append(...cards);
+  byId("more").hidden = end >= matchingPhotos.length;
 }
 
-// For each typed term, the keywords that it stands for: itself if it is one, or else all that contain it.
-function terms() {
+// The filter
+
+function filterBy(column) {
+  byId("filter").value = onOneLine(data.vocabulary[column]);
+  update();
+}
+
+// Returns the terms in the filter's box. A keyword that holds a separator is still one term.
+function typedTerms() {
   const text = fold(byId("filter").value);
-  const typed = folded.map((word) => word.replace(/[\r\n]/g, " "));
-  const find = (test) => typed.flatMap((word, column) => (test(word) ? [column] : []));
-  return (typed.includes(text) ? [text] : text.split(/[;,]/).map(fold)).filter(Boolean).map((term) =>
-    find(typed.includes(term) ? (word) => word === term : (word) => word.includes(term)));
+  const terms = typedVocabulary.includes(text) ? [text] : text.split(/[;,]/).map(fold);
+  return terms.filter((term) => term !== "");
+}
+
+// Returns the columns that a term stands for: its own if it is a keyword, or else all that contain it.
+function columnsOf(term) {
+  const allColumns = [...typedVocabulary.keys()];
+  const exact = allColumns.filter((column) => typedVocabulary[column] === term);
+  if (exact.length > 0) return exact;
+  return allColumns.filter((column) => typedVocabulary[column].includes(term));
+}
+
+// Returns the product of a photo's best confidence for each term, or null if it lacks a term.
+function matchScore(photo, columnsByTerm) {
+  const { columns, confidences } = photo.keywords;
+  let score = 1;
+  for (const wanted of columnsByTerm) {
+    // The most confident keyword comes first.
+    const best = columns.findIndex((column) => wanted.includes(column));
+    if (best < 0 || confidences[best] < leastConfidence) return null;
+    score *= confidences[best];
+  }
+  return score;
+}
+
+function findPhotos(columnsByTerm) {
+  const scored = data.photos.map((photo) => ({ photo, score: matchScore(photo, columnsByTerm) }));
+  const matches = scored.filter((match) => match.score !== null);
+  matches.sort((first, second) => second.score - first.score);
+  return matches.map((match) => match.photo);
 }
 
 function update() {
-  const wanted = terms();
-  const best = (photo, words) => photo.keywords.find(([word, p]) => p >= least && words.includes(word))?.[1];
-  matching = data.photos
-    .map((photo) => [photo, wanted.reduce((product, words) => product * (best(photo, words) ?? NaN), 1)])
-    .filter(([, score]) => score >= 0).sort((a, b) => b[1] - a[1]).map(([photo]) => photo);
-  const cut = data.total > data.photos.length ? ` (the page holds no more of ${data.total})` : "";
-  byId("count").textContent = `${matching.length} of ${data.photos.length} photos${cut}`;
-  byId("least").textContent = least.toFixed(2);
+  const columnsByTerm = typedTerms().map(columnsOf);
+  matchingPhotos = findPhotos(columnsByTerm);
+  const remark = data.total > data.photos.length ? ` (the page holds no more of ${data.total})` : "";
+  byId("count").textContent = `${matchingPhotos.length} of ${data.photos.length} photos${remark}`;
+  byId("least").textContent = leastConfidence.toFixed(2);
   byId("photos").replaceChildren();
-  showMore();
-  if (data.table) showMistakes(wanted.flat().length === 1 ? wanted.flat()[0] : -1);
+  showMoreCards();
+  if (data.table) showMistakes(columnsByTerm.flat());
   scrollTo(0, 0);
 }
 
-function showMistakes(word) {
-  const row = data.table.find(({ column }) => column === word);
-  byId("mistakes").hidden = !row;
-  for (const other of data.table) other.element.classList.toggle("chosen", other === row);
-  if (!row) return;
-  byId("wrong-title").textContent = `Most confident without “${row.keyword}”`;
-  byId("missed-title").textContent = `Least confident with “${row.keyword}”`;
-  for (const kind of ["wrong", "missed"]) {
-    byId(kind).replaceChildren(...row[kind].map(([place, confidence]) => card(data.photos[place], confidence)));
+// The evaluation
+
+// Shows a keyword's worst mistakes, if the filter stands for that keyword alone.
+function showMistakes(columns) {
+  const chosen = data.table.find((row) => columns.length === 1 && row.column === columns[0]);
+  byId("mistakes").hidden = !chosen;
+  for (const row of data.table) {
+    row.element.classList.toggle("chosen", row === chosen);
   }
+  if (!chosen) return;
+  const mistakeCard = (mistake) => card(data.photos[mistake.place], mistake.confidence);
+  byId("wrong-title").textContent = `Most confident without “${chosen.keyword}”`;
+  byId("wrong").replaceChildren(...chosen.wrong.map(mistakeCard));
+  byId("missed-title").textContent = `Least confident with “${chosen.keyword}”`;
+  byId("missed").replaceChildren(...chosen.missed.map(mistakeCard));
+}
+
+function formatFigure(name, value) {
+  if (value === null || value === undefined) return "–";
+  return value.toFixed(COUNTS.includes(name) ? 0 : 1);
+}
+
+function tableRow(row) {
+  const element = make("tr", { onclick: () => filterBy(row.column) });
+  for (const name of Object.keys(TABLE_HEADINGS)) {
+    const content = name === "keyword" ? make("button", {}, row.keyword) : formatFigure(name, row[name]);
+    element.append(make("td", {}, content));
+  }
+  return element;
+}
+
+// Sorts keywords by the alphabet, and figures from the highest down. A second click reverses the order.
+function sortTable(name) {
+  if (name === sortedBy) {
+    data.table.reverse();
+  } else if (name === "keyword") {
+    data.table.sort((first, second) => first.keyword.localeCompare(second.keyword));
+  } else {
+    data.table.sort((first, second) => second[name] - first[name]);
+  }
+  sortedBy = name;
+  byId("rows").replaceChildren(...data.table.map((row) => row.element));
 }
 
 function showEvaluation() {
-  const labels = {
-    f1: "F1", e: "E", map: "MAP", bep: "BEP", rp: "RP", rp_plus: "RP+", imap: "iMAP", ibep: "iBEP", n_plus: "N+",
-    default_keywords_per_image: "words per image",
-  };
-  const counts = ["images", "words", "n_plus"];
-  const number = (name, value) => value?.toFixed(counts.includes(name) ? 0 : 1) ?? "–";
-  byId("evaluation").hidden = byId("legend").hidden = false;
+  byId("evaluation").hidden = false;
+  byId("legend").hidden = false;
   for (const [name, value] of Object.entries(data.figures)) {
-    byId("figures").append(make("div", {},
-      make("dt", {}, labels[name] ?? name.replaceAll("_", " ")), make("dd", {}, number(name, value))));
+    const label = make("dt", {}, FIGURE_LABELS[name] ?? name.replaceAll("_", " "));
+    const figure = make("dd", {}, formatFigure(name, value));
+    byId("figures").append(make("div", {}, label, figure));
   }
-  const headings = {
-    keyword: "Keyword", images: "Images", precision: "Precision", recall: "Recall", average_precision: "AP",
-  };
+  for (const [name, heading] of Object.entries(TABLE_HEADINGS)) {
+    const button = make("button", { title: "Sort", onclick: () => sortTable(name) }, heading);
+    byId("headings").append(make("th", {}, button));
+  }
   for (const row of data.table) {
-    row.element = make("tr", { onclick: () => choose(row.column) }, ...Object.keys(headings).map((name) =>
-      make("td", {}, name === "keyword" ? make("button", {}, row.keyword) : number(name, row[name]))));
+    row.element = tableRow(row);
   }
-  let sortedBy;
-  function sort(name) {
-    if (name === sortedBy) data.table.reverse();
-    else data.table.sort((a, b) => (name === "keyword" ? a[name].localeCompare(b[name]) : b[name] - a[name]));
-    sortedBy = name;
-    byId("rows").replaceChildren(...data.table.map((row) => row.element));
-  }
-  for (const [name, heading] of Object.entries(headings)) {
-    byId("headings").append(make("th", {}, make("button", { title: "Sort", onclick: () => sort(name) }, heading)));
-  }
-  sort("images");
+  sortTable("images");
 }
 
-document.title = byId("title").textContent = data.title;
-for (const word of data.vocabulary) byId("words").append(make("option", { value: word }));
-byId("confidence").value = least;
-byId("confidence").oninput = (event) => { least = event.target.valueAsNumber; update(); };
-byId("filter").oninput = update;
-byId("salient").onchange = (event) => document.body.classList.toggle("salient", event.target.checked);
-byId("more").onclick = showMore;
-new IntersectionObserver((seen) => seen.at(-1).isIntersecting && showMore(), { rootMargin: "800px" })
-  .observe(byId("more"));
+// The start
+
+function connectControls() {
+  byId("filter").oninput = update;
+  byId("confidence").value = leastConfidence;
+  byId("confidence").oninput = (event) => {
+    leastConfidence = event.target.valueAsNumber;
+    update();
+  };
+  byId("salient").onchange = (event) => document.body.classList.toggle("salient", event.target.checked);
+  byId("more").onclick = showMoreCards;
+
+  // More cards are made before the reader reaches the button.
+  const showMoreIfNear = (entries) => {
+    if (entries.at(-1).isIntersecting) showMoreCards();
+  };
+  const observer = new IntersectionObserver(showMoreIfNear, { rootMargin: "800px" });
+  observer.observe(byId("more"));
+}
+
+document.title = data.title;
+byId("title").textContent = data.title;
+for (const keyword of data.vocabulary) {
+  byId("words").append(make("option", { value: keyword }));
+}
+connectControls();
 if (data.table) showEvaluation();
 update();
