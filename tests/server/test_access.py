@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 
 import pytest
@@ -14,6 +15,7 @@ def bound(monkeypatch):
         raise OSError(0, "stopped by the test")
 
     monkeypatch.setattr(socket, "create_server", refuse)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != "AIA_TOKEN"})
     return addresses
 
@@ -21,7 +23,9 @@ def bound(monkeypatch):
 @pytest.mark.parametrize("host", ["0.0.0.0", "0", "::", "192.0.2.1"])
 def test_other_addresses_need_a_token(run, model_file, bound, host):
     result = run("serve", model_file, "--host", host)
-    assert (result.exit_code, bound) == (2, []) and "AIA_TOKEN" in result.stderr
+    assert result.exit_code == 2
+    assert bound == []
+    assert "AIA_TOKEN" in result.stderr
 
 
 def test_addresses_that_are_allowed(run, model_file, bound):
@@ -40,12 +44,15 @@ def test_addresses_that_are_allowed(run, model_file, bound):
 def test_unusable_token_is_refused_unseen(run, model_file, bound, token, options):
     os.environ["AIA_TOKEN"] = token
     result = run("serve", model_file, *options)
-    assert (result.exit_code, bound) == (2, [])
-    assert "token" in result.stderr and "cret" not in result.stderr
+    assert result.exit_code == 2
+    assert bound == []
+    assert "token" in result.stderr
+    assert "cret" not in result.stderr
 
 
 def test_token_guards_all_that_tells_of_the_model(start, photo, tmp_path):
-    (file := tmp_path / "token").write_text("s3cret\r\n", "utf-8-sig")
+    file = tmp_path / "token"
+    file.write_text("s3cret\r\n", "utf-8-sig")
     server = start("--token-file", file, environment={"AIA_TOKEN": "other"})
     for given, status in {b"": 401, b"Bearer other": 401, b"Bearer \xff": 401, b"bearer s3cret": 200}.items():
         headers = {"authorization": given, "host": "photos.example"}
@@ -55,7 +62,8 @@ def test_token_guards_all_that_tells_of_the_model(start, photo, tmp_path):
         assert server.get("/vocabulary", headers=headers).status_code == status
         assert server.get("/metrics", headers=headers).status_code == status
     assert server.get("/vocabulary?token=s3cret").headers["www-authenticate"] == "Bearer"
-    assert [server.get(path).status_code for path in ("/health", "/", "/openapi.json")] == [200] * 3
+    for path in ("/health", "/", "/openapi.json"):
+        assert server.get(path).status_code == 200
     assert server.stop() == ""
 
 

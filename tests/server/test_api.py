@@ -10,13 +10,8 @@ from hypothesis import strategies as st
 from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
-from starlette.applications import Starlette
-from starlette.routing import Mount
-from starlette.testclient import TestClient
 
 import aia
-from aia.server import Limits, create_app
 
 
 @pytest.mark.parametrize(
@@ -56,7 +51,8 @@ def test_form_keeps_order_and_survives_a_bad_file(server, photos, expected):
 
 def test_form_with_no_readable_file_fails(server):
     response = server.post("/annotate", files={"file": ("a.jpg", b"")})
-    assert (response.status_code, response.json()[0]["image"]) == (422, "a.jpg")
+    assert response.status_code == 422
+    assert response.json()[0]["image"] == "a.jpg"
 
 
 def test_concurrent_clients_get_their_own_answers(server, photos, expected):
@@ -69,7 +65,8 @@ def test_region_is_the_salient_mask(server, scenes, encode):
     image = encode(scenes[0][0].resize((192, 128)))
     kind, _, text = server.post("/annotate?region=true", content=image).json()["region"].partition(",")
     mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(text))))
-    assert kind == "data:image/png;base64" and mask.any()
+    assert kind == "data:image/png;base64"
+    assert mask.any()
     np.testing.assert_array_equal(mask, aia.salient_mask(image))
 
 
@@ -79,7 +76,9 @@ def test_region_is_the_salient_mask(server, scenes, encode):
 )
 def test_bad_option_is_named(server, photo, query):
     response = server.post(f"/annotate?{query}", content=photo)
-    assert response.status_code == 400 and query.partition("=")[0] in response.json()["error"]
+    name, _, _ = query.partition("=")
+    assert response.status_code == 400
+    assert name in response.json()["error"]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +96,8 @@ def test_bad_option_is_named(server, photo, query):
 )
 def test_bad_body(server, kind, body, status):
     response = server.post("/annotate", content=body, headers={"content-type": kind})
-    assert response.status_code == status and response.json()["error"]
+    assert response.status_code == status
+    assert response.json()["error"]
 
 
 def test_form_that_is_cut_short_is_refused(server, photo):
@@ -114,12 +114,13 @@ def test_damaged_form_is_never_the_servers_fault(server, photo, position, insert
     form += b"Content-Disposition: form-data; name=f; filename*=utf-8''a; filename=\"a\"\r\n\r\n" + photo
     whole = kind + form + b"\r\n--b--\r\n"
     kind, _, form = (whole[:position] + inserted + whole[position + removed :]).partition(b"\0")
-    status, _ = server.answer(server.begin(len(form), form, b"Content-Type: " + kind.strip() + b"\r\n"))
-    assert status in (200, 400, 413, 422)
+    with server.begin(len(form), form, b"Content-Type: " + kind.strip() + b"\r\n") as connection:
+        assert server.answer(connection).status in (200, 400, 413, 422)
 
 
 def test_paths_and_urls_are_never_opened(server, photo, tmp_path):
-    (path := tmp_path / "photo.jpg").write_bytes(photo)
+    path = tmp_path / "photo.jpg"
+    path.write_bytes(photo)
     with socket.create_server(("127.0.0.1", 0)) as bait:
         for name in (str(path), path.as_uri(), f"http://127.0.0.1:{bait.getsockname()[1]}/a.jpg"):
             assert server.post("/annotate", content=name).status_code == 422
@@ -135,14 +136,24 @@ def test_paths_and_urls_are_never_opened(server, photo, tmp_path):
 def test_other_routes(server, model):
     assert server.get("/health").json() == {"status": "ok", "model": model.fingerprint}
     assert server.get("/vocabulary").json() == {"vocabulary": model.vocabulary}
-    missing, wrong = server.get("/nothing"), server.get("/annotate")
-    assert (missing.status_code, wrong.status_code, wrong.headers["allow"]) == (404, 405, "POST")
+    missing = server.get("/nothing")
+    assert missing.status_code == 404
     assert "not found" in missing.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "allowed"), [("GET", "/annotate", "POST"), ("PUT", "/", "GET, HEAD")]
+)
+def test_wrong_method_names_the_right_ones(server, method, path, allowed):
+    response = server.client.request(method, path)
+    assert response.status_code == 405
+    assert response.headers["allow"] == allowed
 
 
 def test_model_and_embed(server, strict, model, photo):
     about = server.get("/model").json()
-    assert (about, about["embedding_space"]) == (model.info(), model.fingerprint)
+    assert about == model.info()
+    assert about["embedding_space"] == model.fingerprint
     np.testing.assert_allclose(
         server.post("/embed", content=photo).json()["embedding"], model.embed([photo])[0], atol=1e-7
     )
@@ -160,18 +171,28 @@ def test_metrics_count_for_all_workers(start, photo):
     server.post("/annotate", files=[("f", ("a", photo))] * 5 + [("f", ("b", b"x"))])
     server.post("/annotate")
     server.get("/some/path")
-    families = text_string_to_metric_families(server.get("/metrics").text)
-    found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
-    assert found.items() >= {
-        (("aia_images_total", "200"), 5),
-        (("aia_images_total", "422"), 1),
-        (("aia_requests_total", "/annotate", "200"), 1),
-        (("aia_requests_total", "/annotate", "400"), 1),
-        (("aia_requests_total", "other", "404"), 1),
-        (("aia_annotate_seconds_count",), 1),
-        (("aia_queue_requests",), 0),
-        (("aia_upload_bytes",), 0),
-    }
+    assert server.metric('aia_images_total{status="200"}') == 5
+    assert server.metric('aia_images_total{status="422"}') == 1
+    assert server.metric('aia_requests_total{path="/annotate",status="200"}') == 1
+    assert server.metric('aia_requests_total{path="/annotate",status="400"}') == 1
+    assert server.metric('aia_requests_total{path="other",status="404"}') == 1
+    assert server.metric("aia_annotate_seconds_count") == 1
+    assert server.metric("aia_queue_requests") == 0
+    assert server.metric("aia_upload_bytes") == 0
+
+
+def test_every_metric_is_listed_from_the_start(start):
+    lines = start("--workers", 1).get("/metrics").text.splitlines()
+    for series in (
+        'aia_reloads_total{result="done"}',
+        'aia_reloads_total{result="failed"}',
+        'aia_images_total{status="200"}',
+        'aia_requests_total{path="/annotate",status="200"}',
+        "aia_annotate_seconds_count",
+        "aia_queue_requests",
+        "aia_upload_bytes",
+    ):
+        assert f"{series} 0.0" in lines
 
 
 def test_openapi_is_valid_and_describes_the_replies(server, photo):
@@ -190,22 +211,3 @@ def test_openapi_is_valid_and_describes_the_replies(server, photo):
         operation = description["paths"][response.url.path][response.request.method.lower()]
         schema = operation["responses"][str(response.status_code)]["content"]["application/json"]["schema"]
         OAS31Validator(schema | {"components": description["components"]}).validate(response.json())
-
-
-def test_apps_can_be_mounted(model, model_file, photo, expected):
-    mounts = [Mount("/a", create_app(model)), Mount("/b", create_app(model_file, token="secret"))]
-    with TestClient(Starlette(routes=mounts)) as client:
-        assert client.post("/a/annotate?top=3", content=photo).json()["keywords"] == expected(photo, top=3)
-        assert client.get("/a/openapi.json").json()["servers"] == [{"url": "/a"}]
-        assert client.post("/b/annotate", content=photo).status_code == 401
-
-
-def test_unusable_settings_are_refused(model):
-    with pytest.raises(aia.InputError, match="not trained"):
-        create_app(aia.Annotator())
-    with pytest.raises(aia.InputError, match="token"):
-        create_app(model, token="")
-    with pytest.raises(aia.InputError, match="workers"):
-        create_app(model, workers=0)
-    with pytest.raises(aia.InputError, match="queue"):
-        Limits(queue=0)

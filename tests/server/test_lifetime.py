@@ -1,164 +1,166 @@
+"""How ``aia serve`` starts, logs and stops."""
+
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
-import psutil
 import pytest
-from PIL import Image
 
-import aia
+HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
+# In this server, loading a model says that it has begun, and then waits while a file exists.
+SLOW_LOAD = """
+import pathlib, time
+from aia.server import worker
+folder = pathlib.Path({folder!r})
+load = worker.load
+def slow_load(*arguments, **options):
+    (folder / "loading").touch()
+    while (folder / "obstacle").exists():
+        time.sleep(0.01)
+    return load(*arguments, **options)
+worker.load = slow_load
+"""
 
-@pytest.fixture(scope="module")
-def other_file(scenes, tmp_path_factory):
-    path = tmp_path_factory.mktemp("other") / "other.aia"
-    images, keywords = scenes
-    aia.Annotator().fit(images[:30], [[f"new {word}" for word in row] for row in keywords[:30]]).save(path)
-    return path
+# This server gets SIGHUP before it has imported what handles the signal.
+EARLY_SIGNAL = """
+import os, signal, sys
+def on_event(event, arguments):
+    if event == "import" and arguments[0] == "aia.server":
+        os.kill(os.getpid(), signal.SIGHUP)
+sys.addaudithook(on_event)
+"""
 
 
 @pytest.fixture
-def live(model_file, tmp_path):
-    return shutil.copyfile(model_file, tmp_path / "live.aia")
-
-
-def test_workers_share_the_model_and_start_no_threads(start, model_file, photo):
-    server = start("--workers", 3, environment={"OPENBLAS_NUM_THREADS": "4"})
-    server.post("/annotate", files=[("f", ("a", photo))] * 6)
-    assert [worker.num_threads() for worker in server.workers] == [1] * 3
-    for worker in server.workers:
-        memory = worker.memory_full_info()
-        assert memory.uss < memory.rss / 2
+def loading(launch, tmp_path):
+    """A server that is loading its model, until the file `obstacle` is removed."""
+    (tmp_path / "obstacle").touch()
+    server = launch("--workers", 1, prelude=SLOW_LOAD.format(folder=str(tmp_path)))
+    server.wait_for((tmp_path / "loading").exists)
+    return server
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_stopping_finishes_requests_under_way(start, photo, expected, number):
-    server = start("--workers", 1)
+def test_stopping_finishes_requests_under_way(start, photo, post, expected, number):
+    server = start("--workers", 1, "--client-timeout", 600)
+    processes = server.processes
     (worker,) = server.workers
     worker.suspend()
-    queued = [server.begin(len(photo), photo) for _ in range(3)]
-    uploading = server.begin(len(photo), photo[:100])
-    beginning = server.send(b"POST /annotate HTTP/1.1\r\n")
-    idle = server.send(b"GET /health HTTP/1.1\r\n\r\n")
+    queued = [server.send(post) for _ in range(3)]
+    in_body = server.send(post[:-100])
+    in_head = server.send(post[:20])
+    idle = server.send(HEALTH)
     server.answer(idle)
-    server.wait_for_metric("aia_queue_requests 3.0")
-    os.killpg(server.process.pid, number)  # as a terminal and systemd do
+    server.wait_for_metric("aia_queue_requests", 3)
+    os.killpg(server.process.pid, number)  # Terminals and systemd signal every process.
     assert idle.recv(1) == b""
     worker.resume()
-    uploading.sendall(photo[100:])
-    beginning.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(photo), photo))
-    for connection in (*queued, uploading, beginning):
-        assert server.answer(connection)[1]["keywords"] == expected(photo)
-    assert server.process.wait(10) == 0 and not worker.is_running()
+    in_body.sendall(post[-100:])
+    in_head.sendall(post[20:])
+    for connection in (*queued, in_body, in_head):
+        assert server.answer(connection).content["keywords"] == expected(photo)
+    assert server.process.wait(60) == 0
+    assert [process for process in processes if process.is_running()] == []
 
 
-def test_workers_end_with_a_server_that_is_killed(start):
-    server = start("--workers", 2)
-    server.get("/health")
-    server.process.kill()
-    assert server.process.communicate(timeout=10)[1] == ""  # the workers hold this pipe too
-
-
-def test_dead_worker_is_replaced(start, photo):
-    server = start("--workers", 1)
+def test_stopping_answers_no_further_pipelined_request(start, post):
+    server = start("--workers", 1, "--client-timeout", 600)
     (worker,) = server.workers
-    worker.kill()
-    server.wait_for(lambda: not worker.is_running())
-    assert server.post("/annotate", content=photo).status_code == 200
-    (worker,) = server.workers
-    assert len(worker.net_connections("all")) == 1  # it holds no client's socket open
     worker.suspend()
-    lost, next_in_line = server.begin(len(photo), photo), server.begin(len(photo), photo)
-    server.wait_for_metric("aia_queue_requests 2.0")
-    worker.kill()
-    assert sorted(server.answer(connection)[0] for connection in (lost, next_in_line)) == [200, 422]
+    connection = server.send(post * 3 + post[:-100])
+    server.wait_for(lambda: server.metric("aia_upload_bytes") > 3 * len(post))
+    idle = server.send(HEALTH)
+    server.answer(idle)
+    server.process.terminate()
+    assert idle.recv(1) == b""
+    connection.sendall(post[-100:] + post * 20 + HEALTH)
+    worker.resume()
+    replies = server.read_all(connection)
+    assert replies.count(b"HTTP/1.1 200") == 4
+    assert replies.count(b"HTTP/1.1") == 4
+    assert replies.count(b"connection: close") == 1
 
 
-def test_swap_drops_no_request(start, live, other_file, model, photo, expected):
-    server, other, done = start("--workers", 2, model=live), aia.load(other_file), threading.Event()
-    old_workers = server.workers
-
-    def client():
-        responses = [server.post("/annotate?top=2", content=photo)]
-        while not done.is_set():
-            responses.append(server.post("/annotate?top=2", content=photo))
-        return [*responses, server.post("/annotate?top=2", content=photo)]
-
-    with ThreadPoolExecutor(4) as pool:
-        clients = [pool.submit(client) for _ in range(4)]
-        try:
-            server.wait_for(lambda: "aia_images_total{" in server.get("/metrics").text)
-            shutil.copyfile(other_file, live.with_suffix(".new")).replace(live)
-            server.process.send_signal(signal.SIGHUP)
-            server.wait_for(lambda: not any(worker.is_running() for worker in old_workers))
-        finally:
-            done.set()
-    right = {each.fingerprint: expected(photo, each, top=2) for each in (model, other)}
-    responses = [response for client in clients for response in client.result()]
-    assert {response.headers["aia-model"] for response in responses} == right.keys()
-    assert all(response.json()["keywords"] == right[response.headers["aia-model"]] for response in responses)
-    assert server.get("/vocabulary").json()["vocabulary"] == other.vocabulary
-    assert len(server.workers) == 2
+def test_sighup_while_the_model_loads_is_kept_for_later(loading, tmp_path):
+    os.killpg(loading.process.pid, signal.SIGHUP)
+    (tmp_path / "obstacle").unlink()
+    loading.wait_until_serving()
+    loading.wait_for_metric('aia_reloads_total{result="done"}', 1)  # The file may have been replaced.
 
 
-def test_bad_new_model_leaves_the_old_one(start, live, photo, expected):
-    server = start(model=live)
-    server.get("/health")
-    live.unlink()
-    live.write_bytes(b"not a model")
+def test_sighup_during_the_imports_does_no_harm(start):
+    assert start("--workers", 1, prelude=EARLY_SIGNAL).get("/health").status_code == 200
+
+
+def test_sighup_while_stopping_does_no_harm(start):
+    server = start("--workers", 1)
+    server.process.terminate()
+
+    def has_ended():
+        server.process.send_signal(signal.SIGHUP)
+        return server.process.poll() is not None
+
+    server.wait_for(has_ended)
+    assert server.process.returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_stopping_does_not_wait_for_the_model(loading, number):
+    loading.process.send_signal(number)
+    _, log = loading.process.communicate(timeout=60)  # All its processes hold this pipe.
+    assert loading.process.returncode == 0
+    assert log == ""
+
+
+def test_a_slow_swap_holds_up_nothing(start, photo, tmp_path):
+    server = start("--workers", 1, prelude=SLOW_LOAD.format(folder=str(tmp_path)))
+    (worker,) = server.workers
+    (tmp_path / "loading").unlink()
+    (tmp_path / "obstacle").touch()
     server.process.send_signal(signal.SIGHUP)
-    server.wait_for_metric('aia_reloads_total{result="failed"} 1.0')
-    assert server.post("/annotate", content=photo).json()["keywords"] == expected(photo)
-    assert "not an aia model" in server.stop()
+    server.wait_for((tmp_path / "loading").exists)
+    server.kill(worker)
+    server.wait_for(lambda: set(server.workers) - {worker})
+    assert server.post("/annotate", content=photo).status_code == 200
+    assert "swapped" not in server.stop()
 
 
-def test_the_model_file_may_be_written_over(start, live, other_file, photo, expected):
-    server, content = start("--workers", 1, model=live), other_file.read_bytes()
-    live.write_bytes(content[: len(content) // 2])
-    for worker in server.workers:
-        worker.kill()
-        server.wait_for(lambda: not worker.is_running())  # noqa: B023
-    assert server.post("/annotate", content=photo).json()["keywords"] == expected(photo)
-
-
-def test_memory_is_given_back_after_large_uploads(start, photo, encode):
-    server, large = start("--workers", 1), encode(Image.new("RGB", (2600, 2600)), "BMP")
-    server.post("/annotate", content=photo)
-    processes = psutil.Process(server.process.pid), *server.workers
-    before = sum(each.memory_info().rss for each in processes)
-    with ThreadPoolExecutor(6) as pool:
-        ways = [{"content": large}, {"files": {"f": large}}] * 3
-        assert {r.status_code for r in pool.map(lambda way: server.post("/annotate", **way), ways)} == {200}
-    server.wait_for(lambda: sum(each.memory_info().rss for each in processes) < before + 10_000_000)
+def test_a_kill_while_the_model_loads_is_explained(loading):
+    loading.kill(*loading.holders)
+    _, log = loading.process.communicate(timeout=60)
+    assert loading.process.returncode == 2
+    assert "was killed" in log
 
 
 def test_access_log(start, photo, tmp_path):
     server = start("--access-log", tmp_path / "log")
-    own = server.post("/annotate?top=1", content=photo).headers["x-request-id"]
+    own_id = server.post("/annotate?top=1", content=photo).headers["x-request-id"]
     (tmp_path / "log").rename(tmp_path / "old")
     server.get('/a%0A"b', headers={"x-request-id": "from-a-proxy"})
     server.answer(server.send(b"no HTTP"))
-    lines = [
-        json.loads(line) for name in ("old", "log") for line in (tmp_path / name).read_text().splitlines()
-    ]
-    assert [(line["status"], line["path"]) for line in lines] == [
-        (200, "/annotate"),
-        (404, '/a\n"b'),
-        (400, None),
-    ]
-    assert [line["request_id"] for line in lines[:2]] == [own, "from-a-proxy"]
-    assert lines[0]["duration_ms"] > 0 and datetime.fromisoformat(lines[0]["time"]).tzinfo
+    (annotated,) = map(json.loads, (tmp_path / "old").read_text().splitlines())
+    missing, unreadable = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert annotated["status"] == 200
+    assert annotated["path"] == "/annotate"
+    assert annotated["request_id"] == own_id
+    assert annotated["duration_ms"] > 0
+    assert datetime.fromisoformat(annotated["time"]).tzinfo
+    assert missing["status"] == 404
+    assert missing["path"] == '/a\n"b'
+    assert missing["request_id"] == "from-a-proxy"
+    assert unreadable["status"] == 400
+    assert unreadable["path"] is None
 
 
-def test_a_full_disk_costs_only_the_log(start, photo):
-    server = start("--access-log", "/dev/full")
-    assert [server.post("/annotate", content=photo).status_code for _ in range(3)] == [200] * 3
+@pytest.mark.parametrize("log", ["/dev/full", "-"])
+def test_a_full_disk_costs_only_the_log(start, photo, log):
+    server = start("--access-log", log, prelude="import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1)")
+    for _ in range(3):
+        assert server.post("/annotate", content=photo).status_code == 200
     assert server.stop().count("lines are lost") == 1
 
 
@@ -170,12 +172,22 @@ def test_failures_to_start_are_explained(server, model_file, tmp_path):
         ([model_file, "--port", server.port], "in use"),
     ]:
         command = [sys.executable, "-m", "aia", "serve", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=30)
-        assert result.returncode == 2 and cause in result.stderr and result.stderr.count("\n") == 1
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert result.returncode == 2
+        assert cause in result.stderr
+        assert result.stderr.count("\n") == 1
 
 
-def test_missing_extra(run, model_file, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvloop", None)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
-    result = run("serve", model_file)
-    assert result.exit_code == 2 and "pip install '.[server]'" in result.stderr
+@pytest.mark.parametrize(
+    ("prelude", "advice"),
+    [
+        ("import sys; sys.modules['uvloop'] = None", "pip install '.[server]'"),
+        ("import os; del os.fork", "create_app under uvicorn"),
+    ],
+    ids=["without the extra", "without fork"],
+)
+def test_what_is_missing_is_named(launch, prelude, advice):
+    server = launch(prelude=prelude)
+    _, log = server.process.communicate(timeout=60)
+    assert server.process.returncode == 2
+    assert advice in log

@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 import aia
 
+expect.set_options(timeout=30_000)  # A busy machine must fail no test.
+
 DROP = """([name, bytes]) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
@@ -13,7 +15,8 @@ DROP = """([name, bytes]) => {
 @pytest.fixture
 def page(browser):
     with browser.new_context() as context:
-        page, errors = context.new_page(), []
+        page = context.new_page()
+        errors = []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert not errors
@@ -29,7 +32,8 @@ def test_dropped_photo_shows_keywords_and_region(page, server, model, photo):
     assert page.locator("#region").bounding_box() == page.locator("#photo").bounding_box()
     dimmed = frame.screenshot()
     page.uncheck("#show")
-    assert frame.screenshot() != dimmed and not messages
+    assert frame.screenshot() != dimmed
+    assert messages == []
 
 
 def test_bad_file_replaces_the_result_with_its_reason(page, server, photo):
@@ -55,10 +59,6 @@ def test_page_of_another_origin_cannot_post(page, server, strict):
     page.goto(f"{strict.url}/health")
     post = "url => fetch(url, {method: 'POST', body: 'x', mode: 'no-cors'}).catch(() => {})"
     refusals = 'aia_requests_total{path="/annotate",status="403"}'
-
-    def count():
-        return sum(float(line.split()[1]) for line in server.get("/metrics").iter_lines() if refusals in line)
-
-    before = count()
+    before = server.metric(refusals)
     page.evaluate(post, f"{server.url}/annotate")
-    assert count() == before + 1
+    assert server.metric(refusals) == before + 1

@@ -1,6 +1,8 @@
 """``aia serve``."""
 
 import os
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -13,14 +15,23 @@ _COUNT = click.IntRange(1)
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-def _token(file: Path | None, waived: bool) -> str | None:
-    token = file.read_text("utf-8-sig", "replace") if file else os.environ.get("AIA_TOKEN")
+def _read_token(file: Path | None, *, no_token: bool) -> str | None:
+    """Return the token in the file or else in the environment, or None if there is none."""
+    text = file.read_text("utf-8-sig", "replace") if file else os.environ.get("AIA_TOKEN")
+    if text is None:
+        return None
     source = file or "AIA_TOKEN"
-    if token is not None and waived:
+    if no_token:
         raise InputError(f"--no-token was given, but so was a token, in {source}; leave out one of them")
-    if token is not None and not token.strip():
+    token = text.strip()
+    if not token:
         raise InputError(f"{source}: the token is empty")
-    return token and token.strip()
+    return token
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):  # A log on a full disk must not end the service.
+        say(f"aia: {message}")
 
 
 @click.command()
@@ -73,22 +84,33 @@ def serve(
     SIGHUP reads MODEL again, and SIGTERM ends the server once the requests under way are answered.
     """
     if not hasattr(os, "fork"):
-        raise InputError("aia serve needs Linux or macOS; elsewhere, run aia.server.create_app under uvicorn")
-    token = _token(token_file, no_token)
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))  # BLAS starts its threads as it is imported
-    for module in ("uvloop", "httptools"):
-        require(module, "server")
+        raise InputError(
+            "aia serve needs Linux or macOS; elsewhere, run aia.server.create_app under uvicorn, "
+            "as docs/server.md shows"
+        )
+    # The signal would end the process until the server handles it, and the model has not been read by then.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    token = _read_token(token_file, no_token=no_token)
+    for variable in _THREAD_VARIABLES:
+        os.environ[variable] = "1"  # A BLAS starts its threads as it is loaded.
+    require("httptools", "server")
+    require("uvloop", "server")
 
     from aia._base.workers import usable_cores
-    from aia.server.access import Access
+    from aia.server import standalone
+    from aia.server.access import choose_access
     from aia.server.access_log import AccessLog
     from aia.server.limits import Limits
-    from aia.server.standalone import Standalone, listen
+    from aia.server.listening import listen
 
-    access = Access(token, allow_hosts)
-    chosen = Limits(**{name: value for name, value in limits.items() if value is not None})
+    access = choose_access(token, allow_hosts)
+    given_limits = {name: value for name, value in limits.items() if value is not None}
     with listen(host, port, loopback_only=token is None and not no_token) as listener:
-        service = Standalone(
-            model_file, workers or usable_cores(), chosen, lambda message: say(f"aia: {message}")
+        settings = standalone.Settings(
+            model_path=model_file,
+            workers=workers or usable_cores(),
+            limits=Limits(**given_limits),
+            access=access,
+            log=AccessLog(access_log) if access_log else None,
         )
-        service.run(listener, access, AccessLog(access_log) if access_log else None)
+        standalone.run(listener, settings, _say)

@@ -1,4 +1,4 @@
-"""One line of JSON for each reply."""
+"""The access log, with one line of JSON for each reply."""
 
 import json
 import logging
@@ -9,47 +9,67 @@ from datetime import UTC, datetime
 from logging.handlers import WatchedFileHandler
 
 from aia.errors import InputError
-from aia.server.messages import Reply, Request
+from aia.server.messages import Reply, Request, logger
 
 
-class _File(WatchedFileHandler):
-    """It is opened again after a rotation."""
+class _ReportingOnce(logging.Handler):
+    """A handler that reports only the first line that it cannot write."""
 
-    failing = False
+    _has_failed = False
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not self._has_failed:
+            logger.error("aia: %s: lines are lost: %s", self.name, sys.exception())
+        self._has_failed = True
+
+
+class _StreamHandler(_ReportingOnce, logging.StreamHandler):
+    """Writes to an open stream."""
+
+
+class _FileHandler(_ReportingOnce, WatchedFileHandler):
+    """Writes to a file, which it opens again after a rotation."""
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
             super().emit(record)
-        except OSError:
+        except OSError:  # The file could not be opened again.
             self.handleError(record)
-
-    def handleError(self, record: logging.LogRecord) -> None:
-        if not self.failing:
-            logging.getLogger("aia.server").error(
-                "aia: %s: lines are lost: %s", self.baseFilename, sys.exception()
-            )
-        self.failing = True
 
 
 class AccessLog:
+    """An access log in a file, or on standard output if the path is "-"."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        """The path "-" is standard output."""
+        self._handler: logging.Handler
+        if str(path) == "-":
+            self._handler = _StreamHandler(sys.stdout)
+            self._handler.name = "standard output"
+            return
         try:
-            self._handler = logging.StreamHandler(sys.stdout) if str(path) == "-" else _File(path)
+            self._handler = _FileHandler(path)
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+        self._handler.name = str(path)
 
-    def logged(self, request: Request | None, reply: Reply, seconds: float) -> Reply:
-        """The reply with the request's id: that of a proxy in front, or a new one."""
-        given = (request and request.header(b"x-request-id")) or ""
-        identity = given if re.fullmatch(r"[!-~]{1,128}", given) else os.urandom(8).hex()
+    def write(self, request: Request | None, reply: Reply, seconds: float) -> Reply:
+        """Log a reply, and return it with the request's id. A request that could not be parsed is None."""
+        request_id = _request_id(request)
         line = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "request_id": identity,
-            "method": request and request.method,
-            "path": request and request.path[:200],
+            "request_id": request_id,
+            "method": request.method if request else None,
+            "path": request.path[:200] if request else None,
             "status": reply.status,
             "duration_ms": round(1000 * seconds, 3),
         }
         self._handler.handle(logging.makeLogRecord({"msg": json.dumps(line)}))
-        return reply._replace(headers=(*reply.headers, (b"x-request-id", identity.encode())))
+        return reply._replace(headers=(*reply.headers, (b"x-request-id", request_id.encode())))
+
+
+def _request_id(request: Request | None) -> str:
+    """Return the id that a proxy in front has given the request, or else a new one."""
+    given = request.header(b"x-request-id") if request else None
+    if given and re.fullmatch(r"[!-~]{1,128}", given):
+        return given
+    return os.urandom(8).hex()

@@ -4,21 +4,27 @@ import asyncio
 import os
 from collections.abc import Iterable
 from time import monotonic
+from typing import TYPE_CHECKING
 
-from starlette.applications import Starlette
-from starlette.routing import Mount
 from starlette.types import Receive, Scope, Send
 
 from aia._base.workers import usable_cores
 from aia.annotator import Annotator, load
 from aia.errors import InputError
-from aia.server.access import Access
+from aia.server.access import choose_access
 from aia.server.access_log import AccessLog
+from aia.server.exchanges import Exchange
 from aia.server.labelling import warm_up
 from aia.server.limits import Limits
 from aia.server.messages import Reply, Request
-from aia.server.pool import Threads
-from aia.server.service import CLIENT_LEFT, Service, Upload
+from aia.server.service import Service
+from aia.server.threads import ThreadPool
+
+if TYPE_CHECKING:
+    from starlette.applications import Starlette
+
+# Watching for a disconnect takes a task, which only a request that waits this long is worth.
+_UNWATCHED_SECONDS = 0.1
 
 
 def create_app(
@@ -29,63 +35,113 @@ def create_app(
     workers: int | None = None,
     limits: Limits | None = None,
     access_log: str | os.PathLike[str] | None = None,
-) -> Starlette:
-    """The service as an ASGI app, to run under any asyncio server or to mount in another app.
+) -> "Starlette":
+    """Make an ASGI app with the routes of ``aia serve``.
 
     Parameters
     ----------
     model : Annotator or path
+        A trained model that reads images, or its file.
     token : str, optional
-        The bearer token that every route but /health, /openapi.json and the page then needs.
+        The bearer token, which every route but /health, /openapi.json and the page then needs.
     allow_hosts : iterable of str
-        Without a token: names, besides localhost, by which the app may be reached through a loopback
-        address, and whose pages may post to it.
+        Names besides localhost by which the app may be reached on a loopback address, and whose pages
+        may post to it. They matter only without a token.
     workers : int, optional
-        Threads that annotate; by default the cores that the process may use.
+        The number of threads that annotate. The default is one for each core that the process may use.
     limits : Limits, optional
+        The limits on requests. The default is ``Limits()``.
     access_log : path, optional
         A file that gets a line of JSON for each reply, or "-" for standard output.
+
+    Returns
+    -------
+    starlette.applications.Starlette
+        The app, to run under any asyncio server or to mount in another app.
+
+    Examples
+    --------
+    >>> import aia
+    >>> from aia.scenes import draw_scenes
+    >>> from aia.server import Limits, create_app
+    >>> from starlette.testclient import TestClient
+    >>> model = aia.Annotator().fit(*draw_scenes(20))
+    >>> app = create_app(model, limits=Limits(files=10))
+    >>> TestClient(app).get("/health").json()["status"]
+    'ok'
     """
+    # ``aia serve`` imports this module too, and starts sooner without these.
+    from starlette.applications import Starlette
+    from starlette.routing import Mount
+
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, got {workers!r}")
-    access, log = Access(token, allow_hosts), None if access_log is None else AccessLog(access_log)
-    model = model if isinstance(model, Annotator) else load(model)
+    access = choose_access(token, allow_hosts)
+    log = None if access_log is None else AccessLog(access_log)
+    if not isinstance(model, Annotator):
+        model = load(model)
     warm_up(model)
-    service = Service(Threads(model, workers or usable_cores(), limits or Limits()), access, log)
+    pool = ThreadPool(model, workers or usable_cores(), limits or Limits())
+    return Starlette(routes=[Mount("", _Endpoint(Service(pool, access, log)))])
 
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+
+class _Endpoint:
+    """Hands each ASGI request to the service."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await send({"type": "websocket.close"})
+            await send({"type": "websocket.close"})
+            return
+        reply = await self._answer(Request.from_scope(scope), receive)
+        headers = [*reply.headers, (b"content-length", b"%d" % len(reply.body))]
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        await send({"type": "http.response.body", "body": reply.body})
+
+    async def _answer(self, request: Request, receive: Receive) -> Reply:
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        if upload := service.begin(
-            _request(scope), lambda reply: None if answer.done() else answer.set_result(reply)
-        ):
-            await _read(upload, receive)
-        status, body, headers = await answer
-        listed = [*headers, (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": status, "headers": listed})
-        await send({"type": "http.response.body", "body": body})
-
-    return Starlette(routes=[Mount("", serve)])
-
-
-def _request(scope: Scope) -> Request:
-    root, headers = scope.get("root_path", ""), dict(reversed(list(scope["headers"])))
-    path, address = scope["path"].removeprefix(root), (scope.get("server") or [""])[0]
-    return Request(scope["method"], path, scope["query_string"], headers, address, root)
+        exchange = self._service.begin(request, answer.set_result)
+        try:
+            while exchange.is_reading:
+                exchange = await _read_piece(exchange, receive)
+            if not answer.done():
+                await asyncio.wait([answer], timeout=_UNWATCHED_SECONDS)
+            if not answer.done():
+                await _wait_and_watch(answer, exchange, receive)
+            return answer.result()
+        finally:
+            exchange.abandon()  # This has an effect only if the task was cancelled, or `receive` failed.
 
 
-async def _read(upload: Upload, receive: Receive) -> None:
+async def _read_piece(exchange: Exchange, receive: Receive) -> Exchange:
+    """Pass on the next piece of the body, and return the exchange that stands for the request now."""
     try:
-        while upload.reading:
-            async with asyncio.timeout(upload.deadline - monotonic()):
-                message = await receive()
-            if message["type"] == "http.disconnect":
-                break
-            upload.feed(bytes(message.get("body", b"")))
-            if not message.get("more_body"):
-                upload.finish()
+        async with asyncio.timeout(exchange.deadline - monotonic()):
+            message = await receive()
     except TimeoutError:
-        upload.break_off()
+        exchange.time_out()
+        return exchange
+    if message["type"] == "http.disconnect":
+        exchange.abandon()
+        return exchange
+    exchange.feed(bytes(message.get("body", b"")))
+    if message.get("more_body"):
+        return exchange
+    return exchange.finish()
+
+
+async def _wait_and_watch(answer: asyncio.Future[Reply], exchange: Exchange, receive: Receive) -> None:
+    """Wait for the answer, and drop the work if the client leaves meanwhile."""
+
+    async def watch() -> None:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            exchange.abandon()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        await asyncio.wait([answer])
     finally:
-        upload.break_off(CLIENT_LEFT)
+        watcher.cancel()

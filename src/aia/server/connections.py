@@ -1,257 +1,328 @@
-"""HTTP/1.1 over one connection of ``aia serve``. httptools parses; this keeps the order and the limits."""
+"""The connections of ``aia serve``: the order of their replies, their deadlines, and how they close."""
 
 import asyncio
 import math
+import socket
 from collections import deque
 from email.utils import formatdate
 from functools import lru_cache
 from http import HTTPStatus
 from time import monotonic, time
-from urllib.parse import unquote
+from typing import cast
 
-import httptools
+from aia.server.exchanges import ANSWERED
+from aia.server.messages import CONNECTION_CLOSE, Headers, Refusal, Reply, Request
+from aia.server.parsing import Phase, RequestParser
+from aia.server.service import Service
 
-from aia.server.limits import Refusal
-from aia.server.messages import CLOSE, Headers, Reply, Request, refused
-from aia.server.service import CLIENT_LEFT, Service, Upload
+# Clients that retry at once would keep the cores busy with 503s. Beyond this rate, those are held back.
+REFUSALS_PER_SECOND = 2000
+REFUSALS_AT_ONCE = 200
+MAX_HOLD_SECONDS = 0.5
 
-# Clients that ask again at once would keep the cores busy with refusals. Beyond this rate those wait a
-# little.
-REFUSALS_A_SECOND, REFUSALS_AT_ONCE, LONGEST_HOLD = 2000, 200, 0.5
+# A closing connection stays until its client has been silent for this long.
+LINGER_SECONDS = 2.0
+IDLE_LINGER_SECONDS = 0.1
+# This many closing connections may exist beyond the limit on connections.
+SPARE_CONNECTIONS = 32
+
+_REPLY_START = b"HTTP/1.1 "
 
 
-class Connections(set["Connection"]):
-    """All that are open."""
+class Connections:
+    """All connections of a server. Its owner calls `sweep` several times a second."""
 
     def __init__(self, service: Service) -> None:
-        self.service, self.next_refusal, self.stopping = service, 0.0, False
+        self.service = service
+        self.open: set[Connection] = set()
+        self.closing: dict[ClosingConnection, None] = {}  # The keys are a set with the oldest first.
+        self.is_stopping = False
+        self._next_refusal_at = 0.0
 
-    def hold_of_refusal(self) -> float:
+    def __len__(self) -> int:
+        return len(self.open) + len(self.closing)
+
+    def add(self, connection: "Connection") -> None:
+        """Take in a new connection, and refuse it if there are too many."""
+        limit = self.service.limits.connections
+        self.open.add(connection)
+        if len(self) > limit + SPARE_CONNECTIONS:
+            oldest = next(iter(self.closing))
+            oldest.abort()
+        if len(self.open) > limit:
+            connection.refuse(Refusal(503, f"all {limit} connections are in use; try again"))
+        elif self.is_stopping:
+            connection.stop()
+
+    def stop(self) -> None:
+        """Let each connection close once its requests under way are answered."""
+        self.is_stopping = True
+        for connection in list(self.open):
+            connection.stop()
+
+    def sweep(self) -> None:
+        """Enforce the deadlines. A timer for each would cost every request more than this costs them all."""
         now = monotonic()
-        earliest = now - REFUSALS_AT_ONCE / REFUSALS_A_SECOND
-        self.next_refusal = min(max(self.next_refusal, earliest) + 1 / REFUSALS_A_SECOND, now + LONGEST_HOLD)
-        return self.next_refusal - now
+        for connection in list(self.open):
+            connection.sweep(now)
+        for closing in list(self.closing):
+            closing.sweep(now)
+
+    def next_hold(self) -> float:
+        """Return the seconds for which the next 503 is held back, which may be 0 or less."""
+        now = monotonic()
+        earliest = now - REFUSALS_AT_ONCE / REFUSALS_PER_SECOND
+        due = max(self._next_refusal_at, earliest) + 1 / REFUSALS_PER_SECOND
+        self._next_refusal_at = min(due, now + MAX_HOLD_SECONDS)
+        return self._next_refusal_at - now
 
 
 class Turn:
     """One request's place in the order of replies."""
 
-    __slots__ = "closes", "connection", "reply", "wants_body"
+    __slots__ = ("_connection", "exchange", "omits_body", "reply")
 
-    def __init__(self, connection: "Connection", closes: bool, wants_body: bool = True) -> None:
-        self.connection, self.closes, self.wants_body = connection, closes, wants_body
+    def __init__(self, connection: "Connection", *, omits_body: bool) -> None:
+        self._connection = connection
+        self.omits_body = omits_body
+        self.exchange = ANSWERED
         self.reply: Reply | None = None
 
     def respond(self, reply: Reply) -> None:
-        if reply.status == 503 and (hold := self.connection.all.hold_of_refusal()) > 0:
-            asyncio.get_running_loop().call_later(hold, self.send, reply)
+        """Take the reply, which is sent when all earlier ones have been."""
+        self.exchange = ANSWERED
+        hold = self._connection.group.next_hold() if reply.status == 503 else 0
+        if hold > 0:
+            asyncio.get_running_loop().call_later(hold, self._release, reply)
         else:
-            self.send(reply)
+            self._release(reply)
 
-    def send(self, reply: Reply) -> None:
+    def _release(self, reply: Reply) -> None:
         self.reply = reply
-        self.connection.flush()
+        self._connection.flush()
 
 
 class Connection(asyncio.Protocol):
-    transport: asyncio.Transport
+    """One client's connection, which reads requests and writes their replies in the same order."""
 
-    def __init__(self, connections: Connections) -> None:
-        self.all, self.service, self.limits = connections, connections.service, connections.service.limits
-        self.parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(
-            self
-        )  # None after the last
-        self.turns: deque[Turn] = deque()
-        self.upload: Upload | None = None  # whose body is arriving
-        self.url, self.headers = b"", list[tuple[bytes, bytes]]()
-        self.in_headers = self.in_body = self.parsing = self.hung_up = self.owes_continue = False
-        self.overhead = 0  # bytes since the last that were of use: headers, chunk sizes or trailers
-        self.read_by, self.write_by = monotonic() + self.limits.client_seconds, math.inf
+    _transport: asyncio.Transport
+    _parser: RequestParser
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.transport, self.address = transport, (transport.get_extra_info("sockname") or [""])[0]
-        self.all.add(self)
-        if len(self.all) > self.limits.connections:
-            self.refuse(Refusal(503, f"all {self.limits.connections} connections are in use; try again"))
+    def __init__(self, group: Connections) -> None:
+        self.group = group
+        self._service = group.service
+        self._limits = group.service.limits
+        self._turns: deque[Turn] = deque()  # The requests whose replies have not been written.
+        self._idle_deadline = monotonic() + self._limits.client_seconds
+        self._write_deadline = math.inf
+        self._is_parsing = False
+        self._owes_continue = False  # The last request waits for "100 Continue" before it sends its body.
+        self._input_ended = False
+        self._bytes_sent_ahead = 0  # Of the next reply; see `_probe`.
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.all.discard(self)
-        self.hung_up = True
-        self.stop_reading()
+    # The transport calls these.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        local_address, *_ = transport.get_extra_info("sockname") or [""]
+        self._parser = RequestParser(self, local_address, self._limits.header_bytes)
+        self.group.add(self)
 
     def data_received(self, data: bytes) -> None:
-        self.overhead += len(data)
-        self.parsing, refusal = True, None
+        self._is_parsing = True
         try:
-            while data and self.parser:
-                data = self.parse(self.parser, data)
-            self.check_header_size(self.overhead)
-        except Refusal as error:
-            refusal = error
-        except httptools.HttpParserError as error:
-            cause = error.__context__
-            refusal = cause if isinstance(cause, Refusal) else Refusal(400, "not a valid HTTP request")
-        self.parsing = False
-        if refusal and self.parser:
+            self._parser.feed(data)
+        except Refusal as refusal:
             self.refuse(refusal)
+        finally:
+            self._is_parsing = False
         self.flush()
 
-    def parse(self, parser: httptools.HttpRequestParser, data: bytes) -> bytes:
-        """Parse the data, and return any that must be parsed again."""
-        try:
-            parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            # Clients such as Java's offer HTTP/2 unasked. The parser then skips the body, so drop the offer.
-            method, version = parser.get_method(), parser.get_http_version().encode()
-            if method == b"CONNECT":
-                raise Refusal(400, "this is not a proxy") from None
-            lines = b"".join(b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade")
-            self.parser = self.parser and httptools.HttpRequestParser(self)
-            return b"%s %s HTTP/%s\r\n%s\r\n%s" % (method, self.url, version, lines, data[upgrade.args[0] :])
-        return b""
+    def eof_received(self) -> bool:
+        self._input_ended = True
+        if self._parser.phase in (Phase.HEAD, Phase.BODY):
+            self.refuse(Refusal(400, "the request is cut short"))
+        else:
+            self.stop()
+        return True  # The client may have closed only its own half, and still wait for the replies.
 
-    def on_message_begin(self) -> None:
-        self.url, self.headers, self.header_bytes, self.in_headers = b"", [], 0, True
-        self.read_by = monotonic() + self.limits.client_seconds
-
-    def on_url(self, url: bytes) -> None:
-        self.url += url
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.append((name.lower(), value))
-        self.header_bytes += len(name) + len(value) + 4
-
-    def on_headers_complete(self) -> None:
-        parser = self.parser
-        if parser is None or parser.should_upgrade():
-            return
-        self.check_header_size(len(self.url) + self.header_bytes)
-        if len(self.turns) >= self.limits.pipelined:
-            raise Refusal(429, f"over {self.limits.pipelined} requests are unanswered on this connection")
-        request = Request(
-            parser.get_method().decode(), *_target(self.url), dict(self.headers[::-1]), self.address
-        )
-        stays = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-        self.turns.append(turn := Turn(self, not stays, request.method != "HEAD"))
-        self.in_headers, self.in_body, self.overhead, self.read_by = False, True, 0, math.inf
-        self.upload = self.service.begin(request, turn.respond)
-        if request.headers.get(b"expect", b"").lower() == b"100-continue":
-            self.owes_continue = self.upload is not None
-            turn.closes |= self.upload is None  # whether the body still comes is the client's choice
-
-    def on_body(self, piece: bytes) -> None:
-        self.overhead = 0
-        if self.upload:
-            self.upload.feed(piece)
-
-    def on_message_complete(self) -> None:
-        if not self.in_body:
-            return
-        upload, self.upload, self.in_body, self.owes_continue, self.overhead = (
-            self.upload,
-            None,
-            False,
-            False,
-            0,
-        )
-        if self.turns and self.turns[-1].closes:
-            self.parser = None
-        if upload:
-            upload.finish()
-
-    def flush(self) -> None:
-        """Write the replies whose turn has come."""
-        turns = self.turns
-        if self.parsing or self.hung_up:
-            return
-        while turns and (reply := turns[0].reply):
-            turn = turns.popleft()
-            is_last = self.all.stopping and not turns and not self.in_headers
-            closes = turn.closes or is_last or CLOSE[0] in reply.headers
-            head = _head(reply.status, reply.headers, closes, int(time()))
-            self.transport.write(
-                b"%s%d\r\n\r\n%s" % (head, len(reply.body), reply.body if turn.wants_body else b"")
-            )
-            if closes:
-                return self.hang_up()
-            if not turns and not self.in_headers:
-                self.read_by = monotonic() + self.limits.idle_seconds  # also while a refused body goes on
-        if self.owes_continue and len(turns) == 1:
-            self.owes_continue = False
-            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._leave_group()
 
     def pause_writing(self) -> None:
-        self.write_by = monotonic() + self.limits.client_seconds
-        self.transport.pause_reading()
+        self._write_deadline = monotonic() + self._limits.client_seconds
+        self._transport.pause_reading()
 
     def resume_writing(self) -> None:
-        self.write_by = math.inf
-        self.transport.resume_reading()
+        self._write_deadline = math.inf
+        if not self._input_ended:
+            self._transport.resume_reading()
 
-    def sweep(self, now: float) -> None:
-        """Keep the deadlines. A timer for each would cost every request more than this costs them all."""
-        if now > self.write_by:
-            self.transport.abort()
-        elif self.upload and self.upload.reading:
-            if now > self.upload.deadline:
-                self.upload.break_off()
-        elif now > self.read_by and self.in_headers:
-            self.refuse(Refusal(408, f"the headers took over {self.limits.client_seconds:g} s"))
-        elif not (self.turns or self.in_headers or self.hung_up) and (
-            self.all.stopping or now > self.read_by
-        ):
-            self.hang_up()
+    # The parser calls these.
 
-    def check_header_size(self, size: int) -> None:
-        if size > self.limits.header_bytes:
-            raise Refusal(431, f"the headers are over the limit of {self.limits.header_bytes} bytes")
+    def head_received(self, request: Request, *, expects_continue: bool) -> None:
+        if len(self._turns) >= self._limits.pipelined:
+            raise Refusal(429, f"over {self._limits.pipelined} requests are unanswered on this connection")
+        turn = Turn(self, omits_body=request.method == "HEAD")
+        turn.exchange = self._service.begin(request, turn.respond)
+        self._turns.append(turn)
+        if expects_continue and turn.exchange.is_reading:
+            self._owes_continue = True
+        elif expects_continue:  # It is answered already, and nobody knows whether the body will still come.
+            self._parser.stop_after_this_request()
+
+    def body_received(self, piece: bytes) -> None:
+        if self._turns:  # Otherwise the request has been refused, and the rest of its body is skipped.
+            self._turns[-1].exchange.feed(piece)
+
+    def request_ended(self) -> None:
+        self._owes_continue = False
+        if self._turns:
+            turn = self._turns[-1]
+            turn.exchange = turn.exchange.finish()
+
+    # The group and the turns call these.
+
+    def stop(self) -> None:
+        """Answer the requests that have begun, take no other, and close."""
+        self._parser.stop_after_this_request()
+        if not self._turns and self._parser.phase is Phase.STOPPED:
+            self._close(IDLE_LINGER_SECONDS)
+        else:
+            self.flush()
 
     def refuse(self, refusal: Refusal) -> None:
-        """What follows cannot be read, so this is the last reply."""
-        answered, self.in_body = self.in_body, True  # more may come, for all we know
-        if not answered:
-            self.turns.append(Turn(self, True))
-            self.turns[-1].reply = self.service.recorded(None, "other", refused(refusal), monotonic())
-        if self.turns:
-            self.turns[-1].closes = True
-        self.stop_reading(refusal)
-        if self.turns:
-            self.flush()
-        elif not self.hung_up:
-            self.hang_up()
+        """Answer the request that is being read with a refusal. Nothing after it is read."""
+        has_turn = self._parser.phase is Phase.BODY
+        self._parser.stop()
+        self._owes_continue = False
+        if not has_turn:
+            turn = Turn(self, omits_body=self._parser.method == b"HEAD")
+            turn.reply = self._service.reply_to_unread(refusal)
+            self._turns.append(turn)
+        elif self._turns:
+            self._turns[-1].exchange.refuse(refusal)
+        self.flush()
 
-    def stop_reading(self, refusal: Refusal = CLIENT_LEFT) -> None:
-        upload, self.upload, self.parser = self.upload, None, None
-        self.in_headers, self.owes_continue, self.read_by = False, False, math.inf
-        if upload:
-            upload.break_off(refusal)
+    def flush(self) -> None:
+        """Write the replies whose turn has come, and close after the last."""
+        if self._is_parsing or self not in self.group.open:
+            return
+        turns = self._turns
+        while turns and (reply := turns[0].reply):
+            turn = turns.popleft()
+            is_last = not turns and not self._parser.expects_head()
+            closes = is_last or CONNECTION_CLOSE in reply.headers
+            self._write(reply, closes=closes, omits_body=turn.omits_body)
+            if closes:
+                self._close(LINGER_SECONDS)
+                return
+        if not turns and not self._parser.expects_head():
+            self._close(LINGER_SECONDS)
+        elif self._owes_continue and len(turns) == 1:
+            self._owes_continue = False
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
-    def hang_up(self) -> None:
-        """Closing on a client that is still sending resets the connection, and it would never see why."""
-        self.hung_up, self.write_by = True, monotonic() + self.limits.client_seconds
-        self.stop_reading()
-        self.turns.clear()
-        if self.in_body and not self.transport.is_closing():
-            self.transport.write_eof()
+    def sweep(self, now: float) -> None:
+        """Enforce this connection's deadlines."""
+        seconds = self._limits.client_seconds
+        if now > self._write_deadline:
+            self._transport.abort()
+        elif self._parser.phase is Phase.HEAD:
+            if now > self._parser.head_started_at + seconds:
+                self.refuse(Refusal(408, f"the headers took over {seconds:g} s"))
+        elif not self._turns:
+            if now > self._idle_deadline:
+                self._close(IDLE_LINGER_SECONDS)
+        elif self._input_ended:
+            self._probe()
+        elif now > self._turns[-1].exchange.deadline:
+            self._turns[-1].exchange.time_out()
+
+    def _write(self, reply: Reply, *, closes: bool, omits_body: bool) -> None:
+        head = _encode_head(reply.status, reply.headers, closes, int(time()))
+        body = b"" if omits_body else reply.body
+        message = b"%scontent-length: %d\r\n\r\n%s" % (head, len(reply.body), body)
+        self._transport.write(message[self._bytes_sent_ahead :])
+        self._bytes_sent_ahead = 0
+        self._idle_deadline = monotonic() + self._limits.idle_seconds
+
+    def _probe(self) -> None:
+        """Find out whether a client that has stopped sending is gone, so that its work can be dropped.
+
+        A client that waits for its replies looks the same as one that has closed its socket, until
+        something is sent to it. The closed socket then answers with a reset. So while images wait for a
+        worker, the bytes with which every reply starts are sent ahead.
+        """
+        client = self._transport.get_extra_info("socket")
+        if self._transport.is_closing() or client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self._transport.abort()
+        elif self._service.workload.pool.queue and not self._bytes_sent_ahead:
+            self._transport.write(_REPLY_START)
+            self._bytes_sent_ahead = len(_REPLY_START)
+
+    def _close(self, linger_seconds: float) -> None:
+        self._leave_group()
+        if self._transport.is_closing():
+            return
+        self._transport.set_protocol(ClosingConnection(self.group, self._transport, linger_seconds))
+        if self._input_ended:
+            self._transport.close()
         else:
-            self.transport.close()
+            self._transport.resume_reading()
+            self._transport.write_eof()
+
+    def _leave_group(self) -> None:
+        """Stop serving, and drop the requests that will never be answered."""
+        self.group.open.discard(self)
+        self._parser.stop()
+        while self._turns:
+            self._turns.pop().exchange.abandon()
+
+
+class ClosingConnection(asyncio.Protocol):
+    """A connection after its last reply, which skips what the client still sends.
+
+    Closing a socket with unread input resets the connection, and the client might never see that reply.
+    """
+
+    def __init__(self, group: Connections, transport: asyncio.Transport, linger_seconds: float) -> None:
+        self._group = group
+        self._transport = transport
+        self._close_at = monotonic() + linger_seconds
+        self._abort_at = monotonic() + group.service.limits.client_seconds
+        group.closing[self] = None
+
+    def data_received(self, data: bytes) -> None:
+        self._close_at = monotonic() + LINGER_SECONDS
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._group.closing.pop(self, None)
+
+    def sweep(self, now: float) -> None:
+        """Close once the client is silent, and abort if it goes on sending or takes no reply."""
+        if now > self._abort_at:
+            self.abort()
+        elif now > self._close_at:
+            self._transport.close()
+
+    def abort(self) -> None:
+        """Close at once, whatever is still unsent."""
+        del self._group.closing[self]
+        self._transport.abort()
 
 
 @lru_cache(64)
-def _target(url: bytes) -> tuple[str, bytes]:
-    """The path and the query."""
-    parsed = httptools.parse_url(url)
-    return unquote((parsed.path or b"/").decode("ascii")), parsed.query or b""
-
-
-@lru_cache(64)
-def _head(status: int, headers: Headers, closes: bool, second: int) -> bytes:
-    """All but the length."""
-    listed = dict([*headers, *(CLOSE if closes else ()), (b"date", _date(second))])
-    lines = b"".join(b"%s: %s\r\n" % header for header in listed.items())
-    return b"HTTP/1.1 %d %s\r\n%scontent-length: " % (status, HTTPStatus(status).phrase.encode(), lines)
+def _encode_head(status: int, headers: Headers, closes: bool, second: int) -> bytes:
+    """Return a reply's status line and its headers, except for the length."""
+    if closes and CONNECTION_CLOSE not in headers:
+        headers = (*headers, CONNECTION_CLOSE)
+    lines = [b"%s%d %s\r\n" % (_REPLY_START, status, HTTPStatus(status).phrase.encode())]
+    lines += [b"%s: %s\r\n" % (name, value) for name, value in headers]
+    lines.append(b"date: %s\r\n" % _encode_date(second))
+    return b"".join(lines)
 
 
 @lru_cache(1)
-def _date(second: int) -> bytes:
+def _encode_date(second: int) -> bytes:
     return formatdate(second, usegmt=True).encode()

@@ -1,41 +1,48 @@
-"""The figures at /metrics. Each app has a registry of its own, so that several can be mounted."""
+"""The figures at /metrics."""
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, generate_latest
 
-from aia.annotator import Annotator
 from aia.server.messages import Reply
 
 _BUCKETS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_HEADERS = ((b"content-type", b"text/plain; charset=utf-8; version=0.0.4"),)
 
 
 class Metrics:
-    def __init__(self, model: Callable[[], Annotator]) -> None:
-        self._registry = registry = CollectorRegistry()
-        self._model, self._about = model, Info("aia_model", "The model that answers.", registry=registry)
+    """The metrics of one service. Each has a registry of its own, so that several apps can be mounted."""
+
+    def __init__(self) -> None:
+        registry = CollectorRegistry()
+        self._registry = registry
+        self._model = Info("aia_model", "The model that answers.", registry=registry)
         requests = Counter("aia_requests", "Requests answered.", ["path", "status"], registry=registry)
         images = Counter("aia_images", "Images, by their own status.", ["status"], registry=registry)
-        self.requests, self.images = cache(requests.labels), cache(images.labels)
-        self.reloads = Counter("aia_reloads", "Attempts to swap the model.", ["result"], registry=registry)
+        reloads = Counter("aia_reloads", "Attempts to swap the model.", ["result"], registry=registry)
         self.seconds = Histogram(
             "aia_annotate_seconds",
             "From the headers to the reply, for requests that succeeded.",
             buckets=_BUCKETS,
             registry=registry,
         )
+        # Looking up a counter by its labels takes longer than counting.
+        self.requests = cache(requests.labels)
+        self.images = cache(images.labels)
+        # A counter is listed once it has been looked up. Prometheus needs its 0 to see the first increase.
+        self.reloads_done = reloads.labels("done")
+        self.reloads_failed = reloads.labels("failed")
+        self.requests("/annotate", 200)
+        self.requests("/embed", 200)
+        self.images(200)
 
-    def watch(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+    def add_gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        """Add a figure that is read whenever the metrics are asked for."""
         Gauge(name, meaning, registry=self._registry).set_function(read)
 
-    def reply(self) -> Reply:
-        model = self._model()
-        self._about.info(
-            {"fingerprint": model.fingerprint or "", "preset": model.preset, "method": model.method}
-        )
-        return Reply(
-            200,
-            generate_latest(self._registry),
-            ((b"content-type", b"text/plain; charset=utf-8; version=0.0.4"),),
-        )
+    def reply(self, model_info: dict[str, Any]) -> Reply:
+        """Return all figures, in the text format of Prometheus."""
+        self._model.info({name: model_info[name] or "" for name in ("fingerprint", "preset", "method")})
+        return Reply(200, generate_latest(self._registry), _HEADERS)

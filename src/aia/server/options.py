@@ -1,52 +1,91 @@
-"""The options of a request, from its query or its form."""
+"""The options of a request, from its query and its form."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from aia.server.limits import Refusal
-
-_TRUTH = {"true": True, "1": True, "false": False, "0": False}
-_SHARE = float, lambda value: 0 <= value <= 1, "a number from 0 to 1"
-
-# name: (reader, test, what the test asks for)
-_READERS: dict[str, tuple[Any, Any, str]] = {
-    "top": (int, lambda value: value >= 1, "an integer from 1 up"),
-    "min_confidence": _SHARE,
-    "precision": _SHARE,
-    "region": (lambda text: _TRUTH.get(text.lower()), lambda value: value is not None, "true or false"),
-}
+from aia.server.bodies import Field
+from aia.server.messages import Refusal
 
 
 class Options(NamedTuple):
-    embed: bool = False  # the image's vector is wanted, in place of its keywords
+    """What a request wants to know of each of its images."""
+
+    embed: bool = False  # The image's vector is wanted, in place of its keywords.
     top: int | None = None
     min_confidence: float | None = None
     precision: float | None = None
     region: bool = False
 
 
-def options_of(embed: bool, query: bytes, fields: Iterable[tuple[str, str]] = ()) -> Options:
+def _parse_count(text: str) -> int:
+    count = int(text)
+    if count < 1:
+        raise ValueError
+    return count
+
+
+def _parse_share(text: str) -> float:
+    share = float(text)
+    if not 0 <= share <= 1:
+        raise ValueError
+    return share
+
+
+def _parse_boolean(text: str) -> bool:
+    if text.lower() in ("true", "1"):
+        return True
+    if text.lower() in ("false", "0"):
+        return False
+    raise ValueError
+
+
+class _OptionType(NamedTuple):
+    parse: Callable[[str], Any]  # It raises a ValueError if the text does not fit.
+    description: str
+
+
+_SHARE = _OptionType(_parse_share, "a number from 0 to 1")
+_KEYWORD_OPTIONS = {
+    "top": _OptionType(_parse_count, "an integer from 1 up"),
+    "min_confidence": _SHARE,
+    "precision": _SHARE,
+    "region": _OptionType(_parse_boolean, "true or false"),
+}
+
+
+@lru_cache(64)
+def read_options(path: str, query: bytes) -> Options:
+    """Return the options in a query to /annotate or /embed. Raise a `Refusal` that names a bad one."""
+    return read_form_options(path, query, [])
+
+
+def read_form_options(path: str, query: bytes, form_fields: list[Field]) -> Options:
+    """Return the options in a query and a form together."""
+    parameters = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+    fields = [Field(name, text) for name, text in parameters] + form_fields
+    if path == "/embed":
+        return Options(embed=True, **_values(fields, {}))
+    return Options(**_values(fields, _KEYWORD_OPTIONS))
+
+
+def _values(fields: Iterable[Field], types: dict[str, _OptionType]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for name, text in *parse_qsl(query.decode("latin-1"), keep_blank_values=True), *fields:
-        if embed or name not in _READERS:
+    for name, text in fields:
+        if name not in types:
             raise Refusal(
                 400,
-                f"unknown option {name[:40]!r}; the options are {'none' if embed else ', '.join(_READERS)}, "
+                f"unknown option {name[:40]!r}; the options are {', '.join(types) or 'none'}, "
                 "and an image is the body or a multipart file with a file name",
             )
-        if not text:
-            continue  # a form's empty field
-        read, fits, wanted = _READERS[name]
+        if not text:  # A browser sends a form's empty fields too.
+            continue
         try:
-            if not fits(value := read(text)):
-                raise ValueError
+            value = types[name].parse(text)
         except ValueError:
-            raise Refusal(400, f"{name} must be {wanted}, got {text[:40]!r}") from None
-        if values.setdefault(name, value) != value:
+            raise Refusal(400, f"{name} must be {types[name].description}, got {text[:40]!r}") from None
+        if name in values and values[name] != value:
             raise Refusal(400, f"{name} is given twice, with different values")
-    return Options(embed, **values)
-
-
-query_options = lru_cache(64)(options_of)
+        values[name] = value
+    return values

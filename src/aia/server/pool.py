@@ -1,105 +1,115 @@
-"""A model with the workers that run it, away from the event loop."""
+"""What the pools of worker threads and of worker processes share: the jobs, and the order of the work."""
 
-import asyncio
-import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
-from typing import NamedTuple
+from typing import Any
 
-from aia.annotator import Annotator
-from aia.server.labelling import Outcome, failed, label
+from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
 from aia.server.messages import Headers
 from aia.server.options import Options
 
-Done = Callable[[Outcome], None]
-# Small images that wait anyway are done together, which saves a tenth of their time and most of the
-# hand-overs.
-BATCH_SECONDS, BATCH_BYTES = 0.008, 1 << 18
+# Small images that wait anyway go to a worker together. That saves a tenth of their time.
+BATCH_SECONDS = 0.008
+BATCH_BYTES = 1 << 18
 
 
-class Job(NamedTuple):
-    image: list[bytes]
-    size: int
-    options: Options
-    done: Done
-    arrived: float
-    suspect: bool = False  # it was in a batch that ended its worker, so it now goes alone
+class Job:
+    """One image for a worker. `on_done` gets its outcome, in a later turn of the event loop."""
+
+    __slots__ = ("on_done", "options", "pieces", "queued_at", "runs_alone", "size")
+
+    def __init__(self, pieces: list[bytes], options: Options, on_done: Callable[[Outcome], None]) -> None:
+        self.pieces = pieces
+        self.size = sum(map(len, pieces))
+        self.options = options
+        self.on_done = on_done
+        self.queued_at = monotonic()
+        self.runs_alone = False
+
+
+class JobQueue:
+    """The jobs that wait for a worker, in the order of their arrival."""
+
+    def __init__(self, workers: int, wait_seconds: float) -> None:
+        self._workers = workers
+        self._wait_seconds = wait_seconds
+        self._jobs: deque[Job] = deque()
+        self._seconds_per_image = 1.0
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def add(self, job: Job) -> None:
+        """Put a job at the end."""
+        self._jobs.append(job)
+
+    def remove(self, job: Job) -> None:
+        """Take a job out, unless a worker has it already."""
+        with suppress(ValueError):
+            self._jobs.remove(job)
+
+    def retry_singly(self, batch: list[Job]) -> None:
+        """Put a batch that ended its worker back at the front. Each job now goes alone, to find the cause."""
+        for job in reversed(batch):
+            job.runs_alone = True
+            job.queued_at = monotonic()
+            self._jobs.appendleft(job)
+
+    def next_batch(self) -> list[Job]:
+        """Take the first job, and with it at most one worker's share of the others."""
+        first = self._jobs.popleft()
+        batch = [first]
+        if first.runs_alone:
+            return batch
+        share = 1 + len(self._jobs) // self._workers
+        max_jobs = min(share, int(BATCH_SECONDS / self._seconds_per_image))
+        size = first.size
+        while len(batch) < max_jobs:
+            following = self._jobs[0]
+            size += following.size
+            if size > BATCH_BYTES or following.runs_alone:
+                break
+            batch.append(self._jobs.popleft())
+        return batch
+
+    def record_time(self, batch: list[Job], seconds: float) -> None:
+        """Note how long a batch took, which sets the size of the next ones."""
+        self._seconds_per_image = max(seconds / len(batch), 1e-6)  # A coarse clock can give 0.
+
+    def expire(self) -> None:
+        """Fail the jobs that have waited too long."""
+        cutoff = monotonic() - self._wait_seconds
+        while self._jobs and self._jobs[0].queued_at < cutoff:
+            job = self._jobs.popleft()
+            job.on_done(failed(503, f"no worker was free within {self._wait_seconds:g} s"))
 
 
 class WorkerPool(ABC):
-    def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
-        self.model, self.size, self.limits = model, size, limits
-        self.requests = 0  # that are using this pool
-        self.headers: Headers = ((b"aia-model", model.fingerprint.encode()),) if model.fingerprint else ()
-        self.waiting: deque[Job] = deque()
-        self.seconds_each = 1.0  # of the last images
+    """The workers that run one model, away from the event loop."""
+
+    def __init__(self, model_info: dict[str, Any], size: int, limits: Limits) -> None:
+        self.model_info = model_info  # What `Annotator.info` returns.
+        self.fingerprint: str | None = model_info["fingerprint"]
+        self.size = size
+        self.limits = limits
+        self.queue = JobQueue(size, limits.wait_seconds)
+        self.open_requests = 0
+        self.reply_headers: Headers = ()
+        if self.fingerprint:
+            self.reply_headers = ((b"aia-model", self.fingerprint.encode()),)
 
     @abstractmethod
-    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
-        """Images come in pieces, and get a worker in the order of their arrival. `done` is called later."""
+    def has_workers(self) -> bool:
+        """Return whether any worker is alive."""
 
-    def next_batch(self) -> list[Job]:
-        """At most one worker's share of those that wait."""
-        waiting = self.waiting
-        batch = [waiting.popleft()]
-        room = 0 if batch[0].suspect else BATCH_BYTES - batch[0].size
-        for _ in range(min(len(waiting) // self.size, int(BATCH_SECONDS / (self.seconds_each + 1e-6)) - 1)):
-            if (room := room - waiting[0].size) < 0 or waiting[0].suspect:
-                break
-            batch.append(waiting.popleft())
-        return batch
+    @abstractmethod
+    def submit(self, job: Job) -> None:
+        """Queue a job."""
 
-    def expire(self, now: float) -> None:
-        while self.waiting and now > self.waiting[0].arrived + self.limits.wait_seconds:
-            self.waiting.popleft().done(
-                failed(503, f"no worker was free within {self.limits.wait_seconds:g} s")
-            )
-
-
-class Threads(WorkerPool):
-    """For an app inside someone else's process, which is not ours to fork."""
-
-    def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
-        super().__init__(model, size, limits)
-        self._threads, self._lock, self._working = ThreadPoolExecutor(size, "aia"), threading.Lock(), 0
-
-    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
-        loop = asyncio.get_running_loop()
-        timer = loop.call_later(self.limits.wait_seconds + 0.01, self._expire)
-
-        def finish(outcome: Outcome) -> None:
-            timer.cancel()
-            done(outcome)
-
-        def hand_over(outcome: Outcome) -> None:
-            with suppress(RuntimeError):  # the loop has been closed
-                loop.call_soon_threadsafe(finish, outcome)
-
-        with self._lock:
-            self.waiting.append(Job(image, sum(map(len, image)), options, hand_over, monotonic()))
-            if self._working < self.size:
-                self._working += 1
-                self._threads.submit(self._work)
-
-    def _expire(self) -> None:
-        with self._lock:
-            self.expire(monotonic())
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self.waiting:
-                    self._working -= 1
-                    return
-                batch, start = self.next_batch(), monotonic()
-            outcomes = label(
-                self.model, [(b"".join(job.image), job.options) for job in batch], self.limits.pixels
-            )
-            self.seconds_each = (monotonic() - start) / len(batch)
-            for job, outcome in zip(batch, outcomes, strict=True):
-                job.done(outcome)
+    @abstractmethod
+    def withdraw(self, job: Job) -> None:
+        """Drop a job, unless a worker has it already."""

@@ -1,139 +1,201 @@
-"""Worker processes, forked once the model is loaded and warm, so that they share it and start at once.
+"""The worker processes of one model, as the server's event loop sees them.
 
-They have their own interpreter locks, and a decoder that crashes or hangs costs one image. A pool of the
-standard library would pass each image through two more threads, and break as a whole when one process dies.
+Each has its own interpreter lock, and a decoder that crashes or hangs costs one image. A pool of the standard
+library would pass each image through two more threads, and break as a whole when one process dies.
 """
 
 import asyncio
-import marshal
 import mmap
-import os
-import signal
+import pickle
 import sys
-from contextlib import suppress
 from time import monotonic
+from typing import Any, cast
 
-from aia.annotator import Annotator
+from aia.server.forking import LENGTH, Child, encode
 from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
-from aia.server.options import Options
-from aia.server.pool import Done, Job, WorkerPool
-from aia.server.worker import LENGTH, SHARED_BYTES, fork_worker, framed
+from aia.server.messages import logger
+from aia.server.pool import Job, WorkerPool
+from aia.server.worker import BUFFER_BYTES, Task
+
+SWEEP_SECONDS = 0.1
+# A worker that has been idle for this long gives its memory back to the system.
+IDLE_SECONDS = 1.0
 
 
 class Worker(asyncio.Protocol):
-    transport: asyncio.Transport
+    """The server's end of one worker's channel."""
 
-    def __init__(self, pool: "Processes") -> None:
-        self.pool, self.answer = pool, b""
+    _transport: asyncio.Transport
+
+    def __init__(self, pool: "ProcessPool", process: Child, buffer: mmap.mmap) -> None:
         self.batch: list[Job] = []
-        self.started, self.tidy = monotonic(), True
-        self.shared = mmap.mmap(-1, SHARED_BYTES)
-        self.pid, channel = fork_worker(pool.model, self.shared, pool.limits.pixels)
-        self.connecting = asyncio.ensure_future(pool.loop.connect_accepted_socket(lambda: self, channel))
+        self.started_at = monotonic()  # Of its latest batch.
+        self.holds_memory = False
+        self.ended = asyncio.Event()
+        self._pool = pool
+        self._process = process
+        self._buffer = buffer
+        self._received = b""
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.transport = transport
-        self.pool.offer(self)
-
-    def take(self, batch: list[Job]) -> None:
-        self.batch, self.started, self.tidy = batch, monotonic(), False
-        pieces = [framed([(tuple(job.options), job.size) for job in batch])]
-        self.shared.seek(0)
-        for job in batch:
-            for piece in job.image:
-                (self.shared.write if job.size <= SHARED_BYTES else pieces.append)(piece)
-        self.transport.writelines(pieces)
-
-    def give_back_memory(self) -> None:
-        self.tidy = True
-        self.transport.write(framed([]))
-        self.empty_shared()
-
-    def empty_shared(self) -> None:
-        if sys.platform == "linux":
-            self.shared.madvise(mmap.MADV_REMOVE)
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._pool.worker_started(self)
 
     def data_received(self, data: bytes) -> None:
-        self.answer += data
-        if (
-            len(self.answer) > LENGTH.size
-            and len(self.answer) == LENGTH.size + LENGTH.unpack_from(self.answer)[0]
-        ):
-            batch, outcomes = self.batch, marshal.loads(self.answer[LENGTH.size :])
-            self.batch, self.answer = [], b""
-            if batch:
-                self.pool.seconds_each = (monotonic() - self.started) / len(batch)
-                self.pool.offer(self)
-            for job, outcome in zip(batch, outcomes, strict=False):
-                job.done(outcome)
+        # A worker has at most one answer on its way.
+        self._received += data
+        if len(self._received) < LENGTH.size:
+            return
+        (length,) = LENGTH.unpack_from(self._received)
+        if len(self._received) < LENGTH.size + length:
+            return
+        outcomes = pickle.loads(self._received[LENGTH.size :])
+        self._received = b""
+        self._pool.worker_answered(self, outcomes)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.pool.lose(self, failed(422, "the worker ended while it had this image"))
+        if not self.ended.is_set():
+            logger.error("aia: a worker ended, and is replaced")
+            self._pool.worker_failed(self, failed(422, "the worker ended while it had this image"))
+
+    def start(self, batch: list[Job]) -> None:
+        """Hand a batch to the worker, which must be idle."""
+        self.batch = batch
+        self.started_at = monotonic()
+        self.holds_memory = True
+        message = [encode([Task(job.size, job.options) for job in batch])]
+        self._buffer.seek(0)
+        for job in batch:
+            if job.size > BUFFER_BYTES:
+                message += job.pieces
+                continue
+            for piece in job.pieces:
+                self._buffer.write(piece)
+        self._transport.writelines(message)
+
+    def give_back_memory(self) -> None:
+        """Return the memory of past images to the system. The worker must be idle."""
+        self.holds_memory = False
+        self._transport.write(encode([]))
+        self._empty_buffer()
 
     def end(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
-        os.waitpid(self.pid, 0)  # its socket then closes by itself
-        self.empty_shared()  # younger workers have inherited the mapping
+        """End the worker, whatever it is doing."""
+        if not self._transport.is_closing():
+            self._process.kill()
+            self._transport.abort()
+        self._empty_buffer()
+        self.ended.set()
+
+    def _empty_buffer(self) -> None:
+        if sys.platform == "linux":
+            self._buffer.madvise(mmap.MADV_REMOVE)
 
 
-class Processes(WorkerPool):
-    """Make it inside the running loop, and call `sweep` a few times a second."""
+class ProcessPool(WorkerPool):
+    """Keeps one worker alive for each buffer. They are forked from the holder, which has loaded the model."""
 
-    def __init__(self, model: Annotator, size: int, limits: Limits) -> None:
-        super().__init__(model, size, limits)
-        self.loop = asyncio.get_running_loop()
-        self.idle: list[Worker] = []
-        self.workers: list[Worker] = []
-        try:
-            self._hire()
-        except OSError:
-            self.end()
-            raise
+    def __init__(
+        self, holder: Child, model_info: dict[str, Any], buffers: dict[int, mmap.mmap], limits: Limits
+    ) -> None:
+        super().__init__(model_info, len(buffers), limits)
+        self.holder = holder
+        self.buffers = buffers  # By the numbers under which the workers know them.
+        self._workers: list[Worker] = []
+        self._idle: list[Worker] = []
+        self._tasks: list[asyncio.Task[None]] = []
 
-    def submit(self, image: list[bytes], options: Options, done: Done) -> None:
-        self.waiting.append(Job(image, sum(map(len, image)), options, done, monotonic()))
-        if self.idle:
-            self.offer(self.idle.pop())  # the last one used has the warmest caches
+    async def start(self) -> None:
+        """Start all workers. Raise an `OSError` if one cannot be started."""
+        for number in self.buffers:
+            worker = await self._start_worker(number)
+            self._tasks.append(asyncio.create_task(self._keep_replacing(worker, number)))
+        self._tasks.append(asyncio.create_task(self._keep_sweeping()))
 
-    def offer(self, worker: Worker) -> None:
-        """It has nothing to do."""
-        if worker not in self.workers:
-            return
-        if self.waiting:
-            worker.take(self.next_batch())
-        else:
-            self.idle.append(worker)
+    def end(self) -> None:
+        """End the workers and the holder."""
+        for task in self._tasks:
+            task.cancel()
+        while self._workers:
+            self._workers.pop().end()
+        self._idle.clear()
+        self.holder.channel.close()
 
-    def lose(self, worker: Worker, outcome: Outcome) -> None:
-        """`outcome` is for the image that it had. Of several, none is known to be the cause yet."""
-        if worker not in self.workers:
-            return
-        self.workers.remove(worker)
-        self.idle = [each for each in self.idle if each is not worker]
+    def has_workers(self) -> bool:
+        return bool(self._workers)
+
+    def submit(self, job: Job) -> None:
+        self.queue.add(job)
+        if self._idle:
+            self._employ(self._idle.pop())  # The one that worked last has the warmest caches.
+
+    def withdraw(self, job: Job) -> None:
+        self.queue.remove(job)
+
+    def worker_started(self, worker: Worker) -> None:
+        """Take in a new worker."""
+        self._workers.append(worker)
+        self._employ(worker)
+
+    def worker_answered(self, worker: Worker, outcomes: list[Outcome]) -> None:
+        """Give a worker its next batch, and then pass on the outcomes of its last."""
+        batch = worker.batch
+        worker.batch = []
+        self.queue.record_time(batch, monotonic() - worker.started_at)
+        self._employ(worker)
+        for job, outcome in zip(batch, outcomes, strict=True):
+            job.on_done(outcome)
+
+    def worker_failed(self, worker: Worker, outcome: Outcome) -> None:
+        """End a worker that has died or hangs. If it had just one image, that gets the outcome."""
+        self._workers.remove(worker)
+        if worker in self._idle:
+            self._idle.remove(worker)
         worker.end()
-        batch, worker.batch = worker.batch, []
+        batch = worker.batch
+        worker.batch = []
         if len(batch) == 1:
-            batch[0].done(outcome)
+            batch[0].on_done(outcome)
+            return
+        self.queue.retry_singly(batch)
+        while self.queue and self._idle:
+            self._employ(self._idle.pop())
+
+    def _employ(self, worker: Worker) -> None:
+        if self.queue:
+            worker.start(self.queue.next_batch())
         else:
-            self.waiting.extendleft(
-                job._replace(suspect=True, arrived=monotonic()) for job in reversed(batch)
-            )
+            self._idle.append(worker)
 
-    def sweep(self, now: float) -> None:
-        self.expire(now)
-        for worker in list(self.workers):
-            if worker.batch and now > worker.started + self.limits.image_seconds:
-                self.lose(worker, failed(422, f"the image took over {self.limits.image_seconds:g} s"))
-            elif not (worker.batch or worker.tidy) and now > worker.started + 1:
-                worker.give_back_memory()
-        with suppress(OSError):  # no memory for a fork; the next sweep tries again
-            self._hire()
+    async def _start_worker(self, number: int) -> Worker:
+        process = await self.holder.fork()
+        worker = Worker(self, process, self.buffers[number])
+        try:
+            process.channel.sendall(encode(number))
+            await asyncio.get_running_loop().connect_accepted_socket(lambda: worker, process.channel)
+        except OSError:
+            process.channel.close()
+            raise
+        return worker
 
-    def _hire(self) -> None:
-        while len(self.workers) < self.size:
-            self.workers.append(Worker(self))
+    async def _keep_replacing(self, worker: Worker, number: int) -> None:
+        while True:
+            await worker.ended.wait()
+            try:
+                worker = await self._start_worker(number)
+            except OSError:  # There is no memory for a fork just now, or the holder is gone.
+                await asyncio.sleep(SWEEP_SECONDS)
 
-    def end(self) -> None:
-        while self.workers:
-            self.workers.pop().end()
+    async def _keep_sweeping(self) -> None:
+        limit = self.limits.image_seconds
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            self.queue.expire()
+            for worker in list(self._workers):
+                seconds = monotonic() - worker.started_at
+                if worker.batch and seconds > limit:
+                    logger.error("aia: a worker took over %g s, and is replaced", limit)
+                    self.worker_failed(worker, failed(422, f"the image took over {limit:g} s"))
+                elif not worker.batch and worker.holds_memory and seconds > IDLE_SECONDS:
+                    worker.give_back_memory()

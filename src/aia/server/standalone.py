@@ -1,130 +1,139 @@
 """``aia serve``: one process speaks HTTP and keeps the queue, and worker processes annotate."""
 
 import asyncio
+import dataclasses
 import gc
 import logging
-import resource
 import signal
 import socket
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from time import monotonic
 
 import uvloop
+from threadpoolctl import threadpool_limits
 
 from aia._base.memory import give_back_memory
-from aia.annotator import Annotator, load
-from aia.errors import InputError
-from aia.server.access import Access, is_loopback
+from aia.server.access import Access
 from aia.server.access_log import AccessLog
 from aia.server.connections import Connection, Connections
-from aia.server.labelling import warm_up
+from aia.server.launcher import Launcher
 from aia.server.limits import Limits
-from aia.server.processes import Processes
+from aia.server.listening import make_room_for_connections, url_of
+from aia.server.processes import SWEEP_SECONDS, ProcessPool
 from aia.server.service import Service
+from aia.server.swapping import Swapper
 
-SWEEP_SECONDS, SWEEPS_TO_TIDY = 0.1, 20
+# This often, a server that holds no body gives its free memory back to the system.
+TIDY_SECONDS = 2.0
 
-
-def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
-    """The address that is checked is the one that is bound, whatever name stands for it."""
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        if loopback_only and not is_loopback(str(address[0])):
-            raise InputError(
-                f"other machines can reach {host}, so a token is needed: set AIA_TOKEN or give --token-file; "
-                "or give --no-token to let anybody in"
-            )
-        return socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot listen on {host!r}, port {port}: {cause}") from None
+Say = Callable[[str], None]
 
 
-def _ready_model(path: Path) -> Annotator:
-    """It is read into memory, which the workers inherit. What then becomes of the file does not matter."""
-    model = load(path, jobs=1, cache=False)
-    warm_up(model)
-    return model
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What the command line has chosen."""
+
+    model_path: Path
+    workers: int
+    limits: Limits
+    access: Access
+    log: AccessLog | None
 
 
-class Standalone:
-    def __init__(self, path: Path, workers: int, limits: Limits, say: Callable[[str], None]) -> None:
-        self.path, self.workers, self.limits, self.say = path, workers, limits, say
-        self.pools: list[Processes] = []  # the last takes the new requests
-        self.swap_wanted = False
+def run(listener: socket.socket, settings: Settings, say: Say) -> None:
+    """Serve until SIGTERM or SIGINT, and finish the requests under way."""
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # It would log clients' mistakes.
+    # NumPy's BLAS was loaded before the command could limit its threads. The workers inherit this limit.
+    threadpool_limits(1)
+    connections = make_room_for_connections(settings.limits.connections, settings.workers)
+    limits = dataclasses.replace(settings.limits, connections=connections)
+    with closing(Launcher(settings.model_path, settings.workers, limits)) as launcher:
+        uvloop.run(_Server(listener, launcher, settings, say).serve())
 
-    def run(self, listener: socket.socket, access: Access, log: AccessLog | None) -> None:
-        """Serve until SIGTERM or SIGINT, and finish the requests under way."""
-        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it logs clients' mistakes
-        _allow_open_files(2 * self.limits.connections)
-        try:
-            uvloop.run(self._serve(listener, access, log))
-        finally:
-            for pool in self.pools:
-                pool.end()
 
-    async def _serve(self, listener: socket.socket, access: Access, log: AccessLog | None) -> None:
-        loop = asyncio.get_running_loop()
-        gc.freeze()  # a full collection of the libraries' objects would stall a request
-        service = Service(self._new_pool(_ready_model(self.path)), access, log)
+class _Server:
+    """The life of the first process, from loading the model to the last reply."""
+
+    def __init__(self, listener: socket.socket, launcher: Launcher, settings: Settings, say: Say) -> None:
+        self._listener = listener
+        self._launcher = launcher
+        self._settings = settings
+        self._say = say
+        self._stop_wanted = asyncio.Event()
+        self._swap_wanted = asyncio.Event()
+
+    async def serve(self) -> None:
+        with self._handling_signals():
+            starting = asyncio.create_task(self._launcher.start_pool())
+            stopping = asyncio.create_task(self._stop_wanted.wait())
+            await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if starting.done():
+                await self._serve_with(starting.result())
+
+    async def _serve_with(self, pool: ProcessPool) -> None:
+        service = Service(pool, self._settings.access, self._settings.log)
         connections = Connections(service)
-        server = await loop.create_server(
-            partial(Connection, connections), sock=listener, backlog=self.limits.connections
+        swapper = Swapper(self._launcher, pool, service, self._say)
+        # A fault in one of these tasks ends the server, which is better than going on without it.
+        with closing(swapper):
+            async with asyncio.TaskGroup() as group:
+                tasks = [
+                    group.create_task(swapper.run(self._swap_wanted)),
+                    group.create_task(_keep_sweeping(connections)),
+                    group.create_task(_keep_tidying(service)),
+                ]
+                await self._accept_until_stopped(connections)
+                for task in tasks:
+                    task.cancel()
+
+    async def _accept_until_stopped(self, connections: Connections) -> None:
+        wanted = self._settings.limits.connections
+        allowed = connections.service.limits.connections
+        server = await asyncio.get_running_loop().create_server(
+            partial(Connection, connections), sock=self._listener, backlog=wanted
         )
+        self._say(f"serving {self._settings.model_path} at {url_of(self._listener)}")
+        if allowed < wanted:
+            self._say(f"the limit on open files leaves room for {allowed} connections, not {wanted}")
+        await self._stop_wanted.wait()
+        server.close()
+        connections.stop()
+        while connections:
+            await asyncio.sleep(SWEEP_SECONDS / 10)
 
-        def stop() -> None:
-            connections.stopping = True
-            server.close()
+    @contextmanager
+    def _handling_signals(self) -> Iterator[None]:
+        """Set the events on signals. Afterwards signals are ignored, so that none spoils the exit."""
+        loop = asyncio.get_running_loop()
+        events = {
+            signal.SIGINT: self._stop_wanted,
+            signal.SIGTERM: self._stop_wanted,
+            signal.SIGHUP: self._swap_wanted,
+        }
 
-        for number in signal.SIGINT, signal.SIGTERM:
-            loop.add_signal_handler(number, stop)
-        loop.add_signal_handler(signal.SIGHUP, setattr, self, "swap_wanted", True)
-        host, port = listener.getsockname()[:2]
-        self.say(f"serving {self.path} at http://{f'[{host}]' if ':' in host else host}:{port}")
-        swapping: asyncio.Task[None] | None = None
-        sweeps = 0
-        while connections or not connections.stopping:
-            await asyncio.sleep(SWEEP_SECONDS)
-            self._sweep(connections)
-            if self.swap_wanted and (swapping is None or swapping.done()):
-                self.swap_wanted, swapping = False, asyncio.create_task(self._swap(service))
-            if (sweeps := sweeps + 1) % SWEEPS_TO_TIDY == 0 and not service.held:
-                gc.collect()
-                give_back_memory()
+        def on_signal(number: int, frame: object) -> None:
+            loop.call_soon_threadsafe(events[signal.Signals(number)].set)
 
-    def _new_pool(self, model: Annotator) -> Processes:
-        self.pools.append(Processes(model, self.workers, self.limits))
-        return self.pools[-1]
-
-    def _sweep(self, connections: Connections) -> None:
-        now = monotonic()
-        for pool in [pool for pool in self.pools[:-1] if not pool.requests]:
-            pool.end()
-            self.pools.remove(pool)
-        for pool in self.pools:
-            pool.sweep(now)
-        for connection in list(connections):
-            connection.sweep(now)
-
-    async def _swap(self, service: Service) -> None:
+        for number in events:
+            signal.signal(number, on_signal)
         try:
-            with ThreadPoolExecutor(1) as thread:  # it is gone again before the fork
-                model = await asyncio.wrap_future(thread.submit(_ready_model, self.path))
-            service.pool = self._new_pool(model)
-        except Exception as error:  # no file may end the service
-            service.metrics.reloads.labels("failed").inc()
-            self.say(f"the model was not swapped: {error}")
-        else:
-            service.metrics.reloads.labels("done").inc()
-            self.say(f"now serving model {model.fingerprint}")
+            yield
+        finally:
+            for number in events:
+                signal.signal(number, signal.SIG_IGN)
 
 
-def _allow_open_files(count: int) -> None:
-    """The usual soft limit of 1024 would come before the limit on connections."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < count:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
+async def _keep_sweeping(connections: Connections) -> None:
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        connections.sweep()
+
+
+async def _keep_tidying(service: Service) -> None:
+    while True:
+        await asyncio.sleep(TIDY_SECONDS)
+        if not service.workload.held_bytes:
+            gc.collect()
+            give_back_memory()

@@ -1,56 +1,87 @@
-"""The life of a forked worker: it takes batches of images from a socket, and answers each batch."""
+"""What the forked processes run. A holder loads one model and forks its workers, which annotate."""
 
 import gc
-import marshal
 import mmap
-import os
-import signal
 import socket
-import struct
 import warnings
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from aia._base.memory import give_back_memory
-from aia.annotator import Annotator
-from aia.server.labelling import label
+from aia.annotator import Annotator, load
+from aia.errors import InputError
+from aia.server.forking import encode, read_message, serve_forks
+from aia.server.labelling import label, warm_up
 from aia.server.options import Options
 
-LENGTH = struct.Struct("=Q")
-SHARED_BYTES = 1 << 25  # images pass through shared memory, and only larger ones through the socket
+# Each worker gets its images through a shared buffer of this size. Only larger ones take its channel.
+BUFFER_BYTES = 1 << 25
 
 
-def framed(message: list[Any]) -> bytes:
-    """A batch lists each image's options and size. An answer lists their outcomes."""
-    content = marshal.dumps(message)
-    return LENGTH.pack(len(content)) + content
+class Setup(NamedTuple):
+    """What all processes inherit from the server."""
+
+    model_path: Path
+    max_pixels: int
+    buffers: list[mmap.mmap]  # They are anonymous memory, so they need neither a file nor /dev/shm.
 
 
-def fork_worker(model: Annotator, shared: mmap.mmap, max_pixels: int) -> tuple[int, socket.socket]:
-    ours, theirs = socket.socketpair()
-    with theirs:
-        if not (pid := os.fork()):
-            try:
-                _work(theirs, shared, model, max_pixels)
-            finally:
-                os._exit(0)
-    return pid, ours
+class Task(NamedTuple):
+    """What a worker is told of an image, besides its bytes."""
+
+    size: int
+    options: Options
 
 
-def _work(channel: socket.socket, shared: mmap.mmap, model: Annotator, max_pixels: int) -> None:
-    # Terminals and systemd signal every process, but a worker must stay until the server lets go of it.
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    gc.freeze()  # collecting inherited objects would copy their pages, and close their descriptors again
-    os.closerange(3, channel.fileno())
-    os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-    warnings.simplefilter("ignore")  # about clients' files; each new text would be logged and remembered
-    with open(channel.fileno(), "rb", 1 << 16, closefd=False) as incoming:
-        while length := incoming.read(LENGTH.size):
-            if batch := marshal.loads(incoming.read(*LENGTH.unpack(length))):
-                shared.seek(0)
-                images = ((shared if size <= SHARED_BYTES else incoming).read(size) for _, size in batch)
-                options = (Options(*asked) for asked, _ in batch)
-                channel.sendall(framed(label(model, list(zip(images, options, strict=True)), max_pixels)))
+def hold_model(setup: Setup, channel: socket.socket) -> None:
+    """Load the model, and fork workers on request.
+
+    The server is sent two messages: why the model is unusable, or else None; and then the model's `info`.
+    The model is read into memory, so what later becomes of its file does not matter.
+    """
+    try:
+        model = load(setup.model_path, jobs=1, cache=False)
+        warm_up(model)
+        model_info = model.info()
+    except Exception as error:  # No file may end the service.
+        channel.sendall(encode(_reason(error, setup.model_path)))
+        return
+    gc.collect()
+    give_back_memory()
+    channel.sendall(encode(None) + encode(model_info))
+    serve_forks(channel, partial(_work, setup, model))
+
+
+def _reason(error: Exception, path: Path) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"{path}: out of memory"
+    return f"{path}: {error}"
+
+
+def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
+    """Answer each list of tasks with a list of outcomes, until the channel is closed.
+
+    The first message is the number of this worker's buffer. An empty list asks it to give back memory.
+    """
+    warnings.simplefilter("ignore")  # They are about clients' files, and each new text would be remembered.
+    with channel.makefile("rb") as stream:
+        buffer = setup.buffers[read_message(stream)]
+        while True:
+            tasks: list[Task] = read_message(stream)
+            if tasks:
+                outcomes = label(model, _read_images(tasks, buffer, stream), setup.max_pixels)
+                channel.sendall(encode(outcomes))
             else:
                 give_back_memory()
+
+
+def _read_images(tasks: list[Task], buffer: mmap.mmap, stream: BinaryIO) -> list[tuple[bytes, Options]]:
+    buffer.seek(0)
+    images = []
+    for task in tasks:
+        source = buffer if task.size <= BUFFER_BYTES else stream
+        images.append((source.read(task.size), task.options))
+    return images
