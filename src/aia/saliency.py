@@ -38,7 +38,7 @@ def spectral_residual(image: ImageSource) -> Array:
     reduced = read_reduced(image, LONG_SIDE)
     grey = Picture(reduced.rgb).planes("grey")[0]
     small_map = Image.fromarray(saliency_maps.spectral_residual(grey))
-    full_map = small_map.resize((reduced.full_width, reduced.full_height), Image.Resampling.BILINEAR)
+    full_map = small_map.resize(reduced.full_size, Image.Resampling.BILINEAR)
     return _scaled_to_one(np.array(full_map))
 
 
@@ -103,8 +103,8 @@ def salient_mask(image: ImageSource) -> Array:
     """
     reduced = read_reduced(image, LONG_SIDE)
     mask = Picture(reduced.rgb).roi()
-    rows = _nearest_pixels(mask.shape[0], reduced.full_height)
-    columns = _nearest_pixels(mask.shape[1], reduced.full_width)
+    rows = _nearest_pixels(mask.shape[0], reduced.full_size.height)
+    columns = _nearest_pixels(mask.shape[1], reduced.full_size.width)
     return mask[:, columns][rows]
 
 

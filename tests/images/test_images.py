@@ -5,35 +5,19 @@ import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from weakref import WeakValueDictionary
 
-import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
+import rawpy
 import tifffile
-from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
+from pictures import difference, dng, saved
+from PIL import AvifImagePlugin, Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from aia.errors import ImageError
-from aia.images import colours, formats, reading
+from aia.images import colours, reading
 from aia.images.reading import ImageTooLarge, read_image
-
-
-@pytest.fixture(scope="module")
-def picture(scenes):
-    return scenes[0][0].convert("RGB").resize((384, 256))
-
-
-def saved(image, kind, **options):
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
-def difference(first, second):
-    assert first.shape == second.shape
-    return abs(first.astype(int) - second).mean()
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
@@ -97,7 +81,7 @@ def test_bad_input_names_the_cause(source, cause):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "AVIF"])
 def test_a_file_that_is_cut_short_is_refused(picture, kind):
     content = saved(picture, kind)
-    with pytest.raises(ImageError):
+    with pytest.raises(ImageError, match=f"the {kind} file is damaged or cut short"):
         read_image(content[: len(content) // 2], 96)
 
 
@@ -157,7 +141,6 @@ def test_heic_named_jpg_works_or_names_the_extra(picture, tmp_path, monkeypatch)
     pillow_heif.from_pillow(picture).save(tmp_path / "a.jpg", quality=90)
     assert difference(read_image(tmp_path / "a.jpg", 96), read_image(picture, 96)) < 4
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    monkeypatch.setattr(formats, "_readers", {})
     with pytest.raises(ImageError, match=r"a\.jpg.*\[heic\]"):
         read_image(tmp_path / "a.jpg")
 
@@ -175,38 +158,41 @@ def test_block_means_are_turned_and_converted_once(picture, data, monkeypatch, m
     assert difference(read_image(content, 192), expected) < 1.5
 
 
-def test_a_large_jpeg_that_is_cut_short_is_refused(picture):
-    with pytest.raises(ImageError, match="truncated"):
-        read_image(saved(picture.resize((1600, 1600)), "JPEG")[:-3000], 192)
+def assert_shows(rgb, picture):
+    expected = read_image(picture, 96)
+    assert rgb.shape == expected.shape
+    assert np.corrcoef(rgb[..., 1].ravel(), expected[..., 1].ravel())[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("preview", ["jpeg", "none", None])
-def test_raw_is_read_upright(picture, tmp_path, monkeypatch, preview):
-    path = tmp_path / "a.tif"
-    camera = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Make"), (272, "s", 0, "Model"), (274, "H", 1, 6)]
-    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
-    sideways = np.rot90(np.asarray(picture.resize((768, 512))))
-    with tifffile.TiffWriter(path) as file:
-        if preview:
-            file.write(
-                sideways,
-                subfiletype=1,
-                subifds=1,
-                compression=preview,
-                rowsperstrip=9999,
-                extratags=camera,
-                metadata=None,
-            )
-        sensor = sideways[..., 1] * np.uint16(257)
-        file.write(sensor, photometric=32803, extratags=mosaic + camera * (not preview), metadata=None)
-    rgb = read_image(path, 96)
-    assert rgb.shape == (64, 96, 3)
-    assert np.corrcoef(rgb[..., 1].ravel(), read_image(picture, 96)[..., 1].ravel())[0, 1] > 0.9
-    if preview:
-        assert difference(rgb, read_image(picture, 96)) < 1.5
+@pytest.mark.parametrize("preview", ["jpeg", "none"])
+def test_raw_is_read_upright_from_its_preview(picture, preview):
+    assert difference(read_image(dng(picture, preview), 96), read_image(picture, 96)) < 1.5
+
+
+def test_raw_without_a_preview_is_developed(picture):
+    assert_shows(read_image(dng(picture, None), 96), picture)
+
+
+def test_raw_with_a_damaged_preview_is_developed(picture):
+    content = dng(picture, "jpeg").replace(b"\xff\xda", b"\xff\xd9", 1)
+    assert_shows(read_image(content, 96), picture)
+
+
+def test_raw_with_a_preview_in_h265_is_developed(picture, monkeypatch):
+    class WithH265Preview(rawpy.RawPy):
+        def extract_thumb(self):
+            raise NotImplementedError("thumb type: 4")
+
+    monkeypatch.setattr(rawpy, "RawPy", WithH265Preview)
+    rgb = read_image(dng(picture, "jpeg"))
+    assert rgb.shape == (256, 384, 3)
+    assert_shows(read_image(rgb, 96), picture)
+
+
+def test_raw_names_its_extra(picture, monkeypatch):
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(ImageError, match=r"\[raw\]"):
-        read_image(path)
+        read_image(dng(picture, None))
 
 
 TIFFS = {
@@ -240,23 +226,54 @@ def test_sixteen_bits_where_white_is_zero(picture):
     assert np.array_equal(read_image(file.getvalue())[..., 0], grey)
 
 
-def test_a_sound_file_that_cannot_be_read_is_called_unsupported(picture):
+def test_a_tiff_of_complex_numbers_is_called_unsupported():
     file = io.BytesIO()
-    jpeg = saved(picture, "JPEG")
     tifffile.imwrite(file, np.ones((9, 9), np.complex64))
-    for content in file.getvalue(), jpeg.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"):
-        with pytest.raises(ImageError, match="unsupported"):
-            read_image(content)
+    with pytest.raises(ImageError, match="unsupported kind of TIFF"):
+        read_image(file.getvalue())
 
 
-@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
-def test_a_jpeg_that_lacks_only_its_end_marker_is_read(picture, options):
-    content = saved(picture, "JPEG", **options)
-    for side in None, 40:
-        assert np.array_equal(read_image(content[:-2], side), read_image(content, side))
-        for end in len(content) - 300, content.rfind(b"\xff\xd3"):
-            with pytest.raises(ImageError) if end > 0 else nullcontext():
-                read_image(content[:end] if end > 0 else content, side)
+@pytest.mark.parametrize(
+    ("brand", "codec", "name"),
+    [
+        (b"heic", b"vvc1", "H.266"),
+        (b"vvic", b"vvc1", "H.266"),
+        (b"avci", b"avc1", "H.264"),
+        (b"jpeg", b"jpeg", "JPEG"),
+        (b"j2ki", b"j2k1", "JPEG 2000"),
+        (b"mif1", b"unci", "uncompressed"),
+    ],
+)
+def test_heif_in_a_rare_codec_is_called_unsupported(brand, codec, name):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", (64, 64))).save(file)
+    content = file.getvalue().replace(b"heic", brand).replace(b"hvc1", codec)
+    with pytest.raises(ImageError, match=f"unsupported kind of HEIF: .*{name}"):
+        read_image(content)
+
+
+def test_an_avif_that_pillow_refuses_for_its_size_is_not_called_damaged(picture, monkeypatch):
+    def refuse(image):
+        raise RuntimeError("Decoding of color planes failed")
+
+    content = saved(picture, "AVIF", speed=10)
+    monkeypatch.setattr(AvifImagePlugin.AvifImageFile, "load", refuse)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
+    with pytest.raises(ImageError, match="Pillow's limit of 50,000"):
+        read_image(content)
+
+
+@pytest.mark.parametrize("megabytes", [2, 9])
+def test_a_png_with_a_large_profile(data, picture, megabytes):
+    adobe = Image.open(data / "formats/jpeg/adobe_rgb.jpg").info["icc_profile"]
+    expected = read_image(saved(picture, "PNG", icc_profile=adobe))
+    padded = adobe.ljust(megabytes << 20, b"\0")
+    np.testing.assert_array_equal(read_image(saved(picture, "PNG", icc_profile=padded)), expected)
+
+
+def test_a_profile_above_the_limit_is_named(picture):
+    with pytest.raises(ImageError, match="colour profile is above the limit of 64 MB"):
+        read_image(saved(picture, "PNG", icc_profile=bytes(65 << 20)))
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -284,25 +301,6 @@ def test_hdr_is_shown_as_a_viewer_shows_it(picture, data):
     assert difference(read_image(content), np.asarray(picture)) < 6
     path = data / "formats/heif/hdr_pq.avif"
     assert read_image(path, 192).std() > 1.4 * np.asarray(Image.open(path).reduce(16)).std()
-
-
-def test_jpeg_xl_is_read_or_names_the_extra(picture, monkeypatch):
-    linear = ((np.asarray(picture) / 255 + 0.055) / 1.055) ** 2.4 * 65535  # how its encoder takes 16 bits
-    for samples, boxed in (np.asarray(picture), False), (linear.round().astype("u2"), True):
-        content = imagecodecs.jpegxl_encode(samples, lossless=True, usecontainer=boxed)
-        assert difference(read_image(content), np.asarray(picture)) < 2
-        with pytest.raises(ImageTooLarge, match="384 x 256"):
-            read_image(content, max_pixels=1000)
-    monkeypatch.setitem(sys.modules, "pillow_jxl", None)
-    with pytest.raises(ImageError, match=r"\[jxl\]"):
-        read_image(content)
-
-
-def test_a_jpeg_packed_as_jpeg_xl_is_read_as_that_jpeg(picture):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    jpeg = saved(picture, "JPEG", exif=exif)
-    np.testing.assert_array_equal(read_image(imagecodecs.jpegxl_encode_jpeg(jpeg)), read_image(jpeg))
 
 
 def test_large_images_are_in_memory_one_at_a_time(picture, monkeypatch):

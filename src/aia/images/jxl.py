@@ -1,71 +1,73 @@
-"""JPEG XL: its pixels, its container, and its size, which the decoder gives only with the pixels."""
+"""JPEG XL's container, which is a row of boxes."""
 
-from typing import IO
-
-from PIL import Image
+import io
+from collections.abc import Iterator
+from typing import IO, NamedTuple
 
 from aia._base.extras import require
-from aia.errors import InputError
 
+BARE_SIGNATURE = b"\xff\x0a"  # of a codestream without a container
+JPEG_BOX = b"jbrd"  # It holds what is needed to rebuild the JPEG that the file was made from.
+_METADATA_BOXES = b"Exif", b"xml "
 _LARGEST_BOX = 64 << 20
-_RATIOS = (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1)
 
 
-def decoded(file: IO[bytes]) -> Image.Image | bytes:
-    """The upright picture, or the JPEG that the file was made from.
+class Box(NamedTuple):
+    kind: bytes
+    length: int  # of its content, as far as the file has it
 
-    The decoder's Pillow plugin is passed by: it cannot load under Pillow 13.
-    """
+
+def each_box(file: IO[bytes]) -> Iterator[Box]:
+    """Yield the boxes. Each time, the file stands at the box's content. A bare codestream is one box."""
+    file_size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    is_jpeg, info, data, profile, *_ = require("pillow_jxl", "jxl").Decoder()(file.read())
-    if is_jpeg:
-        return bytes(data)
-    image = Image.frombytes("F" if info.mode == "F;16" else info.mode, (info.width, info.height), data)
-    if profile:
-        image.info["icc_profile"] = profile
-    return image
+    if file.read(2) == BARE_SIGNATURE:
+        file.seek(0)
+        yield Box(b"jxlc", file_size)
+        return
+    start = 0
+    while start + 8 <= file_size:
+        file.seek(start)
+        size = int.from_bytes(file.read(4))
+        kind = file.read(4)
+        if size == 1:
+            size = int.from_bytes(file.read(8))
+        elif size == 0:
+            size = file_size - start
+        end = min(start + max(size, 8), file_size)
+        yield Box(kind, max(end - file.tell(), 0))
+        start = end
+
+
+def codestream_start(file: IO[bytes], length: int) -> bytes:
+    """Return the first `length` bytes of the codestream, which may be cut into several boxes."""
+    start = b""
+    for box in each_box(file):
+        if box.kind == b"jxlc":
+            return file.read(min(box.length, length))
+        if box.kind == b"jxlp":
+            # A part begins with its number.
+            start += file.read(min(box.length, 4 + length))[4:]
+        if len(start) >= length:
+            break
+    return start[:length]
 
 
 def boxes(file: IO[bytes]) -> dict[bytes, bytes]:
-    """The first box of each type. Of the codestream, as ``jxlc``, only the start."""
-    file.seek(0)
-    if (head := file.read(16)).startswith(b"\xff\x0a"):
-        return {b"jxlc": head}
-    found: dict[bytes, bytes] = {}
-    at = 0
-    while file.seek(at) == at and len(head := file.read(8)) == 8:
-        size, kind = int.from_bytes(head[:4]), head[4:]
-        size = int.from_bytes(file.read(8)) if size == 1 else size or 1 << 62
-        length = min(max(at + size - file.tell(), 0), 32 if kind.startswith(b"jxl") else _LARGEST_BOX)
-        content = file.read(length)
-        if kind == b"brob":
-            kind, content = content[:4], _unpacked(content[4:])
-        found.setdefault(b"jxlc" if kind == b"jxlp" else kind, content[4:] if kind == b"jxlp" else content)
-        if size == 1 << 62:
-            break
-        at += max(size, 8)
-    return found
+    """Return the content of the first ``Exif`` and ``xml `` boxes, unpacked if they were packed."""
+    contents: dict[bytes, bytes] = {}
+    for box in each_box(file):
+        is_packed = box.kind == b"brob" and box.length >= 4
+        kind = file.read(4) if is_packed else box.kind
+        if kind not in _METADATA_BOXES or kind in contents:
+            continue
+        if is_packed:
+            contents[kind] = _unpacked(file.read(min(box.length - 4, _LARGEST_BOX)))
+        else:
+            contents[kind] = file.read(min(box.length, _LARGEST_BOX))
+    return contents
 
 
 def _unpacked(content: bytes) -> bytes:
-    return require("brotli", "jxl").Decompressor().process(content, output_buffer_limit=_LARGEST_BOX)
-
-
-def size_of(file: IO[bytes]) -> tuple[int, int]:
-    """(width, height), from the bits after the signature, the lowest first."""
-    stream = boxes(file).get(b"jxlc", b"")
-    if len(stream) < 6:
-        raise InputError("the JXL file is damaged or cut short")
-    bits = int.from_bytes(stream[2:], "little")
-
-    def take(count: int) -> int:
-        nonlocal bits
-        bits, value = divmod(bits, 1 << count)
-        return value
-
-    def side() -> int:
-        return 8 * (take(5) + 1) if small else take((9, 13, 18, 30)[take(2)]) + 1
-
-    small = take(1)
-    height, ratio = side(), take(3)
-    return height * _RATIOS[ratio - 1][0] // _RATIOS[ratio - 1][1] if ratio else side(), height
+    decompressor = require("brotli", "jxl").Decompressor()
+    return decompressor.process(content, output_buffer_limit=_LARGEST_BOX)

@@ -2,37 +2,54 @@
 
 import numpy as np
 
-from aia._base.arrays import Array
+from aia._base.arrays import Array, row_blocks
 from aia.errors import InputError
 
-OUTLIERS = 0.005  # the share of the values at each end that has no say in the range
+OUTLIERS = 0.005  # This share of the values at each end has no say in the range.
+SAMPLE_VALUES = 2**17  # About this many values are looked at to find the range.
+_WHITES_OF_INTEGERS = 255, 65535, 2**31 - 1
+_WHITES_OF_FLOATS = 1, 255, 65535
 
 
 def eight_bits(array: Array, white: float | None = None) -> Array:
-    """uint8 and uint16 span their types. Other types have no customary white, so the values tell it."""
-    if array.dtype == np.uint8 and white is None:
-        return array
+    """Scale an image's samples so that `white` becomes 255.
+
+    By default uint8 and uint16 span their types. Other types have no customary white, so the values tell it.
+    """
     if white is None:
-        white = 65535 if array.dtype.kind == "u" and array.itemsize == 2 else _likely_white(array)
+        if array.dtype == np.uint8:
+            return array
+        is_uint16 = array.dtype.kind == "u" and array.itemsize == 2
+        white = 65535 if is_uint16 else _likely_white(array)
+    scale = np.float32(255 / white)
     levels = np.empty(array.shape, np.uint8)
-    for row in range(0, len(array), 256):  # a float copy of a whole scan would be large
-        levels[row : row + 256] = np.clip(array[row : row + 256] * np.float32(255 / white) + 0.5, 0, 255)
+    # A float copy of a whole scan would be large.
+    for rows in row_blocks(len(array), 256):
+        levels[rows] = np.clip(array[rows] * scale + 0.5, 0, 255)
     return levels
 
 
 def _likely_white(array: Array) -> float:
     if not np.isfinite(float(array.max()) - float(array.min())):
         raise InputError("the image holds NaN or infinite values")
-    step = max(round((array.size / 2**17) ** 0.5), 1)
+    step = max(round((array.size / SAMPLE_VALUES) ** 0.5), 1)
     sample = np.sort(array[::step, ::step], axis=None).astype(float)
-    # One pixel is an outlier in all but the tiniest of images.
-    skipped = max(int(OUTLIERS * len(sample)), array[0, 0].size) if len(sample) >= 64 else 0
-    low, high = sample[skipped], sample[-1 - skipped]
+    outliers = _outlier_count(len(sample), channels=array[0, 0].size)
+    low = sample[outliers]
+    high = sample[-1 - outliers]
     # Highlights reach a few times white, while dim 8-bit levels in floats are whole numbers.
     if array.dtype.kind == "f" and high <= 16 and (sample % 1).any():
         high = min(high, 1)
-    whites = (255, 65535, 2**31 - 1) if array.dtype.kind in "ui" else (1, 255, 65535)
-    white = next((value for value in whites if high <= 1.5 * value), high)  # filters overshoot a little
+    whites = _WHITES_OF_INTEGERS if array.dtype.kind in "ui" else _WHITES_OF_FLOATS
+    # Filters overshoot a little, at both ends.
+    white = min((value for value in whites if high <= 1.5 * value), default=high)
     if low < -0.25 * white:
         raise InputError(f"pixel values must start at 0 for black, got {low:g} to {high:g}")
     return white
+
+
+def _outlier_count(values: int, channels: int) -> int:
+    """Count the values at each end that are passed over. That is at least a pixel, except in a tiny image."""
+    if values < 64:
+        return 0
+    return max(int(OUTLIERS * values), channels)

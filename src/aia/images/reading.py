@@ -3,27 +3,32 @@
 import io
 import os
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image
 
 from aia._base.arrays import Array
 from aia._base.memory import give_back_memory
 from aia.errors import ImageError, InputError
-from aia.images.finishing import resized, shrunk, to_rgb, upright_shape
-from aia.images.formats import MAX_PIXELS, check_size, format_of, open_image
-from aia.images.jpeg import quick_jpeg
+from aia.images.finishing import Size, resized, shrunk, to_rgb, upright_size
+from aia.images.formats import format_of, open_image
+from aia.images.heif import check_pillows_avif_limit
+from aia.images.jpeg import read_jpeg
+from aia.images.jpeg_markers import LARGEST_IN_MEMORY
+from aia.images.jxl_decoding import read_jxl
 from aia.images.levels import eight_bits
+from aia.images.raw import read_raw
+from aia.images.refusals import MAX_PIXELS, check_size, refusal
+from aia.images.tiff_decoding import read_tiff
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
 
-_LARGE = 50_000_000  # pixels; such images are decoded one at a time, or threads would multiply their memory
+# Images with more pixels than this are decoded one at a time, or threads would multiply their memory.
+_LARGE = 50_000_000
 _MOST_PIPED = 1 << 30  # bytes
-_LAST_BLOCK = 18  # pixels of a JPEG: 16, and what smoothing its colours reaches
-_END_OF_JPEG = b"\xff\xd9"
 large_image_lock = threading.Lock()
 
 
@@ -31,8 +36,15 @@ class ImageTooLarge(ImageError):
     """An image has more pixels than the limit, and was not decoded."""
 
 
+class Reduced(NamedTuple):
+    """An image that may have been read at less than its full size."""
+
+    rgb: Array
+    full_size: Size  # upright
+
+
 def is_one_image(value: Any) -> bool:
-    """Whether `value` was passed where a list of images belongs."""
+    """Tell whether `value` was passed where a list of images belongs."""
     if isinstance(value, np.ndarray):
         return value.ndim == 3 and value.shape[2] <= 4
     return isinstance(value, str | os.PathLike | bytes | Image.Image)
@@ -52,43 +64,62 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
 
     Returns
     -------
-    (height, width, 3) uint8, upright, in sRGB. Whatever goes wrong raises `ImageError`.
+    ndarray of uint8, shape (height, width, 3)
+        It is upright, and in sRGB. Whatever goes wrong raises `ImageError`.
     """
     try:
-        if isinstance(source, bytes | bytearray | memoryview):
-            return _read_file(io.BytesIO(source), side, max_pixels)
-        if isinstance(source, np.ndarray):
-            return _read_array(source, side, max_pixels)
-        if isinstance(source, Image.Image):
-            check_size(*source.size, max_pixels)
-            return to_rgb(source, shrunk(source.size, side))
-        if not isinstance(source, str | os.PathLike):
-            raise InputError("an image must be a path, bytes, a PIL image or an array")
-        with open(source, "rb") as file:  # noqa: PTH123
-            return _read_file(file if file.seekable() else _drained(file), side, max_pixels)
-    except Exception as error:  # decoders raise many kinds, and none may end a batch
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
-        kind = ImageTooLarge if isinstance(error, Image.DecompressionBombError) else ImageError
-        raise kind(name, getattr(error, "strerror", None) or str(error) or type(error).__name__) from None
-
-
-class Reduced(NamedTuple):
-    rgb: Array
-    full_height: int
-    full_width: int
+        return _read_source(source, side, max_pixels)
+    except Image.DecompressionBombError as error:
+        raise ImageTooLarge(_name_of(source), str(error)) from None
+    # Decoders raise errors of many kinds, and none may end a batch.
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ImageError(_name_of(source), cause) from None
 
 
 def read_reduced(source: ImageSource, side: int) -> Reduced:
-    """The image at no less than `side`, and its full height and width. Only a JPEG is worth reducing."""
-    shape = None
-    with suppress(Exception), ExitStack() as stack:  # `read_image` names the cause
-        file: IO[bytes] = io.BytesIO(source if isinstance(source, bytes) else b"")
-        if isinstance(source, str | os.PathLike) and Path(source).is_file():
-            file = stack.enter_context(Path(source).open("rb"))
-        if format_of(file) == "JPEG":
-            shape = upright_shape(open_image(file, MAX_PIXELS))
-    rgb = read_image(source, side if shape else None)
-    return Reduced(rgb, *(shape or rgb.shape[:2]))
+    """Read an image with a long side of at least `side`. Only a JPEG is quicker to read reduced."""
+    jpeg_size = _jpeg_size(source)
+    if jpeg_size:
+        return Reduced(read_image(source, side), jpeg_size)
+    rgb = read_image(source)
+    height, width, _ = rgb.shape
+    return Reduced(rgb, Size(width, height))
+
+
+def _jpeg_size(source: ImageSource) -> Size | None:
+    """Return the upright size of a JPEG in bytes or in a regular file, and None for anything else."""
+    # If this fails, so will `read_image`, which names the cause.
+    with suppress(Exception):
+        file: IO[bytes]
+        if isinstance(source, bytes):
+            file = io.BytesIO(source)
+        elif isinstance(source, str | os.PathLike) and Path(source).is_file():
+            file = Path(source).open("rb")  # noqa: SIM115
+        else:
+            return None
+        with file:
+            if format_of(file) == "JPEG":
+                return upright_size(open_image(file, MAX_PIXELS))
+    return None
+
+
+def _name_of(source: ImageSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
+
+
+def _read_source(source: ImageSource, side: int | None, max_pixels: int) -> Array:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _read_file(io.BytesIO(source), side, max_pixels)
+    if isinstance(source, np.ndarray):
+        return _read_array(source, side, max_pixels)
+    if isinstance(source, Image.Image):
+        check_size(source.width, source.height, max_pixels)
+        return to_rgb(source, shrunk(source.size, side))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("an image must be a path, bytes, a PIL image or an array")
+    with open(source, "rb") as file:  # noqa: PTH123
+        return _read_file(file if file.seekable() else _drained(file), side, max_pixels)
 
 
 def _drained(pipe: IO[bytes]) -> IO[bytes]:
@@ -99,77 +130,63 @@ def _drained(pipe: IO[bytes]) -> IO[bytes]:
 
 
 def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
-    try:
-        # Some formats are decoded as they are opened, so a large one must be refused before that.
+    # Each reader checks the size before it decodes. So a lower limit is the way to learn that it is large.
+    with suppress(Image.DecompressionBombError):
         return _decode(file, side, min(max_pixels, _LARGE))
-    except Image.DecompressionBombError:
-        with large_image_lock:
-            try:
-                return _decode(file, side, max_pixels)
-            finally:
-                give_back_memory()
+    file.seek(0)
+    with large_image_lock:
+        try:
+            return _decode(file, side, max_pixels)
+        finally:
+            give_back_memory()
 
 
 def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
-    if (pixels := quick_jpeg(file, side, max_pixels)) is not None:
-        return pixels
-    file.seek(0)
+    kind = format_of(file)
+    read = _READERS.get(kind, _read_with_pillow)
+    try:
+        return read(file, side, max_pixels)
+    except Exception as error:
+        raise refusal(kind, error) from None
+
+
+def _read_with_pillow(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
     image = open_image(file, max_pixels)
-    preview = image.fp if isinstance(image, ImageFile.ImageFile) and image.format == "JPEG" else None
-    if (
-        preview
-        and preview is not file
-        and (pixels := quick_jpeg(preview, side, max_pixels, image)) is not None
-    ):
-        return pixels  # of a RAW file
     size = shrunk(image.size, side)
     if size != image.size:
         image.draft(None, size)
     try:
         return to_rgb(image, size)
-    except OSError:
-        file.seek(0)
-        if image.format != "JPEG" or (whole := _with_end_marker(file.read())) is None:
-            raise
-    return _decode(io.BytesIO(whole), side, max_pixels)
+    except RuntimeError:
+        if image.format == "AVIF":
+            check_pillows_avif_limit(image)
+        raise
 
 
-def _with_end_marker(jpeg: bytes) -> bytes | None:
-    """The file, completed, if it lacks nothing else: then no bytes before the marker change a pixel.
+def _read_jpeg_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+    file_size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if file_size > LARGEST_IN_MEMORY:
+        return _read_with_pillow(file, side, max_pixels)
+    return read_jpeg(file.read(file_size), side, max_pixels)
 
-    The very last block may differ, since a writer that forgets the marker also keeps its last few bits back.
-    """
-    noise = bytes(range(1, 255)) * 4
-    padding = noise + b"".join(bytes([0xFF, restart]) + noise for restart in range(0xD0, 0xD8))
-    if jpeg.endswith(_END_OF_JPEG):
-        return None
-    try:
-        plain, padded = (
-            np.array(open_image(io.BytesIO(jpeg + more + _END_OF_JPEG), MAX_PIXELS))
-            for more in (b"", padding)
-        )
-    except (OSError, InputError):
-        return None
-    last = slice(-_LAST_BLOCK, None)
-    padded[last, last] = plain[last, last]
-    return (
-        jpeg + _END_OF_JPEG if max(plain.shape) > 4 * _LAST_BLOCK and np.array_equal(plain, padded) else None
-    )
+
+_READERS = {"JPEG": _read_jpeg_file, "JXL": read_jxl, "RAW": read_raw, "TIFF": read_tiff}
 
 
 def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
-    if array.dtype.kind not in "buif" or not (
-        array.ndim == 2 or (array.ndim == 3 and 2 <= array.shape[2] <= 4)
-    ):
+    has_image_shape = array.ndim == 2 or (array.ndim == 3 and 2 <= array.shape[2] <= 4)
+    if array.dtype.kind not in "buif" or not has_image_shape:
         raise InputError(
             f"an image array must be numbers of shape (height, width) or (height, width, 1 to 4), "
             f"got {array.dtype} {array.shape}"
         )
     height, width = array.shape[:2]
     check_size(width, height, max_pixels)
-    array, size = eight_bits(array), shrunk((width, height), side)
-    if array.shape[2:] == (3,):
-        return np.ascontiguousarray(resized(array, size[1], size[0]))
-    return to_rgb(Image.fromarray(array), size)
+    levels = eight_bits(array)
+    size = shrunk((width, height), side)
+    if levels.shape[2:] == (3,):
+        return np.ascontiguousarray(resized(levels, size.height, size.width))
+    return to_rgb(Image.fromarray(levels), size)
