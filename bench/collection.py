@@ -12,9 +12,11 @@ from aia._base import words
 from aia._base.arrays import Array
 from aia._base.stages import Features
 from aia._base.workers import Workers, one_blas_thread
-from aia.features.extractor import Extractor, extract_all
+from aia.features.batches import describe_all
+from aia.features.extractor import Extractor, Reading
 from aia.labels.sources import read_labels
 from aia.training.describing import fit_extractor
+from aia.training.run import Run
 from bench.common import DATA
 
 COREL = DATA / "corel5k"
@@ -46,12 +48,12 @@ class Collection:
 
     def fit(self, extractor: Extractor) -> Extractor:
         with one_blas_thread():
-            fit_extractor(extractor, self.train.images, self.workers, 0)
+            fit_extractor(extractor, self.train.images, Run(self.workers, 0, Reading(), _stop))
         return extractor
 
     def describe(self, extractor: Extractor, images: list[Path]) -> Features:
         with one_blas_thread():
-            return extract_all(extractor, images, self.workers, _stop)[0]
+            return describe_all(extractor, images, self.workers, Reading(), _stop).features
 
     def both(self, extractor: Extractor) -> tuple[Features, Features]:
         return self.describe(extractor, self.train.images), self.describe(extractor, self.test.images)

@@ -14,9 +14,9 @@ import safetensors.numpy
 
 import aia
 import aia_core
-from aia.images.finishing import resized
 from aia.images.reading import read_image
 from aia.pretrained import mobilenet, networks, siglip
+from aia.pretrained.built import backbone_cache
 from aia.pretrained.published import WEIGHTS_FILE, published_file
 from aia.pretrained.runtime import open_session
 from bench.common import DATA, duration, interleaved, seconds_of
@@ -106,7 +106,7 @@ class Everyday(Cases):
         for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP):
             weights = safetensors.numpy.load_file(published_file(network.graph.source, WEIGHTS_FILE, []))
             graph = (mobilenet if preset == "balanced" else siglip).image_graph(weights, False)
-            inputs = [resized(rgb, *network.size_for(*rgb.shape[:2])) for rgb in map(read_image, files)]
+            inputs = [network.fit_input(read_image(file)) for file in files]
             model, session = aia.Annotator(preset).fit(*photos), open_session(graph)
             ours, peer = interleaved(
                 lambda: list(map(model.annotate, files)),  # noqa: B023
@@ -121,7 +121,7 @@ class Everyday(Cases):
         rows = (DATA / "voc/train.csv").read_text().replace("images/", f"{DATA}/voc/images/").splitlines()
         for preset in "balanced", "accurate":
             with tempfile.TemporaryDirectory() as folder:
-                places = {"AIA_CACHE": folder, "AIA_BACKBONE": str(networks.backbone_cache())}
+                places = {"AIA_CACHE": folder, "AIA_BACKBONE": str(backbone_cache())}
 
                 def seconds(*arguments: object) -> float:
                     command = [sys.executable, "-m", "aia", *map(str, arguments)]

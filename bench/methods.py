@@ -6,13 +6,14 @@ Methods with the same features share one extraction, whose time counts for each 
 import statistics
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import aia
 from aia._base.arrays import Array
 from aia.cli._figures import shown
 from aia.evaluation.metrics import measure
-from aia.presets import METHODS
+from aia.presets import METHODS, Settings
 from bench.collection import Collection, table_arguments
 from bench.common import duration, machine, print_table, seconds_of
 
@@ -28,15 +29,16 @@ def rows(collection: Collection, methods: Sequence[str]) -> Iterator[list[str]]:
     described = {}
     for method in methods:
         model = aia.Annotator("paper", method, jobs=collection.workers.jobs)
-        if (kind := type(model.extractor)) not in described:
+        extractor = Settings("paper", method).new_extractor_source().make()
+        if type(extractor) not in described:
             start = time.perf_counter()
-            train = collection.describe(collection.fit(model.extractor), collection.train.images)
+            train = collection.describe(collection.fit(extractor), collection.train.images)
             seconds = time.perf_counter() - start
-            test = collection.describe(model.extractor, collection.test.images)
-            described[kind] = model.extractor, train, test, seconds
-        extractor, train, test, describing = described[kind]
+            test = collection.describe(extractor, collection.test.images)
+            described[type(extractor)] = extractor, train, test, seconds
+        extractor, train, test, describing = described[type(extractor)]
         fitting = seconds_of(partial(model.fit, train, collection.train.keywords))
-        model.extractor, model.reads_images = extractor, True
+        model._trained = replace(model.trained, extractor=extractor)  # so that it reads images
         each = [seconds_of(partial(model.annotate, path)) for path in collection.test.images[:TIMED_IMAGES]]
         times = map(duration, (describing, fitting, statistics.median(each)))
         yield [f"`{method}`", *figures(model.scores(test)), *times]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +64,20 @@ def annotate(model: Path, work: Path, count: int) -> None:
     print_table(["aia annotate", "Time", "Beside", "Time"], rows)
 
 
+class DrawnScores:
+    """Stands in for a model, with predictions of the same size."""
+
+    def __init__(self, model: aia.Annotator) -> None:
+        self.words = len(model.vocabulary)
+        self.embedding = model.embed([np.zeros((9, 9), np.uint8)])[0]
+        self.rng = np.random.default_rng(0)
+
+    def many(self, paths: Iterable[str]) -> Iterator[aia.Prediction]:
+        return (aia.Prediction(self.rng.random(self.words) ** 16, self.embedding) for _ in paths)
+
+    few = many
+
+
 def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, float]:
     """Tiny files with drawn scores, cached as a run would. Returns the best for the first two words."""
     for number in range(count):
@@ -72,14 +86,10 @@ def fill_cache(model: aia.Annotator, library: Path, count: int) -> tuple[str, fl
             folder.mkdir(parents=True, exist_ok=True)
         (folder / f"IMG_{number:07}.jpg").write_text(str(number))
     time.sleep(2.1)  # younger folders are not trusted
-    rng = np.random.default_rng(0)
-
-    def stream(paths: object) -> object:
-        return (rng.random(len(model.vocabulary)) ** 16 for _ in paths)
-
-    with closing(ScoreCache(model.fingerprint, sys.exit)) as cache:
-        scored = score_folders(Walk([library], sys.exit, list_with_state), stream, cache)
-        return max(((path, row[0] * row[1]) for path, row, _ in scored), key=lambda hit: hit[1])
+    with ScoreCache(model.fingerprint, len(model.vocabulary), enabled=True) as cache:
+        scored = score_folders(Walk([library], sys.exit, list_with_state), DrawnScores(model), cache)
+        hits = ((each.path, each.result.scores[0] * each.result.scores[1]) for each in scored)
+        return max(hits, key=lambda hit: hit[1])
 
 
 def search(model: Path, work: Path, count: int) -> None:

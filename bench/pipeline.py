@@ -70,11 +70,11 @@ def stages(model: aia.Annotator, images: list[bytes]) -> list[tuple[str, str]]:
     laps = []
     for image in images:
         marks = [time.perf_counter()]
-        picture = read_picture(image, model.extractor.image_side)
+        picture = read_picture(image, model.trained.extractor.image_side)
         marks.append(time.perf_counter())
-        features = model.extractor.features_of([picture])
+        features = model.trained.extractor.describe([picture])
         marks.append(time.perf_counter())
-        model.keywords(model.scorer(features)[0])
+        model.keywords(model.trained.scorer(features)[0])
         laps.append(np.diff([*marks, time.perf_counter()]))
     names = "decoding", "features", "method and confidences"
     return [(f"· {name}", duration(lap)) for name, lap in zip(names, np.median(laps, 0), strict=True)]

@@ -20,7 +20,7 @@ from aia.cli._figures import LINES, NAMES, shown
 from aia.evaluation.metrics import harmonic_mean, measure, word_figures
 from aia.evaluation.queries import query_figures, query_results
 from aia.evaluation.significance import item_results, sign_test
-from aia.features.extractor import Extractor
+from aia.features.extractor import ClassicExtractor, one_by_one
 from aia.features.paper import PaperFeatures
 from aia.features.segments import Segments, Tiles
 from aia.images.picture import REGIONS, Picture
@@ -30,7 +30,7 @@ from aia.propagation.lasso import Lasso
 from aia.propagation.search import NeighbourSearch
 from aia.propagation.tagprop import TagProp, TagPropML
 from aia.propagation.tagprop_fixed import TagPropRK, TagPropSD
-from aia.training.duplicates import duplicate_groups
+from aia.training.duplicates import near_duplicates
 from bench import published
 from bench.collection import COREL, Collection, note, table_arguments
 from bench.common import DATA, print_table
@@ -53,15 +53,15 @@ SEEDS = range(3)  # for the clusterings of Table I
 Rows = Mapping[str, Mapping[str, Any]]
 
 
-class JointRgb(Extractor):
+class JointRgb(ClassicExtractor):
     """One histogram of 16 × 16 × 16 colours, where the paper preset has one of 16 bins for each channel."""
 
     def extract(self, picture: Picture) -> dict[str, Array]:
         counts = aia_core.joint_histogram(picture.rgb, 16).ravel()
         return {"rgb": (counts / counts.sum()).astype(np.float16)}
 
-    def metric(self, name: str) -> str:
-        return "chi2"
+    def describe(self, pictures: Iterable[Picture]) -> Features:
+        return one_by_one(pictures, self.extract, lambda name: "chi2")
 
 
 def paper_features(collection: Collection) -> list[Features]:
@@ -88,8 +88,10 @@ def neighbour_systems(
 
     data, bursts = {}, {}
     for title, some in names.items():
-        subset = Features({name: train.arrays[name] for name in some}, train.metrics)
-        bursts[title], scenes = duplicate_groups(subset, workers, of_pictures=True)
+        subset = Features(
+            {name: train.arrays[name] for name in some}, {name: train.metrics[name] for name in some}
+        )
+        bursts[title], scenes = near_duplicates(subset, workers)
         data[title] = TrainingSet(subset, collection.labels, scenes)
 
     every.fit(train, workers, 0)

@@ -1,7 +1,9 @@
 """Whether confidences stay true on collections as people have them. Each row ends in met or MISSED."""
 
+import copy
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -15,12 +17,17 @@ from aia._base.arrays import Array
 from aia._base.words import word_matrix
 from aia.evaluation.metrics import measure, output_figures
 from aia.labels.sources import read_labels
+from aia.training.scorers import JoinedScorer
 from bench.common import DATA, machine, print_row, print_table
 
 SETS = "corel5k", "voc", "ucmerced"
 PARTS = "sets", "precision", "unlike", "sizes", "repeats", "reports"
 BANDS = 0.05, 0.15, 0.3, 0.5, 0.7, 1.01
-RELEASED_MAP = {"corel5k": 47.8, "voc": 50.4, "ucmerced": 86.5}  # of `fast` in 0.1.0
+SEEDS = range(3)  # one seed's MAP varies by about half a point
+RELEASED_MAP = {"corel5k": 47.8, "voc": 50.4, "ucmerced": 85.9}  # of `fast` in 0.1.0, over those seeds
+# How far a band's confidence may lie from the share that is right. Too much confidence misleads more.
+TOO_HIGH = 0.05
+TOO_LOW = 0.10
 
 Row = tuple[str, str, bool]
 
@@ -93,8 +100,8 @@ class Cases:
     def _plain(self, name: str) -> aia.Annotator:
         return self.train(self.split(name)[0])
 
-    def train(self, photos: Photos) -> aia.Annotator:
-        return aia.Annotator(self.preset).fit(*photos)
+    def train(self, photos: Photos, seed: int = 0) -> aia.Annotator:
+        return aia.Annotator(self.preset, seed=seed).fit(*photos)
 
     def judge(self, model: aia.Annotator, name: str, words: list[str] | None = None) -> Result:
         unseen, words = self.split(name)[1], words or model.vocabulary
@@ -106,8 +113,10 @@ class Cases:
         for name in SETS:
             model = self.plain(name)
             result = self.judge(model, name)
-            met = self.held_out or round(result.figures["map"], 1) >= RELEASED_MAP[name]
-            yield name, f"{result}; reported MAP {model.quality['map']:.1f}", met
+            others = [self.judge(self.train(self.split(name)[0], seed), name) for seed in SEEDS[1:]]
+            mean_map = round(np.mean([each.figures["map"] for each in [result, *others]]), 1)
+            text = f"{result}; reported MAP {model.quality['map']:.1f}; MAP over three seeds {mean_map}"
+            yield name, text, self.held_out or mean_map >= RELEASED_MAP[name]
             yield f"{name}: confidence / share right, by band", *bands(result)
             highest = {kind: model.scores([image]).max() for kind, image in non_photos().items()}
             text = ", ".join(f"{kind} {confidence:.2f}" for kind, confidence in highest.items())
@@ -172,29 +181,40 @@ class Cases:
             yield title, f"{text}; confidence − share right {gap:+.1f}", met
 
     def unlike(self) -> Iterator[Row]:
-        model, corel = self.plain("ucmerced"), self.split("corel5k")[1].images
-        shares, recalls = [], []
-        for _ in "with", "without":
-            shares.append(100 * (model.scores(corel).max(1) >= 0.7).mean())
-            recalls.append(self.judge(model, "ucmerced").figures["default_recall"])
-            model.scorer.ceilings.by_features.scale_ = model.scorer.ceilings.by_traits.scale_ = 0
-        self.plain.cache_clear()
-        text = f"{shares[0]:.0f}% (else {shares[1]:.0f}%), for {recalls[1] - recalls[0]:.1f} of recall"
-        yield (
-            "Corel photos with a keyword at 0.7 on UC Merced",
-            text,
-            shares[0] <= 20 and recalls[1] - recalls[0] <= 1,
-        )
+        model = self.plain("ucmerced")
+        corel = self.split("corel5k")[1].images
+        shares = []
+        recalls = []
+        for each in model, without_image_ceilings(model):
+            shares.append(100 * (each.scores(corel).max(1) >= 0.7).mean())
+            recalls.append(self.judge(each, "ucmerced").figures["default_recall"])
+        cost = recalls[1] - recalls[0]
+        text = f"{shares[0]:.0f}% (else {shares[1]:.0f}%), for {cost:.1f} of recall"
+        yield "Corel photos with a keyword at 0.7 on UC Merced", text, shares[0] <= 20 and cost <= 1
+
+
+def without_image_ceilings(model: aia.Annotator) -> aia.Annotator:
+    def changed(scorer: Any) -> Any:
+        if isinstance(scorer, JoinedScorer):
+            return replace(scorer, examples=changed(scorer.examples))
+        return replace(scorer, ceilings=replace(scorer.ceilings, images=()))
+
+    other = copy.copy(model)
+    other._trained = replace(model.trained, scorer=changed(model.trained.scorer))
+    return other
 
 
 def bands(result: Result) -> tuple[str, bool]:
-    cells, met = [], True
+    cells = []
+    met = True
     for low, high in pairwise(BANDS):
         inside = (result.scores >= low) & (result.scores < high)
-        said, right = result.scores[inside].mean(), result.present[inside].mean()
-        allowed = max(right / 5 if low < 0.3 else 0.05, 2 * np.sqrt(said * (1 - said) / inside.sum()))
-        met &= abs(said - right) <= allowed
-        cells.append(f"{100 * said:.1f} / {100 * right:.1f}")
+        confidence = result.scores[inside].mean()
+        right = result.present[inside].mean()
+        noise = 2 * np.sqrt(confidence * (1 - confidence) / inside.sum())
+        too_high = min(right / 5, TOO_HIGH) if low < 0.3 else TOO_HIGH
+        met &= -max(TOO_LOW, noise) <= confidence - right <= max(too_high, noise)
+        cells.append(f"{100 * confidence:.1f} / {100 * right:.1f}")
     return ", ".join(cells), bool(met)
 
 

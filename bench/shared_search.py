@@ -7,11 +7,11 @@ import numpy as np
 from aia._base.arrays import Array
 from aia._base.stages import Features, TrainingSet
 from aia._base.workers import Workers, one_blas_thread
+from aia.features.extractor import Reading
 from aia.propagation.neighbours import NeighbourMethod
 from aia.propagation.search import Neighbours, NeighbourSearch
-from aia.training import fitting
-from aia.training.calibration import RankKeepingCalibration
-from aia.training.ceilings import Ceilings
+from aia.training.from_examples import calibrate_method, example_scorer
+from aia.training.run import Run
 
 KEPT = 200
 
@@ -62,7 +62,9 @@ def share_distances(
 
 def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet, bursts: Array) -> Array:
     """What `Annotator` gives for the test images, after training on the subset's features."""
-    method.search, calibration, ceilings = subset, RankKeepingCalibration(), Ceilings()
+    method.search = subset
+    run = Run(Workers(1), seed=0, reading=Reading(), on_error=print)
     with one_blas_thread():
-        fitting.fit_stages(method, calibration, ceilings, data, bursts, np.ones(len(data)), Workers(1), 0)
-    return ceilings(calibration(method.transfer(subset.first("test", method.neighbours))), None, None)
+        scorer = example_scorer(calibrate_method(method, data, bursts, np.ones(len(data)), run))
+    scores = method.transfer(subset.first("test", method.neighbours))
+    return scorer.ceilings.of_words_alone(scorer.curve(scores))

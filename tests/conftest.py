@@ -88,13 +88,13 @@ def photos(scenes, tmp_path):
 @pytest.fixture
 def scored(monkeypatch):
     """The images that models have really scored."""
-    images, score_batch = [], aia.Annotator.score_batch
+    images, predict_batch = [], aia.Annotator.predict_batch
 
     def recording(model, batch, *more, **options):
         images.extend(batch)
-        return score_batch(model, batch, *more, **options)
+        return predict_batch(model, batch, *more, **options)
 
-    monkeypatch.setattr(aia.Annotator, "score_batch", recording)
+    monkeypatch.setattr(aia.Annotator, "predict_batch", recording)
     return images
 
 
@@ -108,8 +108,7 @@ def built(tmp_path_factory):
         patch.setenv("AIA_CACHE", str(cache))
         try:
             for each in (
-                networks.TEXT_TOWER,
-                networks.TOKENIZER,
+                *networks.SIGLIP_TEXT,
                 *(n.graph for n in networks.NETWORKS.values()),
             ):
                 each.file()

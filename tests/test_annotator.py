@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import aia
+from aia._base.workers import usable_cores
 from aia.images.picture import Picture
 from aia.scenes import draw_scenes
 
@@ -60,6 +61,30 @@ def test_top_and_min_confidence(model, unseen):
     assert model.annotate(image, top=9) == everything[:9]
     assert model.annotate(image) == [found for found in everything if found.confidence >= 0.35]
     assert model.annotate(image, top=9, min_confidence=everything[1].confidence) == everything[:2]
+
+
+def test_predict_gives_the_scores_and_the_embedding(model, unseen):
+    images = unseen[0][:5]
+    for given in images, model.features(images):
+        prediction = model.predict(given)
+        np.testing.assert_allclose(prediction.scores, model.scores(images), atol=1e-6)
+        np.testing.assert_allclose(prediction.embedding, model.embed(images), atol=1e-6)
+    first, bad = model.predict_each([images[0], b"junk"])
+    np.testing.assert_allclose(first.embedding, prediction.embedding[0], atol=1e-6)
+    assert isinstance(bad, aia.ImageError)
+
+
+def test_a_model_without_an_embedding_still_predicts(scenes):
+    model = aia.Annotator("paper", "jec", features=["rgb"]).fit(scenes[0][:9], scenes[1][:9])
+    assert model.predict(scenes[0][:2]).embedding.shape == (2, 0)
+    with pytest.raises(aia.InputError, match="give one vector"):
+        model.embed(scenes[0][:2])
+
+
+def test_no_images_give_no_rows(model):
+    assert len(model.features([])) == 0
+    assert model.scores(model.features([])).shape == (0, len(model.vocabulary))
+    assert model.predict([]).embedding.shape == model.embed([]).shape == (0, model.embed([NOISE]).shape[1])
 
 
 def test_every_kind_of_image_source(model, unseen, tmp_path):
@@ -142,6 +167,12 @@ def test_a_failed_fit_keeps_the_model(model_file, unseen):
         (lambda m: m.scores("photo.jpg"), "list of images"),
         (lambda m: m.annotate(NOISE, top=0), "top"),
         (lambda m: m.annotate(NOISE, min_confidence=50), "min_confidence"),
+        (lambda m: m.explain(NOISE, "grass", top=-1), "top must be an integer from 1 up"),
+        (lambda m: m.keywords(np.ones((2, 2))), "scores must be one row"),
+        (lambda m: m.embed_text(["a dog"]), "needs a model of the preset accurate"),
+        (lambda m: aia.Features({"colour": np.eye(2)}, {"color": "chi2"}), "a metric for 'color'"),
+        (lambda m: aia.Annotator().fit(np.eye(2), [["a"], ["b"]], groups=[1]), "2 images but 1 groups"),
+        (lambda m: aia.Annotator().fit(np.eye(2), [["a"], ["b"]], groups=[[1], 2]), r"groups\[0\] must be"),
         (lambda m: m.explain(NOISE, "gras"), "nearest are 'grass'"),
     ],
 )
@@ -169,7 +200,7 @@ def test_any_executor_gives_the_same_scores(kind, scenes, model, unseen):
 def test_stream_reads_only_a_little_ahead(model):
     images = iter([NOISE[:20, :20]] * 10_000)
     next(model.stream(images))
-    assert len(list(images)) > 10_000 - 16 * (2 * model.workers.count + 2)
+    assert len(list(images)) > 10_000 - 16 * (2 * usable_cores() + 2)
 
 
 def test_saliency_of_constant_and_large_images():

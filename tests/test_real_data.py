@@ -13,7 +13,7 @@ from aia._base.stages import Features
 from aia._base.words import word_matrix
 from aia._base.workers import Workers
 from aia.evaluation.metrics import measure
-from aia.features.extractor import extract_all
+from aia.features.batches import describe_all
 from aia.features.paper import PaperFeatures
 from aia.images.picture import Picture
 from aia.labels.sources import read_labels
@@ -39,7 +39,8 @@ def test_fast_preset_is_accurate_and_calibrated(data, name, least):
     model = aia.Annotator().fit(train.images, train.keywords)
     scores, present = model.scores(split(data / name, "test").images), truth(data / name, model)
     figures = measure(scores, present)
-    assert all(figures[key] >= value for key, value in least.items()), figures
+    for key, value in least.items():
+        assert figures[key] >= value
     for low, high in pairwise([0.05, 0.15, 0.3, 0.5, 0.7, 1.01]):
         inside = (scores >= low) & (scores < high)
         noise = 3 * np.sqrt(scores[inside].mean() / inside.sum())
@@ -56,20 +57,23 @@ def test_paper_preset_on_corel5k(data):
     model = aia.Annotator("paper")
     with pytest.MonkeyPatch.context() as patch:  # keeps the features, for the other two systems to share
         patch.setattr(
-            "aia.training.describing.extract_all", lambda *a: features.setdefault("train", extract_all(*a))
+            "aia.training.describing.describe_all", lambda *a: features.setdefault("train", describe_all(*a))
         )
         model.fit(train.images, train.keywords)
-    known, unseen, present = (
-        features["train"][0],
-        model.features(split(folder, "test").images),
-        truth(folder, model),
-    )
-    assert (len(known.arrays), sum(array.shape[1] for array in known.arrays.values())) == (43, 13_328)
+    known = features["train"].features
+    unseen = model.features(split(folder, "test").images)
+    present = truth(folder, model)
+    assert len(known.arrays) == 43
+    assert sum(array.shape[1] for array in known.arrays.values()) == 13_328
 
     figures = measure(model.scores(unseen), present)
     least = {"f1": 33.5, "n_plus": 145, "map": 40.5, "imap": 56}
-    assert all(figures[key] >= value for key, value in least.items()), figures
-    whole = Features({name: rows for name, rows in known.arrays.items() if "whole" in name}, known.metrics)
+    for key, value in least.items():
+        assert figures[key] >= value
+    names = [name for name in known.arrays if "whole" in name]
+    whole = Features(
+        {name: known.arrays[name] for name in names}, {name: known.metrics[name] for name in names}
+    )
     assert (
         measure(aia.Annotator("paper").fit(whole, train.keywords).scores(unseen), present)["map"]
         < figures["map"]

@@ -48,7 +48,9 @@ def test_own_distances_give_what_their_vectors_do(metric, tmp_path):
     on_vectors = TagPropClassifier(metric).fit(rows[:150], classes[:150])
     given = TagPropClassifier("precomputed").fit(distances[:150, :150], classes[:150])
     np.testing.assert_allclose(
-        given.model_.scorer.learner.weights_, on_vectors.model_.scorer.learner.weights_, rtol=0.02
+        given.model_.trained.scorer.method.weights_,
+        on_vectors.model_.trained.scorer.method.weights_,
+        rtol=0.02,
     )
     assert (given.predict(distances[150:, :150]) == on_vectors.predict(rows[150:])).mean() > 0.95
     given.model_.save(tmp_path / "m.aia")

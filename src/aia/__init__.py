@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aia._base.keywords import Keyword
+    from aia._base.keywords import Keyword, KeywordChoice
+    from aia._base.prediction import Prediction
     from aia._base.stages import Features
     from aia._base.tagging import PartlyTagged
     from aia._numerics.mixture import Mixture
@@ -22,8 +23,10 @@ __all__ = [
     "ImageError",
     "InputError",
     "Keyword",
+    "KeywordChoice",
     "Mixture",
     "PartlyTagged",
+    "Prediction",
     "load",
     "locate",
     "salient_mask",
@@ -37,8 +40,10 @@ _HOMES = {
     "ImageError": "errors",
     "InputError": "errors",
     "Keyword": "_base.keywords",
+    "KeywordChoice": "_base.keywords",
     "Mixture": "_numerics.mixture",
     "PartlyTagged": "_base.tagging",
+    "Prediction": "_base.prediction",
     "load": "annotator",
     "locate": "regions.locating",
     "salient_mask": "saliency",

@@ -1,32 +1,39 @@
-"""Joins the stages: images, features, method, confidence, keywords."""
+"""The model as users see it. It joins the stages: images, features, scores, keywords."""
 
 import copy
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from aia import presets
 from aia._base import tagging
 from aia._base.arrays import Array, row_blocks
-from aia._base.keywords import Keyword, best_keywords, cut_off
+from aia._base.keywords import Keyword, KeywordChoice, cut_off
 from aia._base.options import check_range, chosen_subset
-from aia._base.own_features import are_features, as_features
-from aia._base.saved import check_keys
+from aia._base.own_features import are_features, as_features, as_features_of_model
+from aia._base.prediction import Prediction
 from aia._base.stages import Features
 from aia._base.tagging import PartlyTagged
-from aia._base.words import column_of, vocabulary_of
-from aia._base.workers import Workers, one_blas_thread
+from aia._base.words import column_of, excluded_words, vocabulary_of
+from aia._base.workers import Workers, known_length, one_blas_thread
 from aia.errors import ImageError, InputError
-from aia.features.extractor import Extractor, extract_all, image_batches
+from aia.features.batches import describe_all, image_batches
+from aia.features.extractor import ONLY_FEATURES, Extractor, Reading
+from aia.images.formats import MAX_PIXELS
 from aia.images.picture import REGIONS, read_picture
 from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import Origin, read_model, write_model
-from aia.training.scorer import Scorer
+from aia.training.trained import Trained
+
+if TYPE_CHECKING:
+    from aia.pretrained.built import File
+
+_BLANK = np.zeros((8, 8, 3), np.uint8)
 
 
 class Example(NamedTuple):
@@ -58,12 +65,14 @@ class Annotator:
     **options
         Options of the features or the method. The error for an unknown one lists them.
 
-    Attributes
-    ----------
-    vocabulary : list of str
-        The keywords, in the order of the columns of `scores`.
-    quality : dict
-        How well the model did on training images that were left out of their own prediction.
+    Examples
+    --------
+    >>> import aia
+    >>> from aia.scenes import draw_scenes
+    >>> images, keywords = draw_scenes(81)
+    >>> model = aia.Annotator().fit(images[1:], keywords[1:])
+    >>> sorted(word for word, confidence in model.annotate(images[0], top=3))
+    ['night', 'sand', 'tree']
     """
 
     def __init__(
@@ -79,27 +88,73 @@ class Annotator:
         cache: bool = True,
         **options: Any,
     ) -> None:
-        self.words = vocabulary_of([tagging.texts("words", words)])
-        self.preset, self.method = presets.chosen(preset, method, bool(self.words))
-        all_regions = chosen_subset("regions", regions, REGIONS) == list(REGIONS)
-        self.options = options if all_regions else {"regions": regions, **options}
+        named = vocabulary_of([tagging.texts("words", words)])
+        if preset is None:
+            preset = presets.default_preset(bool(named))
+        if method is None:
+            method = presets.default_method(preset)
+        if chosen_subset("regions", regions, REGIONS) != list(REGIONS):
+            options = {"regions": regions, **options}
         check_range("seed", seed, 0, whole=True)
-        self.extractor: Extractor
-        self.seed, self.workers = seed, Workers(jobs, progress)
-        self.extractor, learner = presets.build(self.preset, self.method, self.options)
-        self.extractor.cached, self.scorer = cache, Scorer(learner)
-        self.vocabulary: list[str] = []
-        self.quality: dict[str, Any] = {}
-        self.reads_images = True  # false for a model trained on the user's own features
-        self.shapes: dict[str, list[int]] = {}  # of one image's features
-        self.names = np.zeros(0, np.uint8)  # of the training images, as bytes with zeros between
-        self.origin: Origin | None = None  # once it is in a file
+        self._settings = presets.Settings(preset, method, options, named, seed)
+        self._workers = Workers(jobs, progress)
+        self._reading = Reading(use_cache=cache)
+        self._trained: Trained | None = None
+        self._origin: Origin | None = None  # once it is in a file
+
+    @property
+    def trained(self) -> Trained:
+        """The fitted stages. They are aia's own, and may change with any release."""
+        if self._trained is None:
+            raise InputError("the model is not trained yet; call fit first")
+        return self._trained
+
+    @property
+    def preset(self) -> str:
+        """The name of the preset."""
+        return self._settings.preset
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self._settings.method
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The keywords, in the order of the columns of `scores`. An untrained model has none."""
+        return self._trained.vocabulary if self._trained else []
+
+    @property
+    def quality(self) -> dict[str, Any]:
+        """How well the model did on training images that were left out of their own prediction."""
+        return self._trained.quality if self._trained else {}
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The identity of the file that holds exactly this model, or None if there is no such file."""
+        return self._origin.fingerprint if self._origin else None
+
+    @property
+    def reads_images(self) -> bool:
+        """Whether it was trained on images. One that was trained on features scores only features."""
+        return self.trained.reads_images
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether its network can compare phrases with images, as `embed_text` needs."""
+        return self.trained.extractor.text_tower() is not None
+
+    @property
+    def releases_gil(self) -> bool:
+        """Whether images are scored without the GIL. If not, many go faster on processes than on threads."""
+        return self.trained.extractor.releases_gil
 
     def fit(
         self,
         images: Any,
         keywords: Iterable[Iterable[str] | PartlyTagged | None] | None = None,
         *,
+        groups: Iterable[Hashable] | None = None,
         on_error: Callable[[ImageError], None] | None = None,
         executor: Executor | None = None,
     ) -> Self:
@@ -113,108 +168,147 @@ class Annotator:
             A list holds all that apply, so an empty one says that none does. None says that nobody has tagged
             the image, and `aia.PartlyTagged` that only some keywords are known. A model with `words` needs
             none.
+        groups : iterable, optional
+            A name or number for each image, or None. Images that share one are left out together when the
+            model measures itself. Near-duplicate pictures, and equal rows of features, always are.
         on_error : callable, optional
             Gets the `ImageError` of each unreadable image, which is left out. The default is a warning.
         executor : concurrent.futures.Executor, optional
             Describes the images, in place of this process's threads.
-        """
-        from aia.training.course import Course
 
-        own = are_features(images)
-        images = as_features(images) if own else list(_many(images))
-        given = [None] * len(images) if keywords is None and self.words else tagging.checked(keywords)
-        if len(images) != len(given):
-            raise InputError(f"there are {len(images)} images but {len(given)} lists of keywords")
-        # A failed fit must leave this model as it was.
-        settings = {"words": self.words, "seed": self.seed, "cache": self.extractor.cached, **self.options}
-        new = Annotator(self.preset, self.method, **settings)
-        new.workers, new.reads_images = self.workers, not own
-        with one_blas_thread(), self.workers.for_one_call(executor) as workers:
-            course = Course(new.extractor, new.scorer, self.words, workers, self.seed, on_error or _warn)
-            new.vocabulary, new.quality, features, places = course.run(images, given, self.method)
-        new.shapes = {name: list(array.shape[1:]) for name, array in features.arrays.items()}
-        if not own:
-            new.names = np.frombuffer(b"\0".join(_name(images[p], p) for p in places), np.uint8)
-        vars(self).update(vars(new))
+        Returns
+        -------
+        Annotator
+            This model. If training fails, it stays as it was.
+        """
+        from aia.training.labels import checked_labels
+        from aia.training.run import Run
+        from aia.training.trainer import train_on_features, train_on_images
+
+        inputs = as_features(images) if are_features(images) else list(_many(images))
+        if keywords is None and self._settings.words:
+            keywords = [None] * len(inputs)
+        labels = checked_labels(len(inputs), keywords, groups)
+        with one_blas_thread(), self._workers.for_one_call(executor) as workers:
+            run = Run(workers, self._settings.seed, self._reading, on_error or _warn)
+            if isinstance(inputs, Features):
+                self._trained = train_on_features(self._settings, inputs, labels, run)
+            else:
+                self._trained = train_on_images(self._settings, inputs, labels, run)
+        self._origin = None
         return self
 
     def features(self, images: Iterable[ImageSource]) -> Features:
-        """Describe images as the model sees them. An unreadable one raises `ImageError`."""
+        """Describe images as the model sees them. An unreadable one raises `ImageError`.
+
+        Returns
+        -------
+        aia.Features
+        """
         listed = list(_many(images))
-        self._require_images()
-        with self.workers.for_one_call() as workers:
-            return extract_all(self.extractor, listed, workers, _raise)[0]
+        if not listed:
+            return self.features([_BLANK])[:0]
+        with self._workers.for_one_call() as workers:
+            return describe_all(self._extractor(), listed, workers, self._reading, _raise).features
+
+    def predict(self, images: Any, *, executor: Executor | None = None) -> Prediction:
+        """Score images, and embed them in the same pass. An unreadable one raises `ImageError`.
+
+        Parameters
+        ----------
+        images : iterable of paths, bytes, PIL images or arrays; or features
+        executor : concurrent.futures.Executor, optional
+            Does the work, in place of this process's threads.
+
+        Returns
+        -------
+        aia.Prediction
+            Its `scores` are those of `scores`, and its `embedding` is that of `embed`.
+        """
+        if are_features(images):
+            features = self._checked(images)
+            return Prediction(self._feature_scores(features), self.trained.extractor.embedding(features))
+        with self._workers.for_one_call(executor) as workers:
+            results = list(map(_or_raise, self._predictions(images, workers)))
+        if not results:
+            return self.predict(self.features([]))
+        return Prediction(
+            scores=np.array([result.scores for result in results]),
+            embedding=np.array([result.embedding for result in results]),
+        )
 
     def scores(self, images: Any, *, executor: Executor | None = None) -> Array:
-        """The confidence, from 0 to 1, of every keyword for each image: (images, words).
+        """Give every keyword a confidence for each image. The arguments are those of `predict`.
 
-        `images` may be features, as in `fit`. An unreadable image raises `ImageError`; `stream` goes on.
+        Returns
+        -------
+        ndarray of shape (images, words)
+            Confidences from 0 to 1.
         """
-        self._require_fitted()
-        with self.workers.for_one_call(executor) as workers:
-            if are_features(images):
-                features = self._checked(images)
-                rows = list(
-                    workers.map(lambda part: self.scorer(features[part]), row_blocks(len(features), 64))
-                )
-            else:
-                rows = [
-                    _raise(row) if isinstance(row, ImageError) else row
-                    for row in self._stream(images, workers)
-                ]
-        return np.vstack([np.empty((0, len(self.vocabulary))), *rows])
-
-    def _checked(self, given: Any) -> Features:
-        features = as_features(
-            given, self.shapes, self.scorer.learner.metrics() if self.scorer.learner else {}
-        )
-        if self.scorer.reads_text and features.views is None:
-            raise InputError(
-                "this model also needs the views of its features; pass what `features` gave, whole"
-            )
-        return features
-
-    def stream(
-        self, images: Iterable[ImageSource], *, executor: Executor | None = None, with_embedding: bool = False
-    ) -> Iterator[Array | ImageError]:
-        """Yield each image's row of `scores`, or its `ImageError`, in order and in flat memory.
-
-        `with_embedding` adds the image's vector, as `embed` gives it, to the end of its row.
-        """
-        return self._stream(
-            images, Workers(self.workers.jobs, self.workers.progress, executor), with_embedding
-        )
-
-    def _stream(
-        self, images: Iterable[ImageSource], workers: Workers, with_embedding: bool = False
-    ) -> Iterator[Array | ImageError]:
-        self._require_images()
-        total = len(images) if isinstance(images, Sized) else None
-        task = partial(Annotator.score_batch, self, with_embedding=with_embedding)
-        parts = workers.spread(task, image_batches(_many(images), workers))
-        return workers.track((row for part in parts for row in part), "Scoring images", total)
-
-    def score_batch(
-        self, images: Sequence[ImageSource], with_embedding: bool = False
-    ) -> list[Array | ImageError]:
-        """As `stream`, on the calling thread."""
-        results = self.extractor.describe_images(images)
-        rows: Array = np.zeros((0, 0))
-        if readable := [result for result in results if not isinstance(result, ImageError)]:
-            rows = self.scorer(features := self.extractor.stack(readable, len(readable)))
-            rows = np.hstack([rows, self.extractor.embedding(features)]) if with_embedding else rows
-        remaining: Iterator[Array] = iter(rows)
-        return [result if isinstance(result, ImageError) else next(remaining) for result in results]
+        if are_features(images):
+            return self._feature_scores(self._checked(images))
+        with self._workers.for_one_call(executor) as workers:
+            rows = [_or_raise(result).scores for result in self._predictions(images, workers)]
+        return np.array(rows).reshape(len(rows), len(self.vocabulary))
 
     def embed(self, images: Iterable[ImageSource]) -> Array:
-        """A unit vector for each image, as (images, values) float32. An unreadable one raises `ImageError`.
+        """Give each image a vector of length 1. An unreadable one raises `ImageError`.
 
         It is the pretrained embedding where the model has one, and is then the same for all models on that
         backbone. Those of `fast` compare only within one model.
+
+        Returns
+        -------
+        ndarray of float32, shape (images, values)
         """
-        if not (listed := list(_many(images))):
-            return self.embed([np.zeros((8, 8, 3), np.uint8)])[:0]
-        return self.extractor.embedding(self.features(listed))
+        self.check_embeds()
+        return self._extractor().embedding(self.features(images))
+
+    def check_embeds(self) -> None:
+        """Raise `InputError` if the model gives no vector for an image."""
+        if not self._extractor().embeds:
+            raise InputError("only the presets fast, balanced and accurate give one vector for an image")
+
+    def embed_text(self, phrases: Sequence[str]) -> Array:
+        """Give each phrase a direction, whose product with an image's embedding says how well it fits.
+
+        Returns
+        -------
+        ndarray of float32, shape (phrases, values)
+        """
+        tower = self._extractor().text_tower()
+        if tower is None:
+            raise InputError("reading text needs a model of the preset accurate, on SigLIP")
+        texts = [phrase.replace("|", " ") for phrase in tagging.texts("phrases", phrases)]
+        with self._workers.for_one_call() as workers:
+            return tower.directions(texts, workers, self._reading.use_cache)
+
+    def stream(
+        self, images: Iterable[ImageSource], *, executor: Executor | None = None
+    ) -> Iterator[Array | ImageError]:
+        """Yield each image's row of `scores`, or its `ImageError`, in order and in flat memory."""
+        results = self.predict_each(images, executor=executor)
+        return (result if isinstance(result, ImageError) else result.scores for result in results)
+
+    def predict_each(
+        self, images: Iterable[ImageSource], *, executor: Executor | None = None
+    ) -> Iterator[Prediction | ImageError]:
+        """Yield each image's `Prediction`, or its `ImageError`, in order and in flat memory."""
+        return self._predictions(images, Workers(self._workers.jobs, self._workers.progress, executor))
+
+    def predict_batch(
+        self, images: Sequence[ImageSource], *, max_pixels: int = MAX_PIXELS
+    ) -> list[Prediction | ImageError]:
+        """As `predict_each`, for a few images together on the calling thread.
+
+        An image with more than `max_pixels` pixels is refused before it is decoded.
+        """
+        extractor = self._extractor()
+        features, errors = extractor.describe_images(images, Reading(self._reading.use_cache, max_pixels))
+        if len(errors) == len(images):
+            return [errors[place] for place in range(len(images))]
+        predictions = map(Prediction, self.trained.scorer(features), extractor.embedding(features))
+        return [errors[place] if place in errors else next(predictions) for place in range(len(images))]
 
     def annotate(
         self,
@@ -223,13 +317,15 @@ class Annotator:
         min_confidence: float | None = None,
         precision: float | None = None,
     ) -> list[Keyword]:
-        """The keywords of one image, best first.
+        """Give one image its keywords, on the calling thread. The options are those of `choice`.
 
-        With no options, those with a confidence of at least 0.35, which may be none. `top` alone gives
-        exactly that many (or the whole vocabulary); with `min_confidence`, both limits hold.
-        `precision` gives each keyword its own cut-off; see `cut_offs`.
+        Returns
+        -------
+        list of aia.Keyword
+            The best comes first. By default they are those with a confidence of at least 0.35, if any.
         """
-        return self.keywords(self.scorer(self._describe(image))[0], top, min_confidence, precision)
+        (scores,) = self.trained.scorer(self._describe(image))
+        return self.keywords(scores, top, min_confidence, precision)
 
     def keywords(
         self,
@@ -239,26 +335,82 @@ class Annotator:
         precision: float | None = None,
     ) -> list[Keyword]:
         """Pick keywords from one row of `scores`, as `annotate` does."""
+        row = np.asarray(scores)
+        if row.shape != (len(self.trained.vocabulary),):
+            raise InputError(f"scores must be one row of {len(self.vocabulary)} values, got {row.shape}")
+        return self.choice(top, min_confidence, precision)(row)
+
+    def choice(
+        self,
+        top: int | None = None,
+        min_confidence: float | None = None,
+        precision: float | None = None,
+        *,
+        only: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+    ) -> KeywordChoice:
+        """Settle how keywords are picked, for many rows of scores.
+
+        Parameters
+        ----------
+        top : int, optional
+            Give at most that many. Alone, it gives exactly that many, or all that can be given.
+        min_confidence : float, optional
+            The cut-off. It is 0.35 unless `top` or `precision` is given.
+        precision : float, optional
+            Give each keyword its own cut-off; see `cut_offs`.
+        only, exclude : sequence of str
+            Keywords, or levels of a hierarchy, to look for and to pass over.
+
+        Returns
+        -------
+        aia.KeywordChoice
+        """
+        vocabulary = self.trained.vocabulary
         least = cut_off(top, min_confidence, precision)
-        return best_keywords(
-            scores,
-            self.vocabulary,
-            top,
-            least if precision is None else np.maximum(self.cut_offs(precision), least),
-        )
+        own = np.zeros(len(vocabulary)) if precision is None else self.cut_offs(precision)
+        if only or exclude:
+            excluded = excluded_words(
+                vocabulary, tagging.texts("only", only), tagging.texts("exclude", exclude)
+            )
+            own[excluded] = np.inf
+        return KeywordChoice(vocabulary, top, least, own)
 
     def cut_offs(self, precision: float) -> Array:
-        """For each keyword, the least confidence at which it was that often right on left-out images.
+        """Find each keyword's least confidence at which it was that often right on left-out images.
 
-        It is above 1 for a keyword that cannot reach the share, or that has no examples to show it.
+        Returns
+        -------
+        ndarray of shape (words,)
+            It is above 1 for a keyword that cannot reach the share, or that has no examples to show it.
         """
-        self._require_fitted()
-        return self.scorer.cut_offs(precision).copy()
+        check_range("precision", precision, 0, 1)
+        return self.trained.cut_offs(precision).copy()
+
+    def explain(self, image: ImageSource, keyword: str, top: int = 5) -> list[Example]:
+        """List the training images that did most for a keyword.
+
+        Returns
+        -------
+        list of (image, weight)
+            An image is named as in `training_names`. Its weight is its share of all that spoke for the word.
+        """
+        check_range("top", top, 1, whole=True)
+        features = self._describe(image)
+        column = column_of(keyword, self.vocabulary)
+        weights = np.maximum(self.trained.scorer.influence(features, column, keyword), 0)
+        best = np.argsort(-weights, kind="stable")[:top]
+        names = self.training_names()
+        return [Example(names[row], float(weights[row] / weights.sum())) for row in best if weights[row] > 0]
+
+    def training_names(self) -> list[str]:
+        """List each training image's path as it was given to `fit`, or else its position there."""
+        return self.trained.training_names()
 
     def info(self) -> dict[str, Any]:
-        """What `aia info` gives, as plain values. It names no training image."""
-        self._require_fitted()
-        extractor, origin = self.extractor if self.reads_images else None, self.origin
+        """Return what `aia info` gives, as plain values. It names no training image."""
+        extractor = self.trained.extractor
+        origin = self._origin
         return {
             "preset": self.preset,
             "method": self.method,
@@ -266,69 +418,57 @@ class Annotator:
             "format_version": origin and origin.format,
             "aia_version": origin and origin.aia_version,
             "date": origin and origin.date,
-            "weights": extractor.backbone.needs() if extractor and extractor.backbone else None,
-            "embedding_space": extractor and extractor.embedding_space(self.fingerprint),
+            "weights": extractor.weights(),
+            "embedding_space": extractor.embedding_space(self.fingerprint),
             "vocabulary": list(self.vocabulary),
             "quality": copy.deepcopy(self.quality),
         }
 
-    @property
-    def fingerprint(self) -> str | None:
-        """Of the file that holds exactly this model."""
-        return self.origin and self.origin.fingerprint
+    def network_files(self, *, text: bool = False) -> list["File"]:
+        """Download and build what the model needs to run, and with `text` what reading phrases does.
 
-    def training_names(self) -> list[str]:
-        """Each training image's path as it was given to `fit`, or else its position there."""
-        return [os.fsdecode(name) for name in self.names.tobytes().split(b"\0") if name]
-
-    def explain(self, image: ImageSource, keyword: str, top: int = 5) -> list[Example]:
-        """The training images that did most for a keyword, each with its share of all that spoke for it.
-
-        An image is named by its path as given to `fit`, or else by its position.
+        Returns
+        -------
+        list of (name, content)
+            A folder with these files serves as ``AIA_BACKBONE`` on a machine without a network.
         """
-        features = self._describe(image)
-        (columns,) = np.nonzero(self.scorer.learned_ == column_of(keyword, self.vocabulary))
-        if not (self.scorer.learner and len(columns)):
-            raise InputError(f"{keyword!r} is given by its text, so no training image explains it")
-        weights = np.maximum(self.scorer.learner.influence(features, columns[0]), 0)
-        names = self.training_names()
-        best = [row for row in np.argsort(-weights, kind="stable")[:top] if weights[row] > 0]
-        return [Example(names[row], float(weights[row] / weights.sum())) for row in best]
+        extractor = self.trained.extractor
+        if not text:
+            return extractor.files()
+        from aia.pretrained.phrases import DEFAULT_TOWER
+
+        return extractor.files() + (extractor.text_tower() or DEFAULT_TOWER).files()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
-        self._require_fitted()
-        state = {key: getattr(self, name) for key, name in _SAVED.items()}
-        state["extractor"] = self.extractor.state() if self.reads_images else None
-        state["scorer"] = self.scorer.state()
-        self.origin = write_model(path, state)
+        self._origin = write_model(path, self.trained.state())
+
+    def _extractor(self) -> Extractor:
+        if not self.reads_images:
+            raise InputError(ONLY_FEATURES)
+        return self.trained.extractor
 
     def _describe(self, image: ImageSource) -> Features:
-        self._require_images()
-        return self.extractor.features_of([read_picture(image, self.extractor.image_side)])
+        extractor = self._extractor()
+        return extractor.describe([read_picture(image, extractor.image_side)])
 
-    def _require_fitted(self) -> None:
-        if not self.vocabulary:
-            raise InputError("the model is not trained yet; call fit first")
+    def _checked(self, given: Any) -> Features:
+        return as_features_of_model(given, self.trained.shapes, self.trained.scorer.metrics())
 
-    def _require_images(self) -> None:
-        self._require_fitted()
-        if not self.reads_images:
-            raise InputError("the model was trained on features, not images, so it needs features to score")
+    def _feature_scores(self, features: Features) -> Array:
+        def score(rows: slice) -> Array:
+            return self.trained.scorer(features[rows])
 
+        with self._workers.for_one_call() as workers:
+            parts = list(workers.map(score, row_blocks(len(features), 64)))
+        return np.vstack([np.empty((0, len(self.vocabulary))), *parts])
 
-# The keys of the file, and their attributes. A model of users' own features has no extractor.
-_SAVED = {
-    "preset": "preset",
-    "method": "method",
-    "options": "options",
-    "words": "words",
-    "seed": "seed",
-    "vocabulary": "vocabulary",
-    "quality": "quality",
-    "shapes": "shapes",
-    "image_names": "names",
-}
+    def _predictions(self, images: Any, workers: Workers) -> Iterator[Prediction | ImageError]:
+        self._extractor()
+        task = partial(Annotator.predict_batch, self)
+        parts = workers.spread(task, image_batches(_many(images), workers))
+        results = (result for part in parts for result in part)
+        return workers.track(results, "Scoring images", known_length(images))
 
 
 def load(
@@ -342,24 +482,30 @@ def load(
 ) -> Annotator:
     """Read a model that `Annotator.save` wrote. The file holds only data, and no code runs from it.
 
-    With `mmap`, processes share the file's memory; it must then be replaced by renaming, never overwritten.
-    With `lazy`, a pretrained network is found, or built, only once an image needs it.
+    Parameters
+    ----------
+    path : path
+    jobs, progress, cache
+        These are as for `Annotator`.
+    mmap : bool
+        Let processes share the file's memory. It must then be replaced by renaming, never overwritten.
+    lazy : bool
+        Find or build a pretrained network only once an image needs it.
+
+    Returns
+    -------
+    Annotator
     """
-    workers = Workers(jobs, progress)
     with read_model(path, mmap) as (state, origin):
-        check_keys("the model", state, [*_SAVED, "extractor", "scorer"])
-        model = Annotator(state["preset"], state["method"], cache=cache, **state["options"])
-        for key, name in _SAVED.items():
-            setattr(model, name, state[key])
-        model.reads_images = state["extractor"] is not None
-        if model.reads_images:
-            model.extractor.restore(state["extractor"])
-        model.scorer.restore(state["scorer"])
-    if "warning" in model.quality:
-        warnings.warn(f"{path}: {model.quality['warning']}", stacklevel=2)
-    if model.reads_images and model.extractor.backbone and not lazy:
-        model.extractor.backbone.open()
-    model.workers, model.origin = workers, origin
+        trained = Trained.restore(state)
+    if "warning" in trained.quality:
+        warnings.warn(f"{path}: {trained.quality['warning']}", stacklevel=2)
+    if not lazy:
+        trained.extractor.open()
+    model = Annotator(jobs=jobs, progress=progress, cache=cache)
+    model._settings = trained.settings
+    model._trained = trained
+    model._origin = origin
     return model
 
 
@@ -374,13 +520,15 @@ def _many(images: Any) -> Iterable[ImageSource]:
     return images
 
 
-def _name(image: ImageSource, place: int) -> bytes:
-    return os.fsencode(image) if isinstance(image, str | os.PathLike) else b"%d" % place
-
-
 def _warn(error: ImageError) -> None:
     warnings.warn(f"left out {error}", stacklevel=2)
 
 
-def _raise(error: ImageError) -> Any:
+def _raise(error: ImageError) -> None:
     raise error
+
+
+def _or_raise(result: Prediction | ImageError) -> Prediction:
+    if isinstance(result, ImageError):
+        raise result
+    return result

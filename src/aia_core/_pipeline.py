@@ -1,5 +1,14 @@
 """The compiled steps of aia's own pipeline. They are no part of the public interface."""
 
+from typing import TYPE_CHECKING
+
 from aia_core._dispatch import kernel_module
 
-confidence, describing, ridge = map(kernel_module, ("confidence", "describing", "ridge"))
+if TYPE_CHECKING:  # the stubs stand for the modules of every CPU level
+    from aia_core._kernels import confidence, describing, ridge
+else:
+    confidence = kernel_module("confidence")
+    describing = kernel_module("describing")
+    ridge = kernel_module("ridge")
+
+__all__ = ["confidence", "describing", "ridge"]

@@ -43,7 +43,8 @@ def test_commands_take_a_scheduler(client, run, scenes, tmp_path, monkeypatch):
     assert run("train", ".", "-o", "far.aia", "--scheduler", client.scheduler.address).exit_code == 0
     assert run("train", ".", "-o", "near.aia").exit_code == 0
     far = run("annotate", "far.aia", ".", "--top", 3, "--scheduler", client.scheduler.address)
-    assert (far.exit_code, far.stdout.count("\n")) == (0, 12)
+    assert far.exit_code == 0
+    assert far.stdout.count("\n") == 12
     assert far.stdout == run("annotate", "near.aia", ".", "--top", 3).stdout
 
 

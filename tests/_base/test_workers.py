@@ -60,4 +60,5 @@ def test_a_calls_threads_end_with_it_even_if_it_raises(model_file, scenes, call)
         model.fit(images, [["a"], *scenes[1] * 3], on_error=refuse) if call == "fit" else getattr(
             model, call
         )(images)
-    assert kept.traceback and set(threading.enumerate()) <= before
+    assert kept.traceback
+    assert set(threading.enumerate()) <= before

@@ -38,7 +38,8 @@ def test_a_folder_gives_what_the_library_does(run, model_file, photos):
     (photos / "film.mp4").touch()
     result = run("annotate", model_file, photos, "--format", "jsonl", "--top", 3)
     assert result.exit_code == 1
-    assert "empty.jpg: the file is empty" in result.stderr and "Passed over 1 " in result.stderr
+    assert "empty.jpg: the file is empty" in result.stderr
+    assert "Passed over 1 " in result.stderr
     found, model = lines(result), aia.load(model_file)
     assert [line["image"] for line in found] == sorted(map(str, photos.rglob("*.jpg")))
     assert found.pop(4) == {"image": str(photos / "a/empty.jpg"), "error": "the file is empty"}
@@ -51,7 +52,8 @@ def test_a_folder_gives_what_the_library_does(run, model_file, photos):
 
 def test_a_folder_without_images_is_refused(run, model_file, tmp_path):
     result = run("annotate", model_file, tmp_path)
-    assert (result.exit_code, "holds no images" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "holds no images" in result.stderr
 
 
 def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
@@ -60,16 +62,17 @@ def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
     name = shutil.copy("a/00.jpg", "=x\n\udcff.jpg")
     annotate = ["annotate", tmp_path / "odd.aia", name, "--top", 3, "--format"]
     table = run(*annotate, "table").stdout
-    assert (
-        table.startswith("=x\\n\\udcff.jpg  ") and "two\\nlines\\x1b[31m" in table and table.count("\n") == 1
-    )
+    assert table.startswith("=x\\n\\udcff.jpg  ")
+    assert "two\\nlines\\x1b[31m" in table
+    assert table.count("\n") == 1
     text = os.fsdecode(run(*annotate, "csv").stdout_bytes)
     rows = list(csv.DictReader(io.StringIO(text, "")))
     assert {(row["image"], row["keyword"]) for row in rows} == {
         (f"'{name}", w) for w in ("<b>", "'=1+1", ODD[2])
     }
     (line,) = lines(run(*annotate, "jsonl"))
-    assert (line["image"], sorted(entry["keyword"] for entry in line["keywords"])) == (name, ODD)
+    assert line["image"] == name
+    assert sorted(entry["keyword"] for entry in line["keywords"]) == ODD
     (photos / "out.csv").write_bytes(run(*annotate[:2], "a", *annotate[3:], "csv").stdout_bytes)
     assert sorted(read_labels("out.csv").keywords[0]) == [*ODD[:2], *sorted(ODD[2].split())]
 
@@ -79,14 +82,19 @@ def test_writing_then_untagging_leaves_the_library_as_it_was(run, model_file, ph
     before = contents(photos)
     run("annotate", model_file, photos)
     dry = run("annotate", model_file, photos, "--top", 2, "--write-xmp", "--dry-run")
-    assert "01.jpg.xmp: +" in dry.stdout and "Would change 11 sidecars; keywords: 22 added" in dry.stderr
+    assert "01.jpg.xmp: +" in dry.stdout
+    assert "Would change 11 sidecars; keywords: 22 added" in dry.stderr
     assert contents(photos) == before
     real = run("annotate", model_file, photos, "--top", 2, "--write-xmp")
-    assert real.exit_code == 1 and "00.jpg.xmp: not valid XML" in real.stderr
+    assert real.exit_code == 1
+    assert "00.jpg.xmp: not valid XML" in real.stderr
     written = contents(photos)
-    assert len(written) == len(before) + 11 and before.items() <= written.items()
-    assert "01.jpg.xmp: -" in run("untag", photos, "--dry-run").stdout and contents(photos) == written
-    assert "22 removed" in run("untag", photos).stderr and contents(photos) == before
+    assert len(written) == len(before) + 11
+    assert before.items() <= written.items()
+    assert "01.jpg.xmp: -" in run("untag", photos, "--dry-run").stdout
+    assert contents(photos) == written
+    assert "22 removed" in run("untag", photos).stderr
+    assert contents(photos) == before
 
 
 def test_only_untagged(run, model_file, photos, data):
@@ -106,7 +114,8 @@ def test_a_full_disk_loses_nothing(run, model_file, photos):
         capture_output=True,
         text=True,
     )
-    assert result.returncode == 1 and result.stderr.count("cannot be written") == 12
+    assert result.returncode == 1
+    assert result.stderr.count("cannot be written") == 12
     assert contents(photos) == before
 
 
@@ -139,7 +148,8 @@ def test_a_closed_pipe_does_not_stop_the_writing_of_sidecars(model_file, photos)
         shutil.copy(photos / "a/00.jpg", photos / f"c/copy of a photo with a long name {number}.jpg")
     line = shlex.join(command("annotate", model_file, photos, "--top", 9, "--write-xmp"))
     result = subprocess.run(f"{line} | head -2", shell=True, capture_output=True, text=True)
-    assert (len(list(photos.rglob("*.xmp"))), "Changed 300 sidecars" in result.stderr) == (300, True)
+    assert len(list(photos.rglob("*.xmp"))) == 300
+    assert "Changed 300 sidecars" in result.stderr
 
 
 def test_what_a_killed_run_left_is_removed_and_a_live_runs_file_is_not(run, model_file, photos):
@@ -148,7 +158,8 @@ def test_what_a_killed_run_left_is_removed_and_a_live_runs_file_is_not(run, mode
     with live.open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         run("annotate", model_file, photos, "--write-xmp")
-    assert (dead.exists(), live.exists()) == (False, True)
+    assert not dead.exists()
+    assert live.exists()
 
 
 def test_only_and_exclude_choose_keywords_and_leave_the_others_in_sidecars(run, model_file, photos):
@@ -178,7 +189,8 @@ def test_annotating_loads_no_more_than_it_needs(model_file, photos):
     imports = subprocess.run(
         [arguments[0], "-X", "importtime", *arguments[1:]], capture_output=True, text=True
     )
-    assert imports.returncode == 0 and "sqlite3" in imports.stderr
+    assert imports.returncode == 0
+    assert "sqlite3" in imports.stderr
     assert [
         name for name in ("lxml", "rawpy", "pillow_heif", "tqdm", "aia.report") if name in imports.stderr
     ] == []

@@ -41,7 +41,8 @@ def test_evaluate(run, folder):
         figures["map"]
     )
     text = run(*command).stdout
-    assert f"MAP(A) {figures['map_all']:.1f}" in text and f"rP+ {figures['rp_plus']:.1f}" in text
+    assert f"MAP(A) {figures['map_all']:.1f}" in text
+    assert f"rP+ {figures['rp_plus']:.1f}" in text
     assert text.splitlines()[-1].split()[0] == figures["per_keyword"][-1]["keyword"]
 
 
@@ -50,15 +51,19 @@ def test_evaluation_page(run, folder, tmp_path):
         "evaluate", folder / "a.aia", folder / "holes.csv", "--html", tmp_path / "page.html", "--json"
     )
     page = (tmp_path / "page.html").read_text()
-    assert (result.exit_code, json.loads(result.stdout)["images"]) == (1, 20)
-    assert "a.aia on holes.csv" in page and "19.png" in page and "gone.png" not in page
+    assert result.exit_code == 1
+    assert json.loads(result.stdout)["images"] == 20
+    assert "a.aia on holes.csv" in page
+    assert "19.png" in page
+    assert "gone.png" not in page
 
 
 def test_many_queries_must_be_asked_for(run, folder, monkeypatch):
     monkeypatch.setattr(_figures, "QUICK_RANKS", 100)
     command = "evaluate", folder / "a.aia", folder / "test.csv"
     result = run(*command)
-    assert "MAP(A)" not in result.stdout and "--queries" in result.stderr
+    assert "MAP(A)" not in result.stdout
+    assert "--queries" in result.stderr
     assert "MAP(A)" in run(*command, "--queries").stdout
 
 
@@ -69,7 +74,8 @@ def test_compare(run, folder):
     assert result["b"] == pytest.approx({name: alone[name] for name in result["b"]})
     test = result["sign_tests"]["map"]
     assert test["worse"] + test["draw"] + test["better"] == result["a"]["words"] == alone["words"]
-    assert result["a"]["map"] > result["b"]["map"] and test["better"] > test["worse"]
+    assert result["a"]["map"] > result["b"]["map"]
+    assert test["better"] > test["worse"]
     line = next(
         line
         for line in run("compare", *models, folder / "test.csv").stdout.splitlines()
@@ -78,7 +84,8 @@ def test_compare(run, folder):
     assert line.split()[4:7] == [str(test[count]) for count in ("worse", "draw", "better")]
 
     holes = run("compare", *models, folder / "holes.csv", "--json")
-    assert (holes.exit_code, holes.stderr.count("gone.png")) == (1, 1)
+    assert holes.exit_code == 1
+    assert holes.stderr.count("gone.png") == 1
     assert json.loads(holes.stdout)["sign_tests"] == result["sign_tests"]
 
 
@@ -98,7 +105,9 @@ def test_feature_files_in_every_command(run, folder, tmp_path):
     ]:
         np.savez(tmp_path / name, **arrays)
         refusal = run("evaluate", tmp_path / "jec", tmp_path / f"{name}.npz")
-        assert refusal.exit_code == 2 and f"{name}.npz: " in refusal.stderr and cause in refusal.stderr
+        assert refusal.exit_code == 2
+        assert f"{name}.npz: " in refusal.stderr
+        assert cause in refusal.stderr
     assert (
         "--html needs images"
         in run("evaluate", tmp_path / "jec", tmp_path / "f.npz", "--html", tmp_path / "p.html").stderr

@@ -8,11 +8,9 @@ import aia
 def test_info_tells_of_the_paths_and_gives_none(photos, run, tmp_path):
     run("train", photos, "--by-folder", "-o", tmp_path / "m.aia")
     text, about = run("info", tmp_path / "m.aia").stdout, run("info", tmp_path / "m.aia", "--json").stdout
-    assert (
-        "holds the paths of 12 training images" in text
-        and "3: a, b, c" in text
-        and ".jpg" not in text + about
-    )
+    assert "holds the paths of 12 training images" in text
+    assert "3: a, b, c" in text
+    assert ".jpg" not in text + about
     assert json.loads(about) == aia.load(tmp_path / "m.aia").info() | {"training_paths": 12}
     assert json.loads(about)["aia_version"] == aia.__version__
 
@@ -21,7 +19,9 @@ def test_embed_lists_its_rows_and_passes_a_bad_file(model_file, photos, run, tmp
     (photos / "a/0.jpg").write_text("no image")
     result = run("embed", model_file, photos, "-o", tmp_path / "v.npy")
     vectors, names = np.load(tmp_path / "v.npy"), result.stdout.splitlines()
-    assert (result.exit_code, len(names), vectors.dtype) == (1, 12, np.float32)
+    assert result.exit_code == 1
+    assert len(names) == 12
+    assert vectors.dtype == np.float32
     np.testing.assert_array_equal(vectors, aia.load(model_file).embed(names))
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
     assert run("embed", model_file, photos, "-o", model_file).exit_code == 2

@@ -50,7 +50,8 @@ def test_an_unreadable_image_is_named_and_the_model_is_still_written(run, table,
 def test_a_useless_table_gets_one_line_and_status_2(run, table, tmp_path, text):
     table.write_text(text)
     result = run("train", table, "-o", tmp_path / "m.aia")
-    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert result.exit_code == 2
+    assert result.stderr.count("\n") == 1
     assert "labels.csv" in result.stderr
 
 
@@ -62,7 +63,9 @@ def test_keywords_that_cannot_be_meant_stop_the_run(run, table, tmp_path, cell, 
         "image,what\n" + "".join(f"{number}.jpg,{cell.format(number)}\n" for number in range(30))
     )
     result = run("train", table, "-o", tmp_path / "m.aia", "--keyword-column", "what")
-    assert (result.exit_code, cause in result.stderr, (tmp_path / "m.aia").exists()) == (2, True, False)
+    assert result.exit_code == 2
+    assert cause in result.stderr
+    assert not (tmp_path / "m.aia").exists()
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "0.jpg", "missing/m.aia", ".", "other.safetensors"])
@@ -91,5 +94,7 @@ def test_a_long_run_on_processes_equals_one_on_a_thread(run, model_file, scenes,
         scenes[0][number % 60].save(tmp_path / f"{number}.jpg")
     (tmp_path / "7.jpg").write_bytes(b"")
     one, two = (run("annotate", model_file, tmp_path, "--no-cache", "--jobs", jobs) for jobs in (1, 2))
-    assert (two.exit_code, two.stdout, two.stderr) == (1, one.stdout, one.stderr)
+    assert two.exit_code == 1
+    assert two.stdout == one.stdout
+    assert two.stderr == one.stderr
     assert two.stdout.count(".jpg") == 299

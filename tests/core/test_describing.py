@@ -55,11 +55,31 @@ def vocabularies(rng):
     ]
 
 
+def compiled(axes, centre):
+    return describing.Projection(axes=axes, centre=centre)
+
+
+def encoder_of(learned, regions):
+    kinds = {
+        kind: describing.Vocabulary(projection=compiled(axes, centre), height_scale=scale, encoder=encoder)
+        for kind, (axes, centre, scale, encoder) in zip(describing.KIND_NAMES, learned, strict=True)
+    }
+    return describing.Encoder(**kinds, regions=regions)
+
+
+def joiner_of(parts):
+    return describing.Joiner(
+        [describing.Part(projection=compiled(axes, centre), weight=weight) for axes, centre, weight in parts]
+    )
+
+
 @settings(max_examples=25)
 @given(generators, sizes(192, 32), sizes(192, 32))
 def test_descriptors(rng, height, width):
     rgb = picture(rng, height, width)
-    for found, (points, rows) in zip(describing.descriptors(rgb), plain_descriptors(rgb), strict=True):
+    for found, (points, rows) in zip(
+        describing.descriptors(rgb).values(), plain_descriptors(rgb), strict=True
+    ):
         np.testing.assert_allclose(found, np.hstack([rows, points[:, :1] / height]), atol=1e-4)
 
 
@@ -79,11 +99,11 @@ def test_traits(rng, height, width):
 
 
 @pytest.mark.parametrize("shape", [(192, 192), (32, 192), (192, 33), (127, 191)])
-@pytest.mark.parametrize("regions", [[0, 1, 2], [0], [1, 2]])
+@pytest.mark.parametrize("regions", [["whole", "roi", "bg"], ["whole"], ["roi", "bg"]])
 def test_encoding(shape, regions):
     rng = np.random.default_rng(0)
     rgb, mask, learned = picture(rng, *shape), rng.random(shape) < 0.3, vocabularies(rng)
-    members = [[np.ones(shape, bool), mask, ~mask][region] for region in regions]
+    members = [{"whole": np.ones(shape, bool), "roi": mask, "bg": ~mask}[region] for region in regions]
     expected = []
     for (points, rows), (axes, centre, scale, encoder) in zip(plain_descriptors(rgb), learned, strict=True):
         reduced = axes.pairwise(rows) - centre
@@ -92,7 +112,9 @@ def test_encoding(shape, regions):
     levels = aia_core.color_planes(rgb[::3], "hsv", dtype=np.uint8).astype(int)
     bins = levels[0] // 16 * 16 + levels[1] // 64 * 4 + levels[2] // 64
     expected += [np.sqrt(np.bincount(bins[m[::3]], minlength=256) / m[::3].sum()) for m in members]
-    encoded, traits = describing.encode([(rgb[::-1], mask), (rgb, mask)], learned, regions)
+    encoded, traits = encoder_of(learned, regions).encode(
+        [rgb[::-1], rgb], regions=[describing.GivenRegion(mask)] * 2
+    )
     np.testing.assert_allclose(encoded[1], np.concatenate(expected), atol=1e-3)
     np.testing.assert_array_equal(traits[1], describing.traits(cells_of(rgb)))
 
@@ -100,30 +122,32 @@ def test_encoding(shape, regions):
 def test_joining():
     rng = np.random.default_rng(0)
     parts = [(*projection(rng, 5 + n, length), n + 0.5) for n, length in enumerate([2048] * 6 + [256] * 2)]
-    final, encoded = projection(rng, 9, 68), rng.normal(size=(5, 12800))
+    encoded = rng.normal(size=(5, 12800))
     pieces = np.split(encoded, np.cumsum([part[0].shape[1] for part in parts])[:-1], 1)
     reduced = [axes.pairwise(piece) - centre for piece, (axes, centre, _) in zip(pieces, parts, strict=True)]
     joined = np.hstack([(n + 0.5) * r / np.linalg.norm(r, axis=1)[:, None] for n, r in enumerate(reduced)])
-    np.testing.assert_allclose(describing.join(encoded, parts), joined, atol=1e-5)
-    expected = final[0].pairwise(joined) - final[1]
-    np.testing.assert_allclose(describing.join(encoded, parts, final), expected, atol=1e-5)
+    np.testing.assert_allclose(joiner_of(parts).join(encoded), joined, atol=1e-5)
 
 
-def test_encoding_can_join_at_once():
+def test_describing_encodes_joins_and_reduces_at_once():
     rng = np.random.default_rng(0)
-    parts, final = (
-        [(*projection(rng, 5, length), 1) for length in (2048, 2048, 2048, 256)],
-        projection(rng, 9, 20),
-    )
-    given = [(picture(rng, 40, 50), np.ones((40, 50), bool)) for _ in range(3)], vocabularies(rng), [0]
-    expected = describing.join(describing.encode(*given)[0], parts, final)
-    np.testing.assert_array_equal(describing.encode(*given, parts, final)[0], expected)
+    joiner = joiner_of([(*projection(rng, 5, length), 1) for length in (2048, 2048, 2048, 256)])
+    axes, centre = projection(rng, 9, 20)
+    encoder = encoder_of(vocabularies(rng), ["whole"])
+    pictures = [picture(rng, 40, 50) for _ in range(3)]
+    regions = [describing.GivenRegion(np.ones((40, 50), bool))] * 3
+    encoded, _ = encoder.encode(pictures, regions=regions)
+    reduced, _ = encoder.describe(pictures, regions=regions, joiner=joiner, final=compiled(axes, centre))
+    np.testing.assert_allclose(reduced, axes.pairwise(joiner.join(encoded)) - centre, atol=1e-6)
 
 
 def test_parts_that_do_not_fit_are_refused():
     rng = np.random.default_rng(0)
-    rgb, learned = picture(rng, 40, 40), vocabularies(rng)
+    learned = vocabularies(rng)
     with pytest.raises(ValueError, match="do not fit"):
-        describing.encode([(rgb, np.ones((40, 40), bool))], learned[::-1], [0])
+        encoder_of(learned[::-1], ["whole"])
+    smaller = describing.GivenRegion(np.ones((39, 40), bool))
+    with pytest.raises(ValueError, match="another size than its picture"):
+        encoder_of(learned, ["whole"]).encode([picture(rng, 40, 40)], regions=[smaller])
     with pytest.raises(ValueError, match="working size"):
         describing.descriptors(picture(rng, 40, 193))

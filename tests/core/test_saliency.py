@@ -31,7 +31,8 @@ def test_the_odd_one_out_is_salient():
     grey = np.tile(np.float32(100 + 80 * np.cos(np.arange(192) * np.pi / 6)), (128, 1))
     grey[60:72, 90:102] = 100
     row, column = np.unravel_index(spectral_residual(grey).argmax(), grey.shape)
-    assert 54 <= row <= 78 and 78 <= column <= 114
+    assert 54 <= row <= 78
+    assert 78 <= column <= 114
 
 
 @given(generators, sizes(192, 32), sizes(192, 32))

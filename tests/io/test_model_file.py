@@ -16,15 +16,18 @@ def test_a_saved_model_scores_the_same(scenes, tmp_path, mmap):
     model.save(tmp_path / "m.aia")
     loaded = aia.load(tmp_path / "m.aia", mmap=mmap)
     np.testing.assert_array_equal(loaded.scores(scenes[0][10:14]), model.scores(scenes[0][10:14]))
-    assert (loaded.quality, loaded.fingerprint) == (model.quality, model.fingerprint)
-    assert loaded.scorer.learner.landmarks_.state()["panels"].ctypes.data % 64 == 0
+    assert loaded.quality == model.quality
+    assert loaded.fingerprint == model.fingerprint
+    assert loaded.trained.scorer.method.landmarks_.state()["panels"].ctypes.data % 64 == 0
     assert [path.name for path in tmp_path.iterdir()] == ["m.aia"]
 
 
 def test_the_file_is_valid_safetensors(model_file):
     with safetensors.safe_open(model_file, "numpy") as file:
         found = file.metadata()
-    assert (found["format"], found["version"], found["aia_version"]) == ("aia", "2", aia.__version__)
+    assert found["format"] == "aia"
+    assert found["version"] == "3"
+    assert found["aia_version"] == aia.__version__
     assert abs(datetime.fromisoformat(found["date"]).timestamp() - model_file.stat().st_mtime) < 60
 
 
@@ -42,10 +45,12 @@ def test_the_fingerprint_ignores_the_date_and_the_version(model_file, tmp_path, 
     [
         (lambda state: state.pop("seed"), "the model lacks seed"),
         (lambda state: state.update(colour=1), "the model has the unknown colour"),
-        (lambda state: state["scorer"]["learner"].pop("weights"), "Ridge lacks weights"),
-        (lambda state: state["scorer"]["learner"].update(scores=1), "Ridge has the unknown scores"),
+        (lambda state: state["scorer"]["method"].pop("weights"), "Ridge lacks weights"),
+        (lambda state: state["scorer"]["method"].update(scores=1), "Ridge has the unknown scores"),
         (lambda state: state["extractor"]["parts"].pop("hsv/bg"), "parts lacks hsv/bg"),
         (lambda state: state["extractor"]["final"].pop("recipe"), "Projection lacks recipe"),
+        (lambda state: state["scorer"]["curve"].pop("knots"), "IsotonicCurve lacks knots"),
+        (lambda state: state["scorer"]["calibration"].update(kind="later"), "newer aia .a part of the kind"),
         (lambda state: state["extractor"].update(recipe=99), r"newer aia \(recipe 99"),
     ],
 )
@@ -82,7 +87,7 @@ def swapped(good, size):
         (lambda good: b"", "not an aia model"),
         (lambda good: pickle.dumps({"a": 1}), "not an aia model"),
         (lambda good: safetensors.numpy.save({"a": np.ones(3)}), "not an aia model"),
-        (lambda good: good.replace(b'"version":"2"', b'"version":"3"', 1), "newer aia"),
+        (lambda good: good.replace(b'"version":"3"', b'"version":"4"', 1), "newer aia"),
         (lambda good: swapped(good, 4096), "damaged"),
         (lambda good: swapped(good, 64), "damaged"),
         (lambda good: good.replace(b'"date":"2', b'"date":"1', 1), "damaged"),
@@ -93,7 +98,9 @@ def swapped(good, size):
 def test_a_bad_file_gets_one_line_and_status_2(run, model_file, tmp_path, spoil, message):
     (tmp_path / "bad.aia").write_bytes(spoil(model_file.read_bytes()))
     result = run("annotate", tmp_path / "bad.aia", __file__)
-    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.exit_code == 2
+    assert result.stdout == ""
+    assert result.stderr.count("\n") == 1
     assert "bad.aia" in result.stderr
     assert message in result.stderr
 

@@ -1,12 +1,15 @@
 import os
+import re
+
+import pytest
 
 from aia.library.folders import Walk
 
 
-def walked(*paths):
-    errors = []
-    walk = Walk(paths, errors.append)
-    return [os.path.relpath(path, paths[0]) for path in walk.images()], walk.passed_over, errors
+def walked(*paths, on_error=pytest.fail, **options):
+    """The images, and what the user is told."""
+    walk = Walk(paths, on_error, **options)
+    return [os.path.relpath(path, paths[0]) for path in walk.images()], " ".join(walk.notes())
 
 
 def make(root, *names):
@@ -19,7 +22,35 @@ def test_order_and_what_is_passed_over(tmp_path):
     images = ["a.Jpeg", "z.NEF", "é\n\udcff.png", "b/1.heic", "b/c/2.jpg", "d.jpg/3.tif"]
     make(tmp_path, *images, "a.mp4", "z.xmp", "jpg", "._a.jpg", ".git/x.jpg", "@eaDir/x.jpg")
     os.mkfifo(tmp_path / "pipe.jpg")
-    assert walked(tmp_path) == (images, 7, [])
+    found, note = walked(tmp_path)
+    assert found == images
+    assert sorted(re.split(", | and ", note.removeprefix("Passed over ").rstrip("."))) == [
+        "1 .jpg file",
+        "1 folder of another program",
+        "1 other file",
+        "1 video",
+        "2 hidden files or folders",
+    ]
+
+
+def test_other_files_are_counted_by_their_commonest_extensions(tmp_path):
+    endings = ["json"] * 7 + ["MOV"] * 6 + ["pdf"] * 5 + ["aae"] * 4 + ["txt"] * 3 + ["a", "b"] + ["XMP"] * 9
+    make(tmp_path, *(f"{number}.{ending}" for number, ending in enumerate(endings)))
+    assert walked(tmp_path)[1] == (
+        "Passed over 7 .json files, 6 videos, 5 .pdf files, 4 .aae files, 3 .txt files and 2 other files."
+    )
+
+
+@pytest.mark.parametrize("mark", [".nomedia", ".noimage", ".NOMEDIA"])
+def test_a_folder_that_opts_out_is_entered_only_if_it_is_named(tmp_path, mark):
+    make(tmp_path, "a.jpg", f"private/{mark}", "private/b.jpg", "private/below/c.jpg")
+    everything = ["a.jpg", "private/b.jpg", "private/below/c.jpg"]
+    images, note = walked(tmp_path)
+    assert images == ["a.jpg"]
+    assert note == "Passed over 1 folder marked .nomedia or .noimage."
+    assert walked(tmp_path / "private")[0] == ["b.jpg", "below/c.jpg"]
+    assert walked(tmp_path, tmp_path / "private")[0] == everything
+    assert walked(tmp_path, everywhere=True)[0] == everything
 
 
 def test_links_are_followed_but_never_in_circles(tmp_path):
@@ -29,7 +60,9 @@ def test_links_are_followed_but_never_in_circles(tmp_path):
     (tmp_path / "elsewhere/back").symlink_to("../root")
     (tmp_path / "root/broken.jpg").symlink_to("nowhere")
     (tmp_path / "root/circle").symlink_to("circle")
-    assert walked(tmp_path / "root") == (["broken.jpg", "z/a.jpg", "out/b.jpg"], 5, [])
+    images, note = walked(tmp_path / "root")
+    assert images == ["broken.jpg", "z/a.jpg", "out/b.jpg"]
+    assert note == "Passed over 4 links to folders that are reached anyway and 1 other file."
 
 
 def test_named_files_keep_their_order_whatever_they_are_called(tmp_path):
@@ -47,5 +80,7 @@ def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", refusing)
-    images, _, errors = walked(tmp_path)
-    assert (images, list(map(str, errors))) == (["open/b.jpg"], [f"{tmp_path}/locked: Permission denied"])
+    errors = []
+    images, _ = walked(tmp_path, on_error=errors.append)
+    assert images == ["open/b.jpg"]
+    assert list(map(str, errors)) == [f"{tmp_path}/locked: Permission denied"]

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,16 +12,15 @@ import pytest
 import tifffile
 
 import aia
-from aia.library import score_cache, search
-from aia.library.score_cache import with_length
-from aia.library.search import Query
+from aia._base.words import columns_under
+from aia.library import score_cache
+from aia.library.query import LikeScores, Predicted
 
 
 @pytest.fixture(params=["--rescan", "--no-rescan"])
 def find(request, run, model_file, photos, monkeypatch):
     if request.param == "--no-rescan":
-        for module in score_cache, search:
-            monkeypatch.setattr(module, "CHUNK", 5)
+        monkeypatch.setattr(score_cache, "CHUNK_ROWS", 5)
         monkeypatch.setattr(score_cache, "_SETTLED_NS", 0)
 
     def find(*arguments):
@@ -61,7 +61,7 @@ def test_results_follow_added_changed_and_removed_files(find, model, photos, sce
     assert find(*words) == expected(model, photos, 20)
     scenes[0][22].save(best)
     assert find(*words) == expected(model, photos, 20)
-    shutil.copyfile(find(*words)[0][0], worst)
+    Path(worst).write_bytes(Path(find(*words)[0][0]).read_bytes() + b"\0")
     assert find(*words, "--top", 2, "--rescan") == expected(model, photos, 2)
     shutil.rmtree(photos / "a")
     (photos / "c/08.jpg").rename(photos / "c/renamed.jpg")
@@ -76,7 +76,7 @@ def test_a_photo_edited_in_place_is_noticed(run, model_file, model, photos, monk
 
     ranking = found(12)
     status = Path(ranking[-1]).stat()
-    shutil.copyfile(ranking[0], ranking[-1])
+    Path(ranking[-1]).write_bytes(Path(ranking[0]).read_bytes() + b"\0")
     os.utime(ranking[-1], ns=(status.st_atime_ns, status.st_mtime_ns))
     assert set(found(2)) == {ranking[0], ranking[-1]}
 
@@ -84,7 +84,8 @@ def test_a_photo_edited_in_place_is_noticed(run, model_file, model, photos, monk
 def test_like_puts_the_same_picture_first(find, photos, scenes, tmp_path):
     scenes[0][7].save(tmp_path / "example.png")
     first = find("--like", tmp_path / "example.png")
-    assert first[0][0] == str(photos / "b/07.jpg") and 1 >= first[0][1] > 0.95
+    assert first[0][0] == str(photos / "b/07.jpg")
+    assert 1 >= first[0][1] > 0.95
     assert find("--like", tmp_path / "example.png") == [
         (path, pytest.approx(p, abs=1e-5)) for path, p in first
     ]
@@ -92,13 +93,46 @@ def test_like_puts_the_same_picture_first(find, photos, scenes, tmp_path):
 
 def test_likeness_is_the_cosine_for_a_small_vocabulary():
     scores = np.random.default_rng(0).random((9, 10), np.float32)
-    query, unit = Query(list("abcdefghij"), [], scores[0]), scores / np.linalg.norm(scores, axis=1)[:, None]
-    assert query.relevance(with_length(scores).T[query.columns]) == pytest.approx(unit @ unit[0], abs=1e-5)
+    unit = scores / np.linalg.norm(scores, axis=1)[:, None]
+    photos = Predicted([aia.Prediction(row, np.zeros(0)) for row in scores])
+    assert LikeScores(scores[0])(photos) == pytest.approx(unit @ unit[0], abs=1e-5)
 
 
-def test_a_level_stands_for_the_keywords_that_have_it():
-    vocabulary = ["Birds|Owl", "Birds|Tit", "Owlet"]
-    assert Query(vocabulary, ["owl", "birds", "birds|tit"]).terms == [[0], [0, 1], [1]]
+@pytest.mark.parametrize(("word", "columns"), [("owl", [0]), ("birds", [0, 1]), ("birds|tit", [1])])
+def test_a_level_stands_for_the_keywords_that_have_it(word, columns):
+    assert columns_under(word, ["Birds|Owl", "Birds|Tit", "Owlet"]) == columns
+
+
+def test_identical_files_are_one_hit(find, run, model_file, model, photos):
+    words = model.vocabulary[:2]
+    right = expected(model, photos, 6)
+    shutil.copytree(photos, photos / "takeout")
+    for options in ["--no-cache"], [], []:
+        assert find(*words, "--top", 6, *options) == right
+    shutil.copytree(photos / "a", photos / "the newest")
+    assert find(*words, "--top", 6) == right
+    assert run("annotate", model_file, photos).stdout.count("\n") == 28
+
+
+def test_a_folder_that_opts_out_leaves_the_results(find, model, photos):
+    assert len(find(model.vocabulary[0])) == 12
+    (photos / "b/.nomedia").touch()
+    for _ in range(2):
+        assert {Path(path).parent.name for path, _ in find(model.vocabulary[0])} == {"a", "c"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_a_large_vocabulary_is_searched_in_little_memory(scenes, tmp_path):
+    keywords = [[f"word {number}" for number in range(row, 20_000, 20)] for row in range(20)]
+    aia.Annotator().fit(scenes[0][:20], keywords).save(tmp_path / "m.aia")
+    (tmp_path / "photos").mkdir()
+    for number in range(700):
+        scenes[0][0].resize((32, 32)).save(tmp_path / f"photos/{number}.jpg", comment=str(number))
+    report = "import aia.cli\ntry: aia.cli.main()\nfinally: print(open('/proc/self/status').read())"
+    command = [sys.executable, "-c", report, "search", tmp_path / "m.aia", tmp_path / "photos", "word 7"]
+    for _ in "scoring", "cached":
+        peak_kb = int(re.search(rb"VmHWM:\s*(\d+)", subprocess.check_output(command))[1])
+        assert peak_kb < 250_000
 
 
 def test_bad_queries(run, model_file, model, photos):
@@ -109,7 +143,8 @@ def test_bad_queries(run, model_file, model, photos):
         (["--like", "no.jpg"], "no.jpg"),
     ]:
         result = run("search", model_file, photos, *arguments)
-        assert result.exit_code == 2 and cause in result.stderr
+        assert result.exit_code == 2
+        assert cause in result.stderr
 
 
 def test_workers_can_develop_raw_files_after_the_example_was(scenes, tmp_path):
@@ -137,4 +172,6 @@ def test_workers_can_develop_raw_files_after_the_example_was(scenes, tmp_path):
         "--jobs",
         "2",
     ]
-    assert b".dng" in subprocess.run(command, capture_output=True, check=True, timeout=60).stdout
+    result = subprocess.run(command, capture_output=True, check=True, timeout=60)
+    assert b".dng" in result.stdout
+    assert result.stderr == b""

@@ -9,7 +9,7 @@ import onnx.parser
 import pytest
 
 import aia
-from aia.pretrained.onnx_file import OnnxFile
+from aia.pretrained.onnx_file import Levels, OnnxFile
 
 
 def write_backbone(
@@ -31,7 +31,7 @@ def write_backbone(
 )
 def test_any_onnx_image_model(tmp_path, scenes, shape, body, sizes):
     graph = write_backbone(tmp_path / "b.onnx", shape, body).read_bytes()
-    assert len(OnnxFile("b", graph, [0.5] * 3, [0.5] * 3)(np.asarray(scenes[0][0]))) == sum(sizes)
+    assert len(OnnxFile("b", graph, Levels([0.5] * 3, [0.5] * 3))(np.asarray(scenes[0][0]))) == sum(sizes)
 
 
 def test_a_model_pins_its_backbone(tmp_path, scenes, monkeypatch):
@@ -97,7 +97,7 @@ def test_each_photo_is_embedded_once(tmp_path, photos, monkeypatch):
     assert sum(calls) == 1
     (database,) = Path(os.environ["AIA_CACHE"]).glob("vectors/*")
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("UPDATE vectors SET vector = zeroblob(length(vector))")
+        connection.execute("UPDATE contents SET vector = zeroblob(length(vector))")
     np.testing.assert_array_equal(scores(10), first)
     database.write_bytes(b"damaged" * 999)
     with pytest.warns(UserWarning, match="without the cache"):

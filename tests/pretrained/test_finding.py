@@ -49,10 +49,19 @@ def test_a_model_rebuilds_its_graph(balanced, scenes, tmp_path, monkeypatch):
 
 
 @slow
+def test_what_a_killed_build_left_is_removed(balanced, built):
+    partial = built / f".aia-{'0' * 12}.part"
+    partial.write_bytes(b"half a graph")
+    aia.load(balanced)
+    assert not partial.exists()
+
+
+@slow
 def test_one_command_prepares_an_offline_server(balanced, photos, run, tmp_path):
     command = "-m", "aia", "annotate", balanced, photos
     refused = offline(tmp_path, *command)
-    assert (refused.returncode, "aia prepare --to FOLDER" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "aia prepare --to FOLDER" in refused.stderr
     assert run("prepare", balanced, "--to", tmp_path / "carried").exit_code == 0
     assert (
         offline(tmp_path, *command, AIA_BACKBONE=tmp_path / "carried").stdout
@@ -114,7 +123,7 @@ def test_a_model_of_0_1_0_outlives_its_dinov2_file(pretrained, tmp_path):
     stored = np.load(Path(__file__).parents[1] / "released/0.1.0-dinov2.npz")
     stored["model"].tofile(tmp_path / "m.aia")
     model, unseen = aia.load(tmp_path / "m.aia"), draw_scenes(36, seed=10)[0][24:]
-    assert model.extractor.backbone.graph().name.startswith("dinov2-1.")
+    assert model.network_files()[0].name.startswith("dinov2-1.")
     np.testing.assert_allclose(model.scores(unseen), stored["scores"], atol=0.05)
     model.save(tmp_path / "again.aia")
     np.testing.assert_array_equal(aia.load(tmp_path / "again.aia").scores(unseen), model.scores(unseen))

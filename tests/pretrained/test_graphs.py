@@ -14,7 +14,7 @@ import aia_core
 from aia._base.arrays import unit
 from aia._base.workers import Workers
 from aia.images.reading import read_image
-from aia.pretrained import dinov2, mobilenet, phrases, published, siglip
+from aia.pretrained import dinov2, mobilenet, networks, phrases, published, siglip
 from aia.pretrained.runtime import open_session
 
 pytestmark = [
@@ -113,4 +113,6 @@ def test_siglip_on_text(torch):
     ).input_ids
     expected = unit(reference(published.SIGLIP).text_model(torch.tensor(tokens)).pooler_output.numpy())
     assert_agree(siglip.text_graph, weights_of(published.SIGLIP), np.array(tokens), expected, 0.98)
-    assert (phrases.embeddings(texts, Workers(), None, False) * expected).sum(1).min() > 0.98
+    assert (phrases.TextTower(networks.SIGLIP_TEXT).embeddings(texts, Workers(), False) * expected).sum(
+        1
+    ).min() > 0.98

@@ -28,14 +28,14 @@ def words_of(voc):
 def test_words_alone(pretrained, voc, tmp_path, monkeypatch):
     model = aia.Annotator(words=words_of(voc)).fit(voc[0])
     found = figures(model, voc)
-    assert (found["map"] > 84, found["default_precision"] > 75, found["default_recall"] > 50) == (True,) * 3
-    assert (model.preset, model.quality["by_text"], "map" in model.quality) == (
-        "accurate",
-        words_of(voc),
-        False,
-    )
+    assert found["map"] > 84
+    assert found["default_precision"] > 75
+    assert found["default_recall"] > 50
+    assert model.preset == "accurate"
+    assert model.quality["by_text"] == words_of(voc)
+    assert "map" not in model.quality
     model.save(tmp_path / "m.aia")
-    monkeypatch.setattr(phrases, "embeddings", None)
+    monkeypatch.setattr(phrases.TextTower, "embeddings", None)
     loaded = aia.load(tmp_path / "m.aia")
     np.testing.assert_array_equal(loaded.scores(loaded.features(voc[2][:3])), model.scores(voc[2][:3]))
     assert loaded.annotate(voc[2][0], 3) == model.keywords(model.scores(voc[2][:1])[0], 3)
@@ -51,7 +51,9 @@ def test_words_alone(pretrained, voc, tmp_path, monkeypatch):
 def test_one_keyword_each(pretrained, voc, kind):
     rng = np.random.default_rng(0)
     found = figures(aia.Annotator("accurate").fit(voc[0], [kind([str(rng.choice(w))]) for w in voc[1]]), voc)
-    assert (found["map"] > 86, found["default_precision"] > 78, found["default_recall"] > 58) == (True,) * 3
+    assert found["map"] > 86
+    assert found["default_precision"] > 78
+    assert found["default_recall"] > 58
 
 
 @slow
@@ -60,9 +62,11 @@ def test_text_that_predicts_nothing_loses_its_weight(pretrained, voc):
     model = aia.Annotator("accurate").fit(
         voc[0], [[names.get(word, word) for word in words] for words in voc[1]]
     )
-    weights = dict(zip(model.vocabulary, model.scorer.calibration.blend.factors_[1], strict=True))
+    weights = dict(zip(model.vocabulary, model.trained.scorer.blend.text_weights, strict=True))
     assert weights["waterfall"] < 0.25 * weights["bicycle"]
-    model.vocabulary = [{new: old for old, new in names.items()}.get(word, word) for word in model.vocabulary]
+    model.vocabulary[:] = [
+        {new: old for old, new in names.items()}.get(word, word) for word in model.vocabulary
+    ]
     assert figures(model, voc, list(names))["map"] > 80
 
 
@@ -70,10 +74,8 @@ def test_text_that_predicts_nothing_loses_its_weight(pretrained, voc):
 def test_words_beside_tags_and_corrections(pretrained, voc):
     tags = [["Car"] * ("car" in words) for words in voc[1][:100]] + [None] * 50
     model = aia.Annotator(words=["car", "Animals|dog", "train"]).fit(voc[0], tags)
-    assert (model.vocabulary, model.quality["by_text"]) == (
-        ["Animals|dog", "Car", "train"],
-        ["Animals|dog", "train"],
-    )
+    assert model.vocabulary == ["Animals|dog", "Car", "train"]
+    assert model.quality["by_text"] == ["Animals|dog", "train"]
     assert list(model.quality["average_precision"]) == ["Car"]
     assert model.explain(voc[0][next(n for n, each in enumerate(tags) if each)], "car")
     before = model.scores(voc[0])[:, 0]
@@ -81,14 +83,17 @@ def test_words_beside_tags_and_corrections(pretrained, voc):
     assert all("dog" in voc[1][row] for row in best[:2])
     tags[best[3]] = aia.PartlyTagged(absent=["Animals|dog"])
     after = model.fit(voc[0], tags).scores(voc[0])[:, 0]
-    assert (before[best[3]] > 0.5, after[best[3]] < 0.35, after[best[0]] > 0.5) == (True,) * 3
+    assert before[best[3]] > 0.5
+    assert after[best[3]] < 0.35
+    assert after[best[0]] > 0.5
 
 
 @slow
 def test_a_small_model_learns_from_siglip(pretrained, built, voc, tmp_path, monkeypatch):
     tags = [["mine"] * ("person" in words) for words in voc[1][:60]] + [None] * 90
     model = aia.Annotator("balanced", words=words_of(voc)).fit(voc[0], tags)
-    assert (list(model.quality["average_precision"]), model.quality["untagged_images"]) == (["mine"], 90)
+    assert list(model.quality["average_precision"]) == ["mine"]
+    assert model.quality["untagged_images"] == 90
     assert 5 < model.quality["teacher"]["default_recall"] < 100
     model.save(tmp_path / "m.aia")
     monkeypatch.setenv("AIA_CACHE", str(tmp_path))
@@ -118,7 +123,8 @@ def test_from_an_untagged_folder_to_a_search(pretrained, voc, run, tmp_path):
         cars == hits("--text", "a car on the street") == hits("--text", "a car on the street", "--no-cache")
     )
     like = hits("--like", cars[1])
-    assert like[0] == cars[1] and {"car", "bus", "motorbike"} & set(truth[like[1]])
+    assert like[0] == cars[1]
+    assert {"car", "bus", "motorbike"} & set(truth[like[1]])
 
 
 def test_text_search_needs_siglip(model_file, photos, run):

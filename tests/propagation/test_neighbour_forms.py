@@ -12,7 +12,7 @@ KEYWORDS = [["abcde"[kind]] for kind in KINDS]
 
 def test_lasso_drops_a_useless_feature():
     model = aia.Annotator(method="lasso").fit(FEATURES, KEYWORDS)
-    assert model.scorer.learner.search.weights_ == pytest.approx([0, 1], abs=0.02)
+    assert model.trained.scorer.method.search.weights_ == pytest.approx([0, 1], abs=0.02)
 
 
 def test_lasso_without_weights_is_jec():
@@ -29,7 +29,7 @@ def test_lasso_reaches_the_optimum():
 
 
 def shares(method):
-    learner = aia.Annotator(method=method, neighbours=80).fit(FEATURES, KEYWORDS).scorer.learner
+    learner = aia.Annotator(method=method, neighbours=80).fit(FEATURES, KEYWORDS).trained.scorer.method
     found = learner.search.nearest(
         aia.Features({name: rows + 0.1 for name, rows in FEATURES.items()})[:2], 80
     )

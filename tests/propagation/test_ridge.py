@@ -80,11 +80,11 @@ def test_no_cliff_where_landmarks_begin(monkeypatch, images):
 
 
 @pytest.mark.parametrize("method", ["ridge", "tagprop", "jec"])
-def test_copies_do_not_flatter_the_confidences_or_the_report(method):
+def test_grouped_rows_do_not_flatter_the_confidences_or_the_report(method):
     x, y = noisy_task(600)
     order = np.random.default_rng(0).permutation(np.repeat(np.arange(600), 3))
     copies = x[order] + np.random.default_rng(1).normal(0, 0.05, (1800, 40))
-    model = aia.Annotator(method=method).fit(copies, as_keywords(y[order]))
+    model = aia.Annotator(method=method).fit(copies, as_keywords(y[order]), groups=order)
     unseen, truth = noisy_task(3000, seed=1)
     scores = model.scores(unseen)
     assert model.quality["groups"] <= 600

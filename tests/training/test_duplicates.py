@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
+import aia
 from aia._base.stages import Features
 from aia._base.workers import Workers
 from aia.training import duplicates
@@ -12,8 +14,8 @@ def bursts(count, frames, rng):
     return (rng.normal(size=(count, 200))[truth] + rng.normal(0, 0.45, (len(truth), 200))).astype("f4"), truth
 
 
-def groups_of(rows, of_pictures=True):
-    return duplicates.duplicate_groups(Features({"x": rows}), Workers(), of_pictures=of_pictures).scenes
+def groups_of(rows):
+    return duplicates.near_duplicates(Features({"x": rows}), Workers()).scenes
 
 
 def pairs(groups, truth):
@@ -35,11 +37,34 @@ def test_the_order_of_the_rows_plays_no_part():
     assert groups_of(rows).max() + 1 == pairs(groups_of(rows)[order], groups_of(rows[order])) == 200
 
 
-def test_a_long_burst_of_pictures_stays_whole_and_a_tight_class_of_features_does_not():
+def test_a_long_burst_of_pictures_stays_whole():
     rows, truth = bursts(6, 150, np.random.default_rng(0))
     assert pairs(groups_of(rows), truth) == 6
-    assert np.bincount(groups_of(rows, of_pictures=False)).max() <= duplicates.LARGEST_SCENE
 
 
 def test_a_chain_of_alike_pictures_is_no_burst():
     assert np.bincount(groups_of(np.linspace(0, 1, 500)[:, None])).max() <= duplicates.LARGEST_SCENE
+
+
+@pytest.mark.parametrize("method", ["ridge", "tagprop"])
+def test_only_equal_rows_of_own_features_are_one_group(method):
+    rows, classes = load_iris(return_X_y=True)
+    quality = aia.Annotator(method=method).fit(rows, [[str(number)] for number in classes]).quality
+    assert quality["groups"] == len(np.unique(rows, axis=0)) == 149
+    assert quality["map"] > 95
+
+
+def test_the_callers_groups_join_those_that_are_found(scenes):
+    images, keywords = scenes
+    alone = aia.Annotator().fit(images, keywords).quality["groups"]
+    groups = ["holiday"] * 10 + [None] * 50
+    assert aia.Annotator().fit(images, keywords, groups=groups).quality["groups"] == pytest.approx(
+        alone - 9, abs=1
+    )
+    assert duplicates.joined_groups(np.array([0, 0, 1, 2, 3]), np.array([7, 5, 5, 9, 9])).tolist() == [
+        0,
+        0,
+        0,
+        1,
+        1,
+    ]

@@ -50,7 +50,8 @@ def figures(model, words, unseen):
 
 def test_copies_count_once(plain, drawn, unseen):
     model = aia.Annotator().fit(drawn[0] * 4, drawn[1] * 4)
-    assert (model.quality["copies"], model.quality["training_images"]) == (450, 600)
+    assert model.quality["copies"] == 450
+    assert model.quality["training_images"] == 600
     once, repeated = (figures(each, plain.vocabulary, unseen) for each in (plain, model))
     assert repeated["map"] == pytest.approx(once["map"], abs=2)
     assert repeated["default_recall"] == pytest.approx(once["default_recall"], abs=3)
@@ -73,7 +74,8 @@ def test_keywords_that_cannot_be_learned_change_no_other_and_are_named(drawn, un
     np.testing.assert_allclose(
         columns(cluttered, clean.vocabulary, unseen[0]), clean.scores(unseen[0]), atol=0.01
     )
-    assert (cluttered.quality["on_every_image"], len(cluttered.quality["one_example"])) == (["Holiday"], 300)
+    assert cluttered.quality["on_every_image"] == ["Holiday"]
+    assert len(cluttered.quality["one_example"]) == 300
     assert cluttered.quality["map"] == pytest.approx(clean.quality["map"], abs=0.1)
     assert not any("Holiday" in dict(cluttered.annotate(image)) for image in unseen[0][:20])
     assert "on every image, so never given; add photos without them: Holiday" in "".join(
@@ -84,7 +86,8 @@ def test_keywords_that_cannot_be_learned_change_no_other_and_are_named(drawn, un
 def test_a_keyword_of_one_occasion_is_not_measurable_and_stays_modest(drawn, unseen):
     party = frames(unseen[0][0], 6)
     model = aia.Annotator().fit([*drawn[0], *party[:5]], [*drawn[1], *[["party", *unseen[1][0]]] * 5])
-    assert model.quality["too_alike"] == ["party"] and "party" not in model.quality["average_precision"]
+    assert model.quality["too_alike"] == ["party"]
+    assert "party" not in model.quality["average_precision"]
     assert 0.35 < dict(model.annotate(party[5]))["party"] <= 0.5
 
 
@@ -92,10 +95,12 @@ def test_a_keyword_of_one_occasion_is_not_measurable_and_stays_modest(drawn, uns
 def test_where_nothing_remains_to_measure_the_report_says_so(drawn, method):
     images = [frame for image in drawn[0][:3] for frame in frames(image, 8)]
     model = aia.Annotator(method=method).fit(images, [[word] for word in "abc" for _ in range(8)])
-    assert "map" not in model.quality and model.quality["default_precision"] is None
+    assert "map" not in model.quality
+    assert model.quality["default_precision"] is None
     assert "Nothing can be measured" in "".join(report_lines(model.quality))
     scores = model.scores(drawn[0][:3])
-    assert scores.argmax(1).tolist() == [0, 1, 2] and scores.max() <= 0.5 + 1e-9
+    assert scores.argmax(1).tolist() == [0, 1, 2]
+    assert scores.max() <= 0.5 + 1e-9
 
 
 def test_a_keyword_that_says_nothing_of_the_picture_is_named(drawn):
@@ -115,7 +120,8 @@ def test_confidence_falls_with_the_distance_from_users_own_features():
     rows = np.random.default_rng(0).normal(size=(400, 5))
     model = aia.Annotator().fit(rows, [["common"] if row[0] > -1 else ["rare"] for row in rows])
     near, far = model.scores(np.array([[1.0, 0, 0, 0, 0], [1.0, 30, 0, 0, 0]]))[:, 0]
-    assert near > 0.9 and far < 0.35
+    assert near > 0.9
+    assert far < 0.35
 
 
 def test_unknown_labels_do_not_pull_a_keyword_down(plain, drawn, unseen):
@@ -128,7 +134,8 @@ def test_unknown_labels_do_not_pull_a_keyword_down(plain, drawn, unseen):
 
     sea = np.array(["sea" in words for words in unseen[1]])
     unknown = without_sea(lambda words: aia.PartlyTagged(words, unknown=["SEA"], others="absent"))
-    assert unknown[sea].mean() > 0.7 and without_sea(list)[sea].mean() < 0.45
+    assert unknown[sea].mean() > 0.7
+    assert without_sea(list)[sea].mean() < 0.45
     assert unknown[~sea].mean() < 0.15
 
 
@@ -136,7 +143,8 @@ def test_an_absent_keyword_alone_is_a_negative_example(plain, drawn, unseen):
     image, words = unseen[0][0], unseen[1][0]
     model = aia.Annotator().fit([*drawn[0], image], [*drawn[1], aia.PartlyTagged(absent=words[:1])])
     before, after = (columns(each, words[:2], [image])[0] for each in (plain, model))
-    assert after[0] < 0.2 < 0.6 < before[0] and after[1] == pytest.approx(before[1], abs=0.15)
+    assert after[0] < 0.2 < 0.6 < before[0]
+    assert after[1] == pytest.approx(before[1], abs=0.15)
 
 
 def test_photos_of_another_kind_get_few_sure_keywords(data):

@@ -35,7 +35,8 @@ class ClusterExecutor(Executor):
 
     def __init__(self, runner: Any) -> None:
         """`runner` is from a client's `get_executor`, and its options hold. Only it knows its client."""
-        self.client, self.runner = runner._client, runner
+        self.runner = runner
+        self.client = runner._client
         self._max_workers = max(sum(self.client.nthreads().values()), 1)
         self.task: Callable[..., Any] | None = None
 
@@ -43,10 +44,13 @@ class ClusterExecutor(Executor):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if fn is not self.task:
-                allowed = self.runner.submit(_own_address, os.urandom(8)).result()
-                self.task = fn
-                self.remote = self.client.submit(
-                    pickle.loads, pickle.dumps(fn), pure=False, workers=[allowed], allow_other_workers=True
-                )
-            # Pickled, or Dask would search the arguments for its own keys and collections.
+                self._send(fn)
+            # The arguments are pickled, or Dask would search them for its own keys and collections.
             return self.runner.submit(_call, self.remote, pickle.dumps(args), os.urandom(8), **kwargs)
+
+    def _send(self, task: Callable[..., Any]) -> None:
+        allowed_worker = self.runner.submit(_own_address, os.urandom(8)).result()
+        self.task = task
+        self.remote = self.client.submit(
+            pickle.loads, pickle.dumps(task), pure=False, workers=[allowed_worker], allow_other_workers=True
+        )

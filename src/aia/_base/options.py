@@ -9,11 +9,12 @@ from aia.errors import InputError
 
 
 def check_range(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
-    if not (
-        isinstance(value, Integral if whole else Real) and low <= float(value) <= high and value < math.inf
-    ):
-        bounds = f"from {low:g} up" if high == math.inf else f"from {low:g} to {high:g}"
-        raise InputError(f"{name} must be {'an integer' if whole else 'a number'} {bounds}, got {value!r}")
+    kind = Integral if whole else Real
+    if isinstance(value, kind) and low <= float(value) <= high and value < math.inf:
+        return
+    noun = "an integer" if whole else "a number"
+    bounds = f"from {low:g} up" if high == math.inf else f"from {low:g} to {high:g}"
+    raise InputError(f"{name} must be {noun} {bounds}, got {value!r}")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
@@ -22,7 +23,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def chosen_subset(name: str, values: Any, choices: Collection[str]) -> list[str]:
-    """One or more of the choices, in the choices' order."""
+    """Check that the values are one or more of the choices, and return them in the choices' order."""
     if not (isinstance(values, list | tuple) and values and all(value in choices for value in values)):
         raise InputError(f"{name} must be some of {', '.join(choices)}; got {values!r}")
     return [choice for choice in choices if choice in values]

@@ -52,24 +52,30 @@ Tagging: TypeAlias = list[str] | PartlyTagged
 
 
 def texts(name: str, words: Any) -> list[str]:
-    found = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else None
-    if found is None or not all(isinstance(word, str) for word in found):
-        raise InputError(f"{name} must be a list of strings, got {words!r}")
-    return found
+    if isinstance(words, Iterable) and not isinstance(words, str):
+        listed = list(words)
+        if all(isinstance(word, str) for word in listed):
+            return listed
+    raise InputError(f"{name} must be a list of strings, got {words!r}")
 
 
 def checked(keywords: Any) -> list[Tagging | None]:
-    """One entry for each image; None where nobody has tagged it."""
+    """Return one entry for each image, which is None where nobody has tagged it."""
     if not isinstance(keywords, Iterable):
         raise InputError(f"keywords must hold a list of strings for each image, got {keywords!r}")
-    return [
-        words if words is None or isinstance(words, PartlyTagged) else texts(f"keywords[{number}]", words)
-        for number, words in enumerate(keywords)
-    ]
+    return [_checked_entry(f"keywords[{number}]", entry) for number, entry in enumerate(keywords)]
+
+
+def _checked_entry(name: str, entry: Any) -> Tagging | None:
+    if entry is None or isinstance(entry, PartlyTagged):
+        return entry
+    return texts(name, entry)
 
 
 def present_words(tagging: Tagging | None) -> Collection[str]:
-    return tagging.present if isinstance(tagging, PartlyTagged) else tagging or ()
+    if isinstance(tagging, PartlyTagged):
+        return tagging.present
+    return tagging or ()
 
 
 def is_complete(tagging: Tagging) -> bool:
@@ -78,7 +84,7 @@ def is_complete(tagging: Tagging) -> bool:
 
 @dataclass
 class Known:
-    """Which entries of an (images, words) matrix are known: each row's usual state, and the exceptions."""
+    """Says which entries of an (images, words) matrix are known, by rows' usual states and exceptions."""
 
     usually: Array  # bool
     exceptions: "csr_array"
@@ -86,13 +92,17 @@ class Known:
     @classmethod
     def of(cls, taggings: Sequence[Tagging], vocabulary: Sequence[str]) -> "Known":
         usually = np.ones(len(taggings), bool)
-        listed: list[Iterable[str]] = [()] * len(taggings)
+        exceptions: list[Iterable[str]] = [()] * len(taggings)
         for row, tagging in enumerate(taggings):
-            if isinstance(tagging, PartlyTagged):
-                decided = {*map(fold, tagging.present), *map(fold, tagging.absent)}
-                usually[row] = tagging.others == "absent"
-                listed[row] = set(map(fold, tagging.unknown)) - decided if usually[row] else decided
-        return cls(usually, word_matrix(listed, vocabulary))
+            if not isinstance(tagging, PartlyTagged):
+                continue
+            decided = {*map(fold, tagging.present), *map(fold, tagging.absent)}
+            if tagging.others == "absent":
+                exceptions[row] = set(map(fold, tagging.unknown)) - decided
+            else:
+                usually[row] = False
+                exceptions[row] = decided
+        return cls(usually, word_matrix(exceptions, vocabulary))
 
     @property
     def everything(self) -> bool:
@@ -105,5 +115,5 @@ class Known:
         return self.usually[:, None] != (self.exceptions.toarray() > 0)
 
     def counts(self) -> Array:
-        """For each word, the images of which it is known."""
+        """Count, for each word, the images of which it is known."""
         return self.usually.sum() + np.where(self.usually, -1, 1) @ self.exceptions

@@ -21,21 +21,22 @@ def tidy(word: str) -> str:
 
 @lru_cache(1 << 16)
 def fold(word: str) -> str:
-    """The same for every letter case and Unicode form of a word."""
+    """Return a key that is the same for every letter case and Unicode form of a word."""
     return tidy(unicodedata.normalize("NFD", word).casefold())
 
 
 def vocabulary_of(keywords: Iterable[Iterable[str]]) -> list[str]:
-    """The distinct words in order, each in its commonest spelling."""
+    """Return the distinct words in order, each in its commonest spelling."""
     spellings: Counter[str] = Counter()
     for word, count in Counter(word for words in keywords for word in words).items():
         spellings[tidy(word)] += count
-    best = {fold(word): word for word in sorted(spellings, key=lambda word: (spellings[word], word))}
-    return [best[key] for key in sorted(best) if key]
+    rarest_first = sorted(spellings, key=lambda word: (spellings[word], word))
+    commonest = {fold(word): word for word in rarest_first}
+    return [commonest[key] for key in sorted(commonest) if key]
 
 
 def word_matrix(keywords: Sequence[Iterable[str]], vocabulary: Sequence[str]) -> "csr_array":
-    """Ones where an image has a word. Words outside the vocabulary are passed over."""
+    """Return a matrix with ones where an image has a word. Words outside the vocabulary are passed over."""
     from scipy.sparse import csr_array
 
     column = {fold(word): number for number, word in enumerate(vocabulary)}
@@ -46,28 +47,30 @@ def word_matrix(keywords: Sequence[Iterable[str]], vocabulary: Sequence[str]) ->
 
 
 def column_of(word: str, vocabulary: Sequence[str]) -> int:
-    """The place of a word that a user typed; an unknown one is refused with the nearest spellings."""
+    """Return the place of a word that a user typed. An unknown one is refused with the nearest spellings."""
     keys = [fold(known) for known in vocabulary]
-    if fold(word) not in keys:
-        from difflib import get_close_matches
+    if fold(word) in keys:
+        return keys.index(fold(word))
+    from difflib import get_close_matches
 
-        near = [vocabulary[keys.index(key)] for key in get_close_matches(fold(word), keys, 3, 0)]
-        raise InputError(f"the model has no keyword {word!r}; the nearest are {', '.join(map(repr, near))}")
-    return keys.index(fold(word))
+    near = [vocabulary[keys.index(key)] for key in get_close_matches(fold(word), keys, n=3, cutoff=0)]
+    raise InputError(f"the model has no keyword {word!r}; the nearest are {', '.join(map(repr, near))}")
 
 
 def columns_under(word: str, vocabulary: Sequence[str]) -> list[int]:
-    """A level of a hierarchy stands for every keyword that has it."""
-    part = f"|{fold(word)}|"
-    found = [column for column, known in enumerate(vocabulary) if part in f"|{fold(known)}|"]
-    return found or [column_of(word, vocabulary)]
+    """Return the places of a word. A level of a hierarchy stands for every keyword that has it."""
+    level = f"|{fold(word)}|"
+    columns = [column for column, known in enumerate(vocabulary) if level in f"|{fold(known)}|"]
+    return columns or [column_of(word, vocabulary)]
 
 
-def chosen_columns(vocabulary: Sequence[str], only: Iterable[str], exclude: Iterable[str]) -> Array:
-    """All columns, or those under `only`, without those under `exclude`."""
-    wanted, unwanted = (
-        {column for word in words for column in columns_under(word, vocabulary)} for words in (only, exclude)
-    )
-    if not (columns := sorted((wanted or set(range(len(vocabulary)))) - unwanted)):
+def excluded_words(vocabulary: Sequence[str], only: Sequence[str], exclude: Sequence[str]) -> Array:
+    """Mark the keywords under `exclude`, and those that are not under `only`, if it has any."""
+    excluded = np.full(len(vocabulary), bool(only))
+    for word in only:
+        excluded[columns_under(word, vocabulary)] = False
+    for word in exclude:
+        excluded[columns_under(word, vocabulary)] = True
+    if excluded.all():
         raise InputError("every keyword is excluded")
-    return np.array(columns)
+    return excluded

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -19,30 +19,44 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(min([cores, *map(math.ceil, _cpu_quotas())]), 1)
+    """Count the cores that the process may use, within its container's quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, _cpu_quotas())])
 
 
 @cache
 def _cpu_quotas(root: Path = Path("/")) -> list[float]:
-    """In cores: of the process's control groups and those above them, in both of Linux's versions."""
+    """Return the quotas, in cores, of the process's control groups and of those above them."""
     quotas = []
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-            own = Path(path.lstrip("/"))
-            for group in [own, *own.parents] if not controllers or "cpu" in controllers.split(",") else []:
-                folder = root / "sys/fs/cgroup" / ("cpu" if controllers else "") / group
+            for files in _quota_files(root / "sys/fs/cgroup", line):
                 with suppress(OSError, ValueError):  # no such file, or "max"
-                    quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
-                    quotas.append(quota / period)
+                    quota, period = " ".join(file.read_text() for file in files).split()
+                    quotas.append(int(quota) / int(period))
     return [quota for quota in quotas if quota > 0]
+
+
+def _quota_files(mount: Path, line: str) -> Iterator[list[Path]]:
+    """Yield the files with the quota and period of a group, and of each above it."""
+    _, controllers, path = line.split(":", 2)
+    own = Path(path.lstrip("/"))
+    for group in own, *own.parents:
+        if not controllers:  # version 2
+            yield [mount / group / "cpu.max"]
+        elif "cpu" in controllers.split(","):
+            yield [mount / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+
+
+def known_length(items: Iterable[Any]) -> int | None:
+    return len(items) if isinstance(items, Sized) else None
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     source = iter(items)
-    return iter(lambda: list(islice(source, size)), [])
+    while batch := list(islice(source, size)):
+        yield batch
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -58,7 +72,7 @@ class Workers:
     jobs: int | None = None
     progress: bool = False
     executor: Executor | None = None
-    pools: list[ThreadPoolExecutor] | None = None  # within `for_one_call`
+    pools: set[ThreadPoolExecutor] = field(default_factory=set)  # that may still have threads
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
@@ -68,29 +82,33 @@ class Workers:
     def count(self) -> int:
         return self.jobs or usable_cores()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.jobs, self.progress)
+
     @contextmanager
     def for_one_call(self, executor: Executor | None = None) -> Iterator["Workers"]:
-        """Workers whose threads have all ended once the block is left, however that happens."""
-        pools: list[ThreadPoolExecutor] = []
+        """Give workers whose threads have all ended once the block is left, however that happens."""
+        workers = Workers(self.jobs, self.progress, executor)
         try:
-            yield Workers(self.jobs, self.progress, executor, pools)
+            yield workers
         finally:
-            for pool in pools:
+            for pool in list(workers.pools):
                 pool.shutdown(cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item], title: str = "") -> Iterator[Result]:
         """Run tasks that share this process's memory."""
-        size = len(items) if isinstance(items, Sized) else None
-        return self.track(self._run(task, items, None, size), title, size)
+        return self.track(self._on_threads(task, items), title, known_length(items))
 
     def spread(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Run tasks that can be pickled, on the executor if there is one."""
         executor = self.executor
+        if executor is None:
+            return self._on_threads(task, items)
         if type(executor).__module__.startswith("distributed."):  # from a Dask client's get_executor
             from aia._base.cluster import ClusterExecutor
 
             executor = ClusterExecutor(executor)
-        return self._run(task, items, executor, len(items) if isinstance(items, Sized) else None)
+        return _in_order(executor, getattr(executor, "_max_workers", self.count), task, items)
 
     def track(self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
         if not (self.progress and title):
@@ -99,34 +117,40 @@ class Workers:
 
         return iter(tqdm(items, title, total, leave=False, disable=None, delay=0.3))
 
-    def _run(
-        self,
-        task: Callable[[Item], Result],
-        items: Iterable[Item],
-        executor: Executor | None,
-        size: int | None,
-    ) -> Iterator[Result]:
-        if executor is None and (self.count == 1 or size == 1):
+    def _on_threads(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        if self.count == 1 or known_length(items) == 1:
             yield from map(task, items)
             return
-        pending: deque[Future[Result]] = deque()
-        pool = executor or ThreadPoolExecutor(self.count)
-        if isinstance(pool, ThreadPoolExecutor) and executor is None and self.pools is not None:
-            self.pools.append(pool)
-        in_flight, abandoned = 2 * getattr(pool, "_max_workers", self.count), False
+        pool = ThreadPoolExecutor(self.count)
+        self.pools.add(pool)
         try:
-            for item in items:
-                pending.append(pool.submit(task, item))
-                if len(pending) > in_flight:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from _in_order(pool, self.count, task, items)
         except GeneratorExit:
-            abandoned = True
+            # The garbage collector may close this on any thread, even one that a task is waiting for.
+            pool.shutdown(wait=False)
             raise
-        finally:
-            for future in pending:
-                future.cancel()
-            if executor is None:
-                # The garbage collector may close this on any thread, even one that a task is waiting for.
-                pool.shutdown(wait=not abandoned)
+        except BaseException:
+            self._end(pool)
+            raise
+        self._end(pool)
+
+    def _end(self, pool: ThreadPoolExecutor) -> None:
+        pool.shutdown()
+        self.pools.discard(pool)
+
+
+def _in_order(
+    executor: Executor, worker_count: int, task: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """Yield the results in order, with at most two tasks in flight for each worker."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(task, item))
+            if len(pending) > 2 * worker_count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

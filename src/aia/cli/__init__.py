@@ -2,14 +2,17 @@
 
 import importlib
 import sys
-import warnings
+from collections.abc import Sequence
 from pkgutil import iter_modules
 from typing import Any
 
 import click
 
 from aia._base.version import __version__
+from aia.cli._interrupts import STATUS, ending_on_interrupt
 from aia.errors import InputError
+
+_WITH_OWN_SIGNALS = ["serve"]  # these finish what is under way
 
 
 class _Commands(click.Group):
@@ -23,20 +26,20 @@ class _Commands(click.Group):
             return None
         return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
+    def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
+        arguments = sys.argv[1:] if args is None else list(args)
+        if arguments and arguments[0] in _WITH_OWN_SIGNALS:
+            return super().main(args, *others, **options)
+        with ending_on_interrupt():
+            return super().main(args, *others, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        import numpy as np
-        from PIL import Image
-
         from aia.cli._common import say
-        from aia.images.formats import MAX_PIXELS
 
-        Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # global, so only a program may raise it
-        # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one it
-        # would return each decoder's buffers to the system, and page faults would take a third of the time.
-        np.empty(24 << 20, np.uint8)
-        warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file; real failures are reported
-        warnings.showwarning = lambda message, *_, **__: say(f"aia: {message}")
         try:
+            from aia.cli._process_settings import set_up_process
+
+            set_up_process()
             return super().invoke(ctx)
         except InputError as error:
             say(f"aia: {error}")
@@ -51,7 +54,7 @@ class _Commands(click.Group):
         except MemoryError:
             say("aia: out of memory")
         except KeyboardInterrupt:
-            ctx.exit(130)
+            ctx.exit(STATUS)
         ctx.exit(2)
 
 

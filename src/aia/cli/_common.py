@@ -11,6 +11,7 @@ import click
 from aia.errors import InputError
 
 PATH = click.Path(path_type=Path, readable=False)  # readers say better than click what is wrong with a file
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 jobs_option = click.option(
     "--jobs",
@@ -27,14 +28,19 @@ precision_option = click.option(
 
 
 def printable(text: object) -> str:
-    """One line that a terminal shows and does not obey: control characters and stray bytes are escaped."""
+    """Make one line that a terminal shows and does not obey. Controls and stray bytes are escaped."""
     line = str(text)
-    pattern = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-    return line if line.isprintable() else re.sub(pattern, lambda match: ascii(match[0])[1:-1], line)
+    if line.isprintable():
+        return line
+    return re.sub(_UNPRINTABLE, lambda match: ascii(match[0]).strip("'"), line)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def say(message: object) -> None:
-    """A line on standard error."""
+    """Write a line to standard error."""
     try:
         click.echo(printable(message), err=True)
     except BrokenPipeError:  # nobody is listening, which must not end the work
@@ -61,5 +67,5 @@ class Failures:
 
     def __exit__(self, kind: type | None, *_: object) -> None:
         if self.count and kind is None:
-            say(f"aia: {self.count} {'file' if self.count == 1 else 'files'} failed")
+            say(f"aia: {counted(self.count, 'file')} failed")
             raise click.exceptions.Exit(1)

@@ -25,6 +25,9 @@ LINES = {
     "Keywords for an image": ("imap", "ibep"),
     "Multi-word queries": ("map_single", "map_multiple", "map_easy", "map_hard", "map_all", "bep_all"),
 }
+OUTPUT_LINE = (
+    "P {default_precision:.1f}  R {default_recall:.1f}  ({default_keywords_per_image:.1f} keywords per image)"
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 queries_option = click.option(
@@ -46,35 +49,40 @@ def wants_queries(choice: bool | None, present: "Array") -> bool:
 
 
 def shown(figure: object) -> str:
-    return "-" if figure is None else f"{figure:.1f}" if isinstance(figure, float) else printable(figure)
+    if figure is None:
+        return "-"
+    if isinstance(figure, float):
+        return f"{figure:.1f}"
+    return printable(figure)
 
 
 def print_figures(figures: Mapping[str, Any]) -> None:
-    lines = [
-        f"{title:23}" + "  ".join(f"{NAMES[name]} {shown(figures[name])}" for name in names)
+    lines = {
+        title: "  ".join(f"{NAMES[name]} {shown(figures[name])}" for name in names)
         for title, names in LINES.items()
         if names[0] in figures
-    ]
+    }
     if "queries" in figures:
-        lines[-1] += "  ({queries} queries of {query_words} words)".format(**figures)
-    wanted, least = figures.get("wanted_precision"), figures.get("min_confidence", DEFAULT_CONFIDENCE)
-    title = (
-        f"At precision {wanted:g}"
-        if wanted is not None
-        else "Default output"
-        if least == DEFAULT_CONFIDENCE
-        else f"At confidence {least:g}"
-    )
-    default = title.ljust(23) + (
-        "P {default_precision:.1f}  R {default_recall:.1f}  "
-        "({default_keywords_per_image:.1f} keywords per image)"
-    )
-    heading = "{images} images, {words} keywords"
-    click.echo("\n".join([heading.format(**figures), lines[0], default.format(**figures), *lines[1:]]))
+        lines["Multi-word queries"] += "  ({queries} queries of {query_words} words)".format(**figures)
+    titled = list(lines.items())
+    titled.insert(1, (_output_title(figures), OUTPUT_LINE.format(**figures)))
+    click.echo("{images} images, {words} keywords".format(**figures))
+    for title, line in titled:
+        click.echo(f"{title:23}{line}")
+
+
+def _output_title(figures: Mapping[str, Any]) -> str:
+    precision = figures.get("wanted_precision")
+    if precision is not None:
+        return f"At precision {precision:g}"
+    least = figures.get("min_confidence", DEFAULT_CONFIDENCE)
+    if least != DEFAULT_CONFIDENCE:
+        return f"At confidence {least:g}"
+    return "Default output"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """The first column to the left, the others to the right."""
+    """Print the first column to the left, and the others to the right."""
     cells = [list(header), *([shown(cell) for cell in row] for row in rows)]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     for name, *rest in cells:

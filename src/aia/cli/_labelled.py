@@ -1,7 +1,7 @@
 """Labelled images or features from the command line, and a model's scores for them."""
 
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,8 +24,18 @@ class Labelled(NamedTuple):
     def only(self, rows: list[int]) -> "Labelled":
         if len(rows) == len(self.names):  # always so for features
             return self
-        inputs, names = [self.inputs[row] for row in rows], [self.names[row] for row in rows]
-        return Labelled(inputs, names, [self.keywords[row] for row in rows], self.source)
+        return Labelled(
+            inputs=[self.inputs[row] for row in rows],
+            names=[self.names[row] for row in rows],
+            keywords=[self.keywords[row] for row in rows],
+            source=self.source,
+        )
+
+    @property
+    def holds_features(self) -> bool:
+        from aia._base.stages import Features
+
+        return isinstance(self.inputs, Features)
 
 
 class Scored(NamedTuple):
@@ -44,9 +54,8 @@ def read_labelled(
 
     if is_feature_file(labels):
         features, keywords, names = read_features(labels)
-        return Labelled(
-            features, names or [f"row {row + 1}" for row in range(len(keywords))], keywords, labels
-        )
+        names = names or [f"row {row + 1}" for row in range(len(keywords))]
+        return Labelled(features, names, keywords, labels)
     found = read_labels(labels, by_folder=by_folder, choices=Choices(**choices), with_untagged=with_untagged)
     for note in found.notes:
         say(note)
@@ -58,49 +67,51 @@ def read_labelled(
 def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -> Scored:
     import numpy as np
 
-    from aia._base.stages import Features
     from aia._base.tagging import is_complete, present_words
     from aia._base.words import word_matrix
 
-    if isinstance(labelled.inputs, Features):
-        try:
-            results: Any = model.scores(labelled.inputs)
-        except InputError as error:
-            raise InputError(f"{labelled.source}: {error}") from None
-    else:
-        results = model.stream(labelled.inputs)
-    kept, rows = [], []
-    for number, row in enumerate(results):
-        if isinstance(row, ImageError):
-            failures(row)
-        else:
-            kept.append(number)
-            rows.append(row)
-    if not kept:
+    scores = _readable_scores(model, labelled, failures)
+    if not scores:
         raise InputError(f"{labelled.source}: none of the images can be read")
-    if isinstance(labelled.inputs, list) and (
-        seen := _seen(model, [labelled.names[number] for number in kept])
-    ):
-        say(f"The model was trained on {seen} of these {len(kept)} images, so the figures flatter it.")
-    truth = [present_words(labelled.keywords[number]) for number in kept]
-    present = word_matrix(truth, model.vocabulary).toarray() > 0
-    if partly := sum(not is_complete(labelled.keywords[number]) for number in kept):
+    readable = labelled.only(list(scores))
+    seen = 0 if labelled.holds_features else _count_seen(model, readable.names)
+    if seen:
+        say(f"The model was trained on {seen} of these {len(scores)} images, so the figures flatter it.")
+    if partly := sum(not is_complete(tags) for tags in readable.keywords):
         say(f"{partly} images are only partly tagged; what is unknown of them counts as absent here.")
+    truth = [present_words(tags) for tags in readable.keywords]
+    present = word_matrix(truth, model.vocabulary).toarray() > 0
     if not present.any():
         raise InputError(f"{labelled.source}: none of its images has a keyword that the model knows")
-    return Scored([labelled.names[number] for number in kept], np.array(rows), present, kept)
+    return Scored(readable.names, np.array(list(scores.values())), present, list(scores))
 
 
-def _seen(model: "Annotator", paths: list[str]) -> int:
-    """By path. Training may have run in another folder, so a relative one also matches as an ending."""
+def _readable_scores(model: "Annotator", labelled: Labelled, failures: Failures) -> dict[int, "Array"]:
+    if labelled.holds_features:
+        try:
+            return dict(enumerate(model.scores(labelled.inputs)))
+        except InputError as error:
+            raise InputError(f"{labelled.source}: {error}") from None
+    scores = {}
+    for row, result in enumerate(model.stream(labelled.inputs)):
+        if isinstance(result, ImageError):
+            failures(result)
+        else:
+            scores[row] = result
+    return scores
+
+
+def _count_seen(model: "Annotator", paths: list[str]) -> int:
+    """Count the training images. Training may have run in another folder, so an ending also matches."""
     names = [Path(name) for name in model.training_names()]
     whole = {path.resolve() for path in names}
     endings = {path.parts for path in names if not path.is_absolute() and not path.exists()}
     lengths = set(map(len, endings))
-    return sum(
-        path in whole or any(path.parts[-length:] in endings for length in lengths)
-        for path in (Path(name).resolve() for name in paths)
-    )
+
+    def is_seen(path: Path) -> bool:
+        return path in whole or any(path.parts[-length:] in endings for length in lengths)
+
+    return sum(is_seen(Path(path).resolve()) for path in paths)
 
 
 _READING = (
@@ -123,7 +134,7 @@ _READING = (
 
 
 def labels_argument(command: Callable[..., None]) -> Callable[..., None]:
-    """LABELS and the options that say how to read it. They reach the command as `labels` and `reading`."""
+    """Add LABELS and the options that say how to read it. They arrive as `labels` and `reading`."""
 
     @wraps(command)
     def with_reading(**arguments: Any) -> None:
@@ -131,4 +142,7 @@ def labels_argument(command: Callable[..., None]) -> Callable[..., None]:
         reading = {name: arguments.pop(name) for name in names}
         command(reading=reading, **arguments)
 
-    return reduce(lambda inner, decorate: decorate(inner), reversed(_READING), with_reading)
+    decorated: Callable[..., None] = with_reading
+    for decorate in reversed(_READING):
+        decorated = decorate(decorated)
+    return decorated

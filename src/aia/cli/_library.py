@@ -1,21 +1,22 @@
 """What the commands that go through folders of photos share."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import click
 
 from aia.cli._cluster import cluster
-from aia.cli._common import PATH, say
+from aia.cli._common import PATH
 from aia.errors import ImageError, InputError
 
 if TYPE_CHECKING:
-    from aia._base.arrays import Array
+    from aia._base.prediction import Prediction
+    from aia._base.workers import Workers
     from aia.annotator import Annotator
     from aia.library.folders import Folder
     from aia.library.score_cache import ScoreCache
@@ -38,61 +39,78 @@ html_option = click.option(
 no_cache_option = click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier results.")
 
 
-class Library(NamedTuple):
+class Source(NamedTuple):
+    """The model, and the options that say how photos are scored."""
+
+    model_file: Path
+    jobs: int | None
+    scheduler: str | None
+    no_cache: bool
+
+    def workers(self) -> "Workers":
+        """Return threads for the command's other work."""
+        from aia._base.workers import Workers
+
+        return Workers(self.jobs, progress=True)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Runs a model on whichever workers suit it and the number of photos."""
+
+    source: Source
     model: "Annotator"
-    cache: "ScoreCache"
-    score: Callable[[Iterable["Folder"]], Iterator["Scored"]]
+    cluster: Executor | None
+
+    def few(self, paths: list[str]) -> Iterator["Prediction | ImageError"]:
+        return self.model.predict_each(paths, executor=self.cluster)
+
+    def many(self, paths: Iterator[str]) -> Iterator["Prediction | ImageError"]:
+        jobs = self.source.workers().count
+        if self.cluster or self.model.releases_gil or jobs == 1:
+            return self.model.predict_each(paths, executor=self.cluster)
+        from aia.cli._processes import predict_on_processes
+
+        return predict_on_processes(self.source.model_file, self.model.fingerprint, jobs, paths)
 
 
 @contextmanager
-def streaming(
-    model_file: Path, jobs: int | None, scheduler: str | None, no_cache: bool
-) -> Iterator[tuple["Annotator", Callable[..., Iterator["Array | ImageError"]]]]:
-    """The model, and its `stream` on whichever workers suit the photos."""
+def predictor_of(source: Source) -> Iterator[Predictor]:
     from aia.annotator import load
 
-    # LibRaw's own threads would exceed --jobs, and once it has started them a forked worker hangs.
-    os.environ["OMP_NUM_THREADS"] = "1"
-    model = load(model_file, jobs=jobs, cache=not no_cache, lazy=True)
+    model = load(source.model_file, jobs=source.jobs, cache=not source.no_cache, lazy=True)
     if not model.reads_images:
-        raise InputError(f"{model_file}: the model was trained on features, not images")
+        raise InputError(f"{source.model_file}: the model was trained on features, not images")
+    with cluster(source.scheduler) as executor:
+        yield Predictor(source, model, executor)
 
-    def stream(paths: Iterable[str], with_embedding: bool) -> Iterator["Array | ImageError"]:
-        """A few photos come as a list, and are not worth starting processes for. Nor is a backbone's work."""
-        alone = model.workers.count == 1 or sys.platform != "linux"
-        if executor or isinstance(paths, list) or alone or model.extractor.backbone:
-            yield from model.stream(paths, executor=executor, with_embedding=with_embedding)
-            return
-        from concurrent.futures import BrokenExecutor
 
-        from aia.cli._forks import Forks
+class Library(NamedTuple):
+    predictor: Predictor
+    cache: "ScoreCache"
 
-        try:
-            with Forks(model.workers.count) as forks:
-                yield from model.stream(paths, executor=forks, with_embedding=with_embedding)
-        except BrokenExecutor:
-            raise InputError("a worker process was killed, perhaps for memory; run again to go on") from None
+    @property
+    def model(self) -> "Annotator":
+        return self.predictor.model
 
-    with cluster(scheduler) as executor:
-        yield model, stream
+    def score(self, folders: Iterable["Folder"]) -> Iterator["Scored"]:
+        from aia.library.scoring import score_folders
+
+        return score_folders(folders, self.predictor, self.cache)
 
 
 @contextmanager
-def library(by_likeness: bool = False, **source: Any) -> Iterator[Library]:
-    """With `by_likeness`, each row of scores ends in the photo's pretrained embedding, if there is one."""
+def library_of(source: Source) -> Iterator[Library]:
     from aia.library.score_cache import ScoreCache
-    from aia.library.scoring import score_folders
 
-    with streaming(**source) as (model, stream):
-        embedded = by_likeness and model.extractor.backbone is not None
-        key = None if source["no_cache"] else f"{model.fingerprint}{'-embedded' * embedded}"
-        with closing(ScoreCache(key, say)) as cache:
-            rows = partial(stream, with_embedding=embedded)
-            yield Library(model, cache, partial(score_folders, stream=rows, cache=cache))
+    with predictor_of(source) as predictor:
+        model = predictor.model
+        with ScoreCache(model.fingerprint, len(model.vocabulary), enabled=not source.no_cache) as cache:
+            yield Library(predictor, cache)
 
 
 def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:
-    """With a progress bar, if anyone can see it. Only then are the photos counted first."""
+    """Add a progress bar, if anyone can see it. Only then are the photos counted first."""
     if not sys.stderr.isatty():
         return photos
     from aia._base.workers import Workers

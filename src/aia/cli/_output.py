@@ -5,12 +5,15 @@ import errno
 import io
 import json
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import click
 
 from aia.cli._common import discard, printable, say
 from aia.errors import ImageError
+
+Keywords = Sequence[tuple[str, float]]
 
 format_option = click.option(
     "--format",
@@ -22,20 +25,29 @@ format_option = click.option(
 )
 
 
-class Output:
-    def __init__(self, style: str, ranked: bool = False, may_close: bool = False) -> None:
-        """`ranked` results have a relevance as well. With `may_close`, a closed pipe does not end the run."""
+class Output(ABC):
+    """Writes results to standard output. A search's results have a relevance as well."""
+
+    def __init__(self, *, may_close: bool) -> None:
+        """With `may_close`, a closed pipe does not end the run."""
         self.may_close = may_close
-        self.style, self.ranked, self.out = style, ranked, sys.stdout
-        self.to_terminal, self.rows = self.out.isatty(), csv.writer(self)
-        self.header = (
-            ["image", "score", "keyword", "confidence"] if ranked else ["image", "keyword", "confidence"]
-        )
+        self.out = sys.stdout
+        self.to_terminal = self.out.isatty()
         if isinstance(self.out, io.TextIOWrapper):
-            if style == "csv":  # a file name keeps its bytes
-                self.out.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
-            else:
-                self.out.reconfigure(errors="backslashreplace")
+            self.configure(self.out)
+
+    def configure(self, out: io.TextIOWrapper) -> None:
+        out.reconfigure(errors="backslashreplace")
+
+    @abstractmethod
+    def result(self, image: str, keywords: Keywords, relevance: float | None = None) -> None: ...
+
+    def failure(self, error: ImageError) -> None:  # noqa: B027
+        """The message itself goes to standard error."""
+
+    def remark(self, text: str) -> None:
+        """Write a line that belongs to the last result, where the format has room for one."""
+        say(text)
 
     def write(self, text: str) -> None:
         try:
@@ -54,36 +66,60 @@ class Output:
             raise BrokenPipeError(errno.EPIPE, "closed")
         discard(self.out)
 
-    def result(self, image: str, keywords: Sequence[tuple[str, float]], relevance: float = 0) -> None:
-        if self.style == "jsonl":
-            from aia._base.keywords import keywords_as_json
 
-            found = keywords_as_json(keywords)
-            score = {"score": round(relevance, 6)} if self.ranked else {}
-            self.write(json.dumps({"image": image, **score, "keywords": found}) + "\n")
-        elif self.style == "csv":
-            start = [self._cell(image), f"{relevance:.6f}"] if self.ranked else [self._cell(image)]
-            rows = [[*start, self._cell(word), f"{p:.6f}"] for word, p in keywords] or [[*start, "", ""]]
-            self.rows.writerows([self.header, *rows] if self.header else rows)
-            self.header = []
-        else:
-            words = ", ".join([f"{word} {p:.2f}" for word, p in keywords]) or "(no keywords)"
-            prefix = f"{relevance:.3f}  " if self.ranked else ""
-            self.write(printable(f"{prefix}{image}  {words}") + "\n")
-
-    def failure(self, error: ImageError) -> None:
-        """JSON Lines has a line for every image; the message itself goes to standard error."""
-        if self.style == "jsonl":
-            self.write(json.dumps({"image": error.image, "error": error.cause}) + "\n")
+class Table(Output):
+    def result(self, image: str, keywords: Keywords, relevance: float | None = None) -> None:
+        words = ", ".join([f"{word} {confidence:.2f}" for word, confidence in keywords]) or "(no keywords)"
+        prefix = "" if relevance is None else f"{relevance:.3f}  "
+        self.write(printable(f"{prefix}{image}  {words}") + "\n")
 
     def remark(self, text: str) -> None:
-        """A line that belongs to the last result, where the format has room for one."""
-        if self.style == "table":
-            self.write(f"  {printable(text)}\n")
-        else:
-            say(text)
+        self.write(f"  {printable(text)}\n")
+
+
+class JsonLines(Output):
+    def result(self, image: str, keywords: Keywords, relevance: float | None = None) -> None:
+        from aia._base.keywords import keywords_as_json
+
+        score = {} if relevance is None else {"score": round(relevance, 6)}
+        self.write(json.dumps({"image": image, **score, "keywords": keywords_as_json(keywords)}) + "\n")
+
+    def failure(self, error: ImageError) -> None:
+        self.write(json.dumps({"image": error.image, "error": error.cause}) + "\n")
+
+
+class Csv(Output):
+    def __init__(self, *, may_close: bool) -> None:
+        super().__init__(may_close=may_close)
+        self.rows = csv.writer(self)
+        self.has_header = False
+
+    def configure(self, out: io.TextIOWrapper) -> None:
+        """A file name keeps its bytes."""
+        out.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
+
+    def result(self, image: str, keywords: Keywords, relevance: float | None = None) -> None:
+        start = {"image": self._cell(image)}
+        if relevance is not None:
+            start["score"] = f"{relevance:.6f}"
+        if not self.has_header:
+            self.rows.writerow([*start, "keyword", "confidence"])
+            self.has_header = True
+        for word, confidence in keywords:
+            self.rows.writerow([*start.values(), self._cell(word), f"{confidence:.6f}"])
+        if not keywords:
+            self.rows.writerow([*start.values(), "", ""])
 
     def _cell(self, text: str) -> str:
-        """Text that neither a spreadsheet nor a terminal obeys."""
-        text = printable(text) if self.to_terminal else text
-        return "'" + text if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
+        """Make text that neither a spreadsheet nor a terminal obeys."""
+        if self.to_terminal:
+            text = printable(text)
+        looks_like_formula = text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+        return "'" + text if looks_like_formula else text
+
+
+_STYLES: dict[str, type[Output]] = {"table": Table, "csv": Csv, "jsonl": JsonLines}
+
+
+def output_in(style: str, *, may_close: bool = False) -> Output:
+    return _STYLES[style](may_close=may_close)

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from aia._base.keywords import DEFAULT_CONFIDENCE
+from aia.cli._common import counted
 from aia.training.evidence import ENOUGH
 
-BEST, LISTED = 5, 10
+BEST = 5  # keywords that are named at either end
+LISTED = 10  # keywords of one kind
 WEAK = 60  # mean average precision
 KINDS = {
     "on_every_image": "on every image, so never given; add photos without them",
@@ -19,12 +21,11 @@ KINDS = {
 
 def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Iterator[str]:
     """`preset` is that of the features, if they are aia's."""
-    quality = {**dict.fromkeys(KINDS, ()), "copies": 0, "partly_tagged_left_out": 0, **quality}  # for 0.1.0
     if quality["copies"]:
         yield f"{quality['copies']} exact copies counted once."
     if left_out := quality["partly_tagged_left_out"]:
         yield f"Left out {left_out} partly tagged images, which only the method ridge can use."
-    if quality.get("by_text"):
+    if quality["by_text"]:
         yield from _by_text(quality)
     if quality["average_precision"] or any(quality[kind] for kind in KINDS):
         yield from _by_examples(quality)
@@ -46,17 +47,19 @@ def _by_text(quality: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _by_examples(quality: Mapping[str, Any]) -> Iterator[str]:
-    independent = f"{quality['groups']} independent {'photo' if quality['groups'] == 1 else 'photos'}"
+    independent = counted(quality["groups"], "independent photo")
     if quality["average_precision"]:
         yield f"On training images that were left out, together with their near-duplicates ({independent}):"
         yield from _figures(quality)
     else:
         yield f"Nothing can be measured: no keyword is on {ENOUGH} of {independent} and off {ENOUGH}."
         yield "Confidences are kept modest. Tag more photos, of different occasions."
+    words = {kind: quality[kind] for kind in KINDS}
+    single = set(words["one_example"])
+    words["too_few"] = [word for word in words["too_few"] if word not in single]
     for kind, meaning in KINDS.items():
-        single = set(quality["one_example"]) if kind == "too_few" else set()
-        if words := [word for word in quality[kind] if word not in single]:
-            yield f"  {meaning}: {_some(words)}"
+        if words[kind]:
+            yield f"  {meaning}: {_some(words[kind])}"
 
 
 def _figures(quality: Mapping[str, Any]) -> Iterator[str]:
@@ -75,9 +78,13 @@ def _figures(quality: Mapping[str, Any]) -> Iterator[str]:
         yield "  no mean average precision: too few of the keywords can be measured"
     best = min(BEST, (len(ranked) + 1) // 2)
     yield f"  average precision, best: {', '.join(ranked[:best])}"
-    if ranked[best:]:
-        yield f"  average precision, worst: {', '.join(ranked[best:][::-1][:BEST])}"
+    worst_first = ranked[best:][::-1]
+    if worst_first:
+        yield f"  average precision, worst: {', '.join(worst_first[:BEST])}"
 
 
 def _some(words: Sequence[str]) -> str:
-    return ", ".join(words[:LISTED]) + (f" and {len(words) - LISTED} more" if len(words) > LISTED else "")
+    listed = ", ".join(words[:LISTED])
+    if len(words) <= LISTED:
+        return listed
+    return f"{listed} and {len(words) - LISTED} more"

@@ -1,16 +1,22 @@
 """``aia annotate``."""
 
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from aia.cli._cluster import scheduler_option
-from aia.cli._common import PATH, Failures, jobs_option, min_confidence_option, precision_option, say
-from aia.cli._library import html_option, library, no_cache_option, tracked
-from aia.cli._output import Output, format_option
+from aia.cli._common import PATH, Failures, counted, jobs_option, min_confidence_option, precision_option, say
+from aia.cli._library import Source, html_option, library_of, no_cache_option, tracked
+from aia.cli._output import format_option, output_in
+from aia.cli._page import PhotoPage
 from aia.cli._sidecars import Tally, dry_run_option, swept
 from aia.errors import ImageError, InputError
+
+if TYPE_CHECKING:
+    from aia.library.scoring import Scored
 
 
 @click.command()
@@ -50,52 +56,43 @@ def annotate(
     dry_run: bool,
     only_untagged: bool,
     sidecar_name: str,
-    **source: Any,
+    **scoring: Any,
 ) -> None:
     """Suggest keywords for images, and for all images under folders.
 
     Scores are cached, so a run that was stopped resumes, and a second one does only what has changed.
     """
-    from aia._base.keywords import best_keywords, cut_off
-    from aia._base.words import chosen_columns, fold
+    from aia._base.words import fold
     from aia.library.folders import Walk, list_with_state
 
     if write_xmp or dry_run or only_untagged:
         from aia.xmp.changes import plan_tagging
         from aia.xmp.photo_keywords import PhotoKeywords
-    if html:
-        from aia.report import MAX_PHOTOS, write_page
 
+    source = Source(**scoring)
     writes = write_xmp and not dry_run
-    output = Output(style, may_close=writes or bool(html))
+    output = output_in(style, may_close=writes or bool(html))
+    page = PhotoPage(html) if html else None
     with (
         Failures() as failures,
-        library(**source) as (model, _, score),
+        library_of(source) as library,
         Tally(output.remark if dry_run else None, failures) as tally,
     ):
-        columns = chosen_columns(model.vocabulary, only, exclude)
-        vocabulary, least = (
-            [model.vocabulary[column] for column in columns],
-            cut_off(top, min_confidence, precision),
-        )
-        own_least = None if precision is None else model.cut_offs(precision)[columns]
-        scope, walk = set(map(fold, vocabulary)), Walk(paths, failures, list_with_state)
-        done = tagged = 0
-        page_images, page_scores = [], []
-        results: Any = score(swept(walk) if writes else walk)
+        choice = library.model.choice(top, min_confidence, precision, only=only, exclude=exclude)
+        scope = set(map(fold, choice.sought()))
+        walk = Walk(paths, failures, list_with_state)
+        results: Iterable[Scored] = library.score(swept(walk) if writes else walk)
         if not output.to_terminal:  # there the results are their own progress
-            results = tracked(
-                results, lambda: sum(len(folder.images) for folder in Walk(paths, lambda _: None))
-            )
-        for path, scores, fresh in results:
-            if isinstance(scores, ImageError):
-                output.failure(scores)
-                failures(scores)
+            results = tracked(results, partial(_count_images, paths))
+        done = 0
+        tagged = 0
+        for path, result, _, fresh in results:
+            if isinstance(result, ImageError):
+                output.failure(result)
+                failures(result)
                 continue
-            scores = scores[columns]
-            if own_least is not None:
-                scores[scores < own_least] = -1  # below every cut-off, on the page too
-            keywords, passed_over = best_keywords(scores, vocabulary, top, least), False
+            keywords = choice(result.scores)
+            passed_over = False
             tally.wait_for(path)
             try:
                 passed_over = only_untagged and bool(PhotoKeywords(path, shared=True).users)
@@ -112,9 +109,8 @@ def annotate(
                 tagged += 1
                 continue
             done += 1
-            if html and done <= MAX_PHOTOS:
-                page_images.append(path)
-                page_scores.append(scores)
+            if page:
+                page.add(path, result.scores)
             if fresh:
                 output.flush()
         output.flush()
@@ -124,19 +120,14 @@ def annotate(
         if not (done or tagged or failures.count):
             raise InputError(f"{', '.join(paths)}: holds no images")
         if only_untagged:
-            say(f"Passed over {tagged} tagged {'photo' if tagged == 1 else 'photos'}.")
+            say(f"Passed over {counted(tagged, 'tagged photo')}.")
         if write_xmp or dry_run:
             say(tally)
-        if html:
-            model.workers.progress = True
-            write_page(
-                html,
-                title=f"Keywords by {source['model_file'].name}",
-                images=page_images,
-                vocabulary=vocabulary,
-                scores=page_scores,
-                top=top,
-                min_confidence=least,
-                workers=model.workers,
-            )
-            say(f"Wrote {html}" + (f", with the first {MAX_PHOTOS} photos." if done > MAX_PHOTOS else "."))
+        if page:
+            page.write(f"Keywords by {source.model_file.name}", choice, source.workers())
+
+
+def _count_images(paths: Iterable[str]) -> int:
+    from aia.library.folders import Walk
+
+    return sum(len(folder.images) for folder in Walk(paths, lambda _: None))

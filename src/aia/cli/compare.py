@@ -41,28 +41,34 @@ def compare(
     from aia.annotator import load
     from aia.evaluation.significance import comparison
 
-    models = [load(path, jobs=jobs, progress=True) for path in (first, second)]
-    columns = [{fold(word): column for column, word in enumerate(model.vocabulary)} for model in models]
-    words = sorted(columns[0].keys() & columns[1].keys())
+    model_a = load(first, jobs=jobs, progress=True)
+    model_b = load(second, jobs=jobs, progress=True)
+    columns_a = {fold(word): column for column, word in enumerate(model_a.vocabulary)}
+    columns_b = {fold(word): column for column, word in enumerate(model_b.vocabulary)}
+    words = sorted(columns_a.keys() & columns_b.keys())
     if not words:
         raise InputError(f"{first} and {second} have no keyword in common")
+    in_a = [columns_a[word] for word in words]
+    in_b = [columns_b[word] for word in words]
     with Failures() as failures:
         labelled = read_labelled(labels, failures, **reading)
-        a = score_labelled(models[0], labelled, failures)
-        b = score_labelled(models[1], labelled.only(a.rows), failures)
-        in_a, in_b = ([column[word] for word in words] for column in columns)
+        a = score_labelled(model_a, labelled, failures)
+        b = score_labelled(model_b, labelled.only(a.rows), failures)
         present = b.present[:, in_b]
-        result = comparison(
-            a.scores[np.ix_(b.rows, in_a)], b.scores[:, in_b], present, wants_queries(queries, present)
-        )
+        scores_a = a.scores[np.ix_(b.rows, in_a)]
+        result = comparison(scores_a, b.scores[:, in_b], present, wants_queries(queries, present))
         if as_json:
             click.echo(json.dumps(result))
             return
         click.echo(printable(f"A: {first}   B: {second}"))
         click.echo("{images} images, {words} keywords\n".format(**result["a"]))
-        rows = []
-        for name in filter(result["a"].__contains__, NAMES):
-            test = result["sign_tests"].get(name)
-            tested = [*(test[count] for count in COUNTS), f"{test['p_value']:.2g}"] if test else [""] * 6
-            rows.append([NAMES[name], result["a"][name], result["b"][name], *tested])
+        rows = [_row(name, result) for name in NAMES if name in result["a"]]
         print_table(["", "A", "B", "A<B/2", "A worse", "draw", "A better", "A>2B", "p"], rows)
+
+
+def _row(measure: str, result: dict[str, Any]) -> list[object]:
+    figures = [NAMES[measure], result["a"][measure], result["b"][measure]]
+    test = result["sign_tests"].get(measure)
+    if not test:
+        return figures + [""] * (len(COUNTS) + 1)
+    return [*figures, *(test[count] for count in COUNTS), f"{test['p_value']:.2g}"]

@@ -9,7 +9,9 @@ from aia.cli._common import jobs_option, say
 from aia.cli._figures import print_figures
 from aia.cli._library import html_option
 
-TRAINING, UNSEEN, SHOWN = 400, 100, 6
+TRAINING = 400
+UNSEEN = 100
+SHOWN = 6
 
 
 @click.command()
@@ -34,7 +36,8 @@ def demo(seed: int, html: Path | None, jobs: int | None) -> None:
     say(f"Trained in {trained - start:.1f} s; tagged in {each * 1e3:.1f} ms an image.")
     for truth, row in zip(keywords[:SHOWN], scores, strict=False):
         click.echo(f"drawn:  {', '.join(truth)}")
-        click.echo(f"tagged: {', '.join(f'{word} {p:.2f}' for word, p in model.keywords(row))}\n")
+        given = [f"{word} {confidence:.2f}" for word, confidence in model.keywords(row)]
+        click.echo(f"tagged: {', '.join(given)}\n")
     present = word_matrix(keywords[:UNSEEN], model.vocabulary).toarray() > 0
     print_figures(measure(scores, present) | output_figures(scores, present))
     if html:

@@ -39,22 +39,20 @@ def evaluate(
 
     LABELS is as for train. Figures are in per cent, over the keywords that both the model and LABELS have.
     """
-    from aia._base.keywords import cut_off
+    from aia._base.workers import Workers
     from aia.annotator import load
     from aia.evaluation.metrics import keyword_figures, measure, output_figures
     from aia.evaluation.queries import query_figures, query_results
 
     model = load(model_file, jobs=jobs, progress=True)
-    least: Any = cut_off(None, min_confidence, precision)
-    in_use = {"min_confidence": least, "wanted_precision": precision}
-    if precision is not None:
-        least = model.cut_offs(precision).clip(least)
+    choice = model.choice(min_confidence=min_confidence, precision=precision)
+    in_use = {"min_confidence": choice.min_confidence, "wanted_precision": precision}
     with Failures() as failures:
         labelled = read_labelled(labels, failures, **reading)
-        if html and not isinstance(labelled.inputs, list):
+        if html and labelled.holds_features:
             raise InputError(f"{labels}: --html needs images to show, but this holds features")
         names, scores, present, _ = score_labelled(model, labelled, failures)
-        figures = measure(scores, present) | output_figures(scores, present, least) | in_use
+        figures = measure(scores, present) | output_figures(scores, present, choice.cut_offs) | in_use
         if wants_queries(queries, present):
             figures |= query_figures(query_results(scores, present))
         keywords = keyword_figures(scores, present, model.vocabulary) if per_keyword or html else []
@@ -70,15 +68,15 @@ def evaluate(
                 present=present,
                 figures=figures,
                 per_keyword=keywords,
-                workers=model.workers,
+                workers=Workers(jobs, progress=True),
             )
             say(f"Wrote {html}.")
         if as_json:
-            click.echo(json.dumps(figures | ({"per_keyword": keywords} if per_keyword else {})))
+            listed = {"per_keyword": keywords} if per_keyword else {}
+            click.echo(json.dumps(figures | listed))
             return
         print_figures(figures)
         if per_keyword:
             click.echo()
-            print_table(
-                ["keyword", "images", "P", "R", "AP", "BEP", "rP"], (row.values() for row in keywords)
-            )
+            header = ["keyword", "images", "P", "R", "AP", "BEP", "rP"]
+            print_table(header, [row.values() for row in keywords])

@@ -24,9 +24,12 @@ def explain(model_file: Path, image: Path, keywords: tuple[str, ...], top: int) 
 
     model = load(model_file)
     columns = [column_of(word, model.vocabulary) for word in keywords]
-    scores = model.scores([image])[0]
-    for column in columns or (-scores).argsort(kind="stable")[:3]:
-        examples = model.explain(image, model.vocabulary[column], top)
-        click.echo(printable(f"{model.vocabulary[column]} {scores[column]:.2f}"))
+    (scores,) = model.scores([image])
+    if not columns:
+        columns = [model.vocabulary.index(word) for word, _ in model.keywords(scores, top=3)]
+    for column in columns:
+        keyword = model.vocabulary[column]
+        examples = model.explain(image, keyword, top)
+        click.echo(printable(f"{keyword} {scores[column]:.2f}"))
         for name, weight in examples:
             click.echo(printable(f"  {weight:4.0%}  {name}"))

@@ -18,18 +18,20 @@ def info(model_file: Path, as_json: bool) -> None:
     from aia.cli._training_report import report_lines
 
     model = load(model_file, lazy=True)
-    about, paths = model.info(), sum(not name.isdecimal() for name in model.training_names())
+    about = model.info()
+    paths = sum(not name.isdecimal() for name in model.training_names())
     if as_json:
         click.echo(json.dumps(about | {"training_paths": paths}))
         return
     weights = about["weights"]
+    inputs = "" if model.reads_images else ", on own features"
+    needed = "{name}, SHA-256 {sha256}".format(**weights) if weights else "none needed"
     facts = {
-        "Preset": f"{model.preset}, with the method {model.method}"
-        + ("" if model.reads_images else ", on own features"),
-        "Written": f"by aia {about['aia_version'] or '0.1.0'}, in format {about['format_version']}",
+        "Preset": f"{model.preset}, with the method {model.method}{inputs}",
+        "Written": f"by aia {about['aia_version']}, in format {about['format_version']}",
         "Date": about["date"] or "not recorded",
         "Fingerprint": model.fingerprint,
-        "Weights": "{name}, SHA-256 {sha256}".format(**weights) if weights else "none needed",
+        "Weights": needed,
         "Vectors": f"compare within {about['embedding_space']}" if about["embedding_space"] else "none",
         "Trained on": f"{model.quality['training_images']} images",
         "Privacy": f"the file holds the paths of {paths} training images, and vectors, but no pixels",

@@ -3,12 +3,15 @@
 import io
 import json
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from aia.cli._common import PATH, printable
 from aia.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MARK = "Software", "aia locate"
 
@@ -31,31 +34,36 @@ def locate(
     bottom, right) are shares of the upright image.
     """
     from aia.annotator import load
-    from aia.io.atomic import check_writable, write_atomically
+    from aia.io.atomic import check_writable
     from aia.regions import locating
 
-    if drawing and drawing.suffix.lower() != ".png":
-        raise InputError(f"{drawing}: the drawing's name must end in .png")
     if drawing:
+        if drawing.suffix.lower() != ".png":
+            raise InputError(f"{drawing}: the drawing's name must end in .png")
         check_writable(drawing, _is_drawing, "an earlier drawing")
     located = locating.locate(load(model_file), image, top)
     if drawing:
-        from PIL.PngImagePlugin import PngInfo
-
-        content, mark = io.BytesIO(), PngInfo()
-        mark.add_text(*MARK)
-        locating.draw(image, located, font).save(content, "PNG", pnginfo=mark, compress_level=3)
-        write_atomically(drawing, content.getvalue())
+        _write_drawing(drawing, locating.draw(image, located, font))
     if as_json:
-        click.echo(
-            json.dumps({"image": str(image), "segments": [each._asdict() for each in located.segments]})
-        )
+        segments = [segment._asdict() for segment in located.segments]
+        click.echo(json.dumps({"image": str(image), "segments": segments}))
         return
     click.echo("area   top  left bottom right  keyword")
     for keyword, confidence, area, box in located.segments:
-        click.echo(
-            printable(f"{area:4.0%}{''.join(f'{edge:6.2f}' for edge in box)}   {keyword} {confidence:.2f}")
-        )
+        edges = "".join(f"{edge:6.2f}" for edge in box)
+        click.echo(printable(f"{area:4.0%}{edges}   {keyword} {confidence:.2f}"))
+
+
+def _write_drawing(path: Path, drawing: "Image") -> None:
+    from PIL.PngImagePlugin import PngInfo
+
+    from aia.io.atomic import write_atomically
+
+    mark = PngInfo()
+    mark.add_text(*MARK)
+    content = io.BytesIO()
+    drawing.save(content, "PNG", pnginfo=mark, compress_level=3)
+    write_atomically(path, content.getvalue())
 
 
 def _is_drawing(file: BinaryIO) -> bool:

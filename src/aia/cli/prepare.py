@@ -18,13 +18,9 @@ def prepare(model_file: Path, folder: Path | None, text: bool) -> None:
     """
     from aia.annotator import load
     from aia.io.atomic import write_in_folder
-    from aia.pretrained.networks import TEXT_TOWER, TOKENIZER
 
-    model = load(model_file, lazy=True)
-    backbone = model.extractor.backbone if model.reads_images else None
-    files = [backbone.graph()] if backbone else []
-    if text:
-        files += [built.file(backbone.folder if backbone else None) for built in (TEXT_TOWER, TOKENIZER)]
-    for name, content in files if folder else ():
-        click.echo(printable(write_in_folder(Path(folder or "", name), content)))
+    files = load(model_file, lazy=True).network_files(text=text)
+    if folder:
+        for name, content in files:
+            click.echo(printable(write_in_folder(folder / name, content)))
     say(f"{model_file} can now run without a network." if files else f"{model_file} needs no other file.")

@@ -1,16 +1,25 @@
 """``aia search``."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from aia.cli._cluster import scheduler_option
 from aia.cli._common import PATH, Failures, jobs_option, say
-from aia.cli._library import html_option, library, no_cache_option, tracked
-from aia.cli._output import Output, format_option
-from aia.errors import ImageError, InputError
+from aia.cli._library import Library, Source, html_option, library_of, no_cache_option, tracked
+from aia.cli._output import format_option, output_in
+from aia.errors import InputError
+
+if TYPE_CHECKING:
+    from aia._base.arrays import Array
+    from aia._base.keywords import Keyword
+    from aia.annotator import Annotator
+    from aia.library.folders import Folder
+    from aia.library.query import Factor, Word
+    from aia.library.scoring import Scored
 
 
 @click.command()
@@ -39,54 +48,43 @@ def search(
     style: str,
     html: Path | None,
     rescan: bool,
-    **source: Any,
+    **scoring: Any,
 ) -> None:
     """Rank the photos under FOLDER by the chance that they show every WORD, or by --text or --like.
 
     The first search scores each photo; later ones use the cache.
     """
-    from aia._base.keywords import Keyword
-    from aia.library.folders import Folder
-    from aia.library.scoring import Scored
-    from aia.library.search import Query, Search
+    from aia._base.words import columns_under
+    from aia.library.query import Word
+    from aia.library.search import Search
 
-    if not words and like is None and not (text and text.strip()):
+    text = (text or "").strip()
+    if not (words or like or text):
         raise click.UsageError("give a WORD to search for, --text PHRASE or --like IMAGE")
-    with Failures() as failures, library(**source, by_likeness=bool(like or text)) as (model, cache, score):
-        backbone, phrase = model.extractor.backbone, None
+    source = Source(**scoring)
+    with Failures() as failures, library_of(source) as library:
+        model = library.model
+        terms = [Word(columns_under(word, model.vocabulary)) for word in words]
+        query: list[Factor] = [*terms]
         if text:
-            if not (backbone and backbone.reads_text):
-                raise InputError(
-                    f"{source['model_file']}: --text needs a model of the preset accurate, on SigLIP"
-                )
-            from aia.pretrained.phrases import directions
+            query.append(_phrase(model, text, source.model_file))
+        if like:
+            query.append(_likeness(model, like))
 
-            phrase = directions(
-                [text.replace("|", " ")], model.workers, backbone.folder, model.extractor.cached
-            )[0]
-        example = None if like is None else model.score_batch([like], backbone is not None)[0]
-        if isinstance(example, ImageError):
-            raise example
-        query = Query(model.vocabulary, words, example, phrase)
-
-        def score_tracked(folders: list[Folder]) -> Iterable[Scored]:
-            return tracked(score(folders), lambda: sum(len(folder.images) for folder in folders))
-
-        photos = Search(folder, cache, score_tracked, failures, model.workers, rescan)
-        hits = [hit._replace(scores=hit.scores[: len(model.vocabulary)]) for hit in photos.best(query, top)]
-        output = Output(style, ranked=True)
+        photos = Search(folder, library.cache, partial(_score_tracked, library), failures, source.workers())
+        if rescan:
+            photos.check_every_file()
+        hits = photos.best(query, top)
         if not hits and not failures.count:
             raise InputError(f"{folder}: holds no images")
-        for path, relevance, scores in hits:
-            asked = [max(term, key=scores.__getitem__) for term in query.terms]
-            keywords = [Keyword(model.vocabulary[column], float(scores[column])) for column in asked]
-            output.result(path, keywords or model.keywords(scores), relevance)
+        output = output_in(style)
+        for hit in hits:
+            output.result(hit.path, _shown_keywords(model, terms, hit.scores), hit.relevance)
         output.flush()
         if html:
             from aia.report import write_page
 
-            model.workers.progress = True
-            asked_for = [*words, text, f"like {like.name}" if like else None]
+            asked_for = [*words, text, f"like {like.name}" if like else ""]
             write_page(
                 html,
                 title=f"Search: {', '.join(filter(None, asked_for))}",
@@ -94,6 +92,39 @@ def search(
                 vocabulary=model.vocabulary,
                 scores=[hit.scores for hit in hits],
                 relevance=[hit.relevance for hit in hits],
-                workers=model.workers,
+                workers=source.workers(),
             )
             say(f"Wrote {html}.")
+
+
+def _phrase(model: "Annotator", text: str, model_file: Path) -> "Factor":
+    from aia.library.query import Phrase
+
+    if not model.reads_text:
+        raise InputError(f"{model_file}: --text needs a model of the preset accurate, on SigLIP")
+    (direction,) = model.embed_text([text])
+    return Phrase(direction)
+
+
+def _likeness(model: "Annotator", image: Path) -> "Factor":
+    """Only a pretrained embedding says more of a picture than its scores do."""
+    from aia.library.query import LikeEmbedding, LikeScores
+
+    example = model.predict([image])
+    if model.info()["weights"]:
+        return LikeEmbedding(example.embedding[0])
+    return LikeScores(example.scores[0])
+
+
+def _score_tracked(library: Library, folders: list["Folder"]) -> Iterable["Scored"]:
+    return tracked(library.score(folders), lambda: sum(len(folder.images) for folder in folders))
+
+
+def _shown_keywords(model: "Annotator", terms: list["Word"], scores: "Array") -> list["Keyword"]:
+    """Return the best keyword of each term, or without terms those that the photo would be given."""
+    from aia._base.keywords import Keyword
+
+    if not terms:
+        return model.keywords(scores)
+    columns = [max(term.columns, key=scores.__getitem__) for term in terms]
+    return [Keyword(model.vocabulary[column], float(scores[column])) for column in columns]

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,13 +16,22 @@ from aia.cli._library import no_cache_option
 from aia.errors import InputError
 from aia.presets import DEFAULT_PRESET, METHODS, PRESETS
 
+if TYPE_CHECKING:
+    from aia.annotator import Annotator
+
+_NO_OPTIONS = "preset", "method", "regions", "jobs", "seed", "progress", "words", "cache", "self"
+
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.lower().replace("+", ",").split(",")]
+    if text is None:
+        return None
+    return [name.strip() for name in text.lower().replace("+", ",").split(",")]
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    return None if text is None else [click.FLOAT(part, option, context) for part in text.split(",")]
+    if text is None:
+        return None
+    return [click.FLOAT(part, option, context) for part in text.split(",")]
 
 
 def _named_words(lists: Sequence[str], file: Path | None, starter: bool) -> list[str]:
@@ -35,7 +44,9 @@ def _named_words(lists: Sequence[str], file: Path | None, starter: bool) -> list
         from aia.pretrained.phrases import starter_words
 
         words += starter_words()
-    return words + (read_words(file) if file else [])
+    if file:
+        words += read_words(file)
+    return words
 
 
 def _parsed(settings: Sequence[str]) -> dict[str, Any]:
@@ -44,7 +55,7 @@ def _parsed(settings: Sequence[str]) -> dict[str, Any]:
         name, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--set needs NAME=VALUE, got {setting!r}")
-        if name in ("preset", "method", "regions", "jobs", "seed", "progress", "words", "cache", "self"):
+        if name in _NO_OPTIONS:
             raise InputError(f"{name} is not an option of the method; see aia train --help")
         try:
             options[name.replace("-", "_")] = json.loads(value)
@@ -122,7 +133,6 @@ def train(
     a tag.
     """
     from aia.annotator import Annotator
-    from aia.cli._training_report import report_lines
     from aia.io.atomic import check_writable
     from aia.io.model_file import is_model
 
@@ -135,15 +145,21 @@ def train(
         labelled = read_labelled(labels, failures, with_untagged=bool(named), **reading)
         if not named:
             _check_meant(labels, labelled.keywords)
-        model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor).save(output)
-        say(
-            f"Learned {len(model.vocabulary)} keywords from {model.quality['training_images']} images in "
-            f"{time.perf_counter() - start:.1f} s, and wrote {output} ({output.stat().st_size / 1e6:.1f} MB)."
-        )
-        if "neighbour_recall" in model.quality:
-            say(f"The index found {model.quality['neighbour_recall']:.1f}% of a sample's nearest neighbours.")
-        click.echo(
-            "\n".join(
-                map(printable, report_lines(model.quality, model.preset if model.reads_images else None))
-            )
-        )
+        model.fit(labelled.inputs, labelled.keywords, on_error=failures, executor=executor)
+        model.save(output)
+        _report(model, output, time.perf_counter() - start)
+
+
+def _report(model: "Annotator", output: Path, seconds: float) -> None:
+    from aia.cli._training_report import report_lines
+
+    quality = model.quality
+    say(
+        f"Learned {len(model.vocabulary)} keywords from {quality['training_images']} images in "
+        f"{seconds:.1f} s, and wrote {output} ({output.stat().st_size / 1e6:.1f} MB)."
+    )
+    if "neighbour_recall" in quality:
+        say(f"The index found {quality['neighbour_recall']:.1f}% of a sample's nearest neighbours.")
+    preset = model.preset if model.reads_images else None
+    for line in report_lines(quality, preset):
+        click.echo(printable(line))

@@ -1,125 +1,162 @@
-"""The embedding of a pretrained image model, joined by the fast features where they add to it."""
+"""The embedding of a pretrained network, alone or joined by the features of the preset `fast`."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from aia._base.arrays import Array, unit
+from aia._base.saved import Stage
 from aia._base.stages import Features
 from aia._base.workers import Workers
 from aia.errors import ImageError
-from aia.features.extractor import TRAITS, VIEWS, Extractor, picture_of
+from aia.features import fast
+from aia.features.extractor import NOTHING, Described, Extractor, Reading, readable_pictures
 from aia.features.fast import FastFeatures
-from aia.images.picture import REGIONS, Picture
+from aia.images.picture import Picture
 from aia.images.reading import ImageSource
-from aia.io.vector_cache import VectorCache
-from aia.pretrained import networks
-from aia.pretrained.backbone import Backbone
+from aia.io.vector_cache import VectorCache, Vectors
+from aia.pretrained.backbone import AnyBackbone
+from aia.pretrained.built import File
+from aia.pretrained.phrases import TextTower
 
-USUAL_FAST_WEIGHT = 0.35
+IMAGE_SIDE = 336
 FAST_SHARE = 0.2  # of a squared distance, about
-TRAIT_COUNT = 11
 
 
-class AccurateFeatures(Extractor):
-    name, default_backbone = "accurate", networks.SIGLIP
-    image_side = 336
-    backbone: Backbone
-    fast: FastFeatures | None
-    fast_weight_: float
-    saved = {"backbone": "backbone", "fast": "fast", "fast_weight": "fast_weight_"}
+@dataclass(frozen=True, eq=False)
+class Embedding(Stage, Extractor):
+    """Nothing of it is fitted, so a photo that the cache knows is not even opened."""
 
-    def __init__(
-        self,
-        regions: Sequence[str] = REGIONS,
-        roi: str = "salient",
-        backbone: Any = None,
-        mean: Any = None,
-        deviation: Any = None,
-    ) -> None:
-        self.source = self.default_backbone.graph.source.name if backbone is None else os.fspath(backbone)
-        self.fast, self.backbone = FastFeatures(regions, roi), Backbone(mean, deviation)
+    kind = "embedding"
+    image_side = IMAGE_SIDE
+    releases_gil = True
+    embeds = True
+    name: str  # of its one array
+    backbone: AnyBackbone
 
-    def prepare(self) -> None:
-        assert self.fast
-        self.backbone.choose(self.source)
-        network, usual_regions = (
-            self.backbone.network,
-            (self.fast.regions, self.fast.roi) == (list(REGIONS), "salient"),
-        )
-        if network is None:
-            self.backbone.open()
-        # Only the fast features know regions, so whoever chooses some gets those too.
-        self.fast_weight_ = (
-            network.fast_weight if network and (network.fast_weight or usual_regions) else USUAL_FAST_WEIGHT
-        )
-        self.fast = self.fast if self.fast_weight_ else None
-        self.sample_size = self.fast.sample_size if self.fast else 0
+    def vectors_of(self, picture: Picture) -> Vectors:
+        output = self.backbone.run(picture.source)
+        return Vectors.rounded(output.vector, output.windows, picture.traits)
 
-    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
-        if self.fast:
-            self.fast.fit(sample, workers, seed)
+    def stacked(self, vectors: Sequence[Vectors]) -> Features:
+        if not vectors:
+            return NOTHING
+        rows = np.array([each.vector for each in vectors], np.float32)
+        traits = np.array([each.traits for each in vectors], np.float32)
+        views = None
+        if len(vectors[0].windows):
+            width = self.backbone.embedding_length(rows.shape[1])
+            views = np.array([np.concatenate([each.vector[:width], each.windows]) for each in vectors])
+            views = views.reshape(len(vectors), -1, width)
+        return Features({self.name: rows}, {self.name: "l2"}, traits, views)
 
-    def restore(self, state: Mapping[str, Any]) -> Self:
-        super().restore(state)
-        self.backbone.network  # noqa: B018  (an unknown one is refused now)
-        return self
+    def describe(self, pictures: Iterable[Picture]) -> Features:
+        return self.stacked([self.vectors_of(picture) for picture in pictures])
 
-    def left_out_gain(self, independent: int) -> float:
-        return 1 + (self.fast.left_out_gain(independent) - 1) * FAST_SHARE if self.fast else 1
+    def describe_images(self, images: Sequence[ImageSource], reading: Reading) -> Described:
+        errors: dict[int, ImageError] = {}
+        with self.cache(reading) as cache:
+            entries = cache.look_up_images(images)
+            vectors = {place: entry.value for place, entry in enumerate(entries) if entry.value is not None}
+            unknown = [(place, image) for place, image in enumerate(images) if place not in vectors]
+            for place, picture in readable_pictures(unknown, self.image_side, reading, errors):
+                vectors[place] = self.vectors_of(picture)
+                cache.put(entries[place], vectors[place])
+        return Described(self.stacked([vectors[place] for place in sorted(vectors)]), errors)
 
-    def extract(self, picture: Picture) -> dict[str, Array]:
-        """What depends on nothing that is fitted, and so can be cached."""
-        vector = self.backbone.open()(picture.source)
-        return {self.name: np.concatenate([vector, picture.traits]) if self.backbone.reads_text else vector}
-
-    def describe(self, pictures: Iterable[Picture]) -> list[dict[str, Array]]:
-        listed = list(pictures)
-        return self.joined([self.extract(each)[self.name].astype(np.float16) for each in listed], listed)
-
-    def describe_images(self, images: Sequence[ImageSource]) -> list[dict[str, Array] | ImageError]:
-        """Without the fast features, a photo that the cache knows is not even opened."""
-        errors: list[ImageError | None] = []
-        vectors, pictures = [], []
-        has_files = any(isinstance(image, str | os.PathLike) for image in images)
-        with VectorCache(self.backbone.key if self.cached and has_files else None) as cache:
-            for image in images:
-                vector = cache.get(key := cache.key_of(image))
-                found = picture_of(image, self.image_side) if vector is None or self.fast else None
-                errors.append(found if isinstance(found, ImageError) else None)
-                if isinstance(found, Picture):
-                    pictures.append(found)
-                    vector = cache.put(key, self.extract(found)[self.name]) if vector is None else vector
-                if not errors[-1] and vector is not None:
-                    vectors.append(vector)
-        described = iter(self.joined(vectors, pictures))
-        return [error or next(described) for error in errors]
-
-    def joined(self, vectors: list[Array], pictures: list[Picture]) -> list[dict[str, Array]]:
-        results = [self.parts_of(vector) for vector in vectors]
-        for result, fast in zip(results, self.fast.describe(pictures) if self.fast else (), strict=False):
-            result[self.name] = np.concatenate([result[self.name], self.fast_weight_ * fast["fast"]])
-            result[TRAITS] = fast[TRAITS]
-        return results
-
-    def parts_of(self, vector: Array) -> dict[str, Array]:
-        if not (self.backbone.network and self.backbone.reads_text):
-            return {self.name: vector.astype(np.float32)}
-        width, count = self.backbone.network.embedding, self.backbone.network.windows
-        own, windows, traits = np.split(vector, [-count * width - TRAIT_COUNT, -TRAIT_COUNT])
-        views = np.concatenate([own[:width], windows]).reshape(-1, width)
-        return {self.name: own.astype(np.float32), VIEWS: views, TRAITS: traits.astype(np.float32)}
-
-    def embedding_space(self, fingerprint: str | None) -> str | None:
-        return self.backbone.key
+    def cache(self, reading: Reading) -> VectorCache:
+        return VectorCache(self.backbone.key, enabled=reading.use_cache)
 
     def embedding(self, features: Features) -> Array:
-        rows = features.arrays[self.name]
-        own = rows.shape[1] - (self.fast.length if self.fast else 0)
-        return unit(rows[:, : self.backbone.network.embedding if self.backbone.network else own])
+        return self.embedding_in(features.arrays[self.name])
+
+    def embedding_in(self, rows: Array) -> Array:
+        return unit(rows[:, : self.backbone.embedding_length(rows.shape[1])])
+
+    def embedding_space(self, fingerprint: str | None) -> str:
+        return self.backbone.key
+
+    def open(self) -> None:
+        self.backbone.open()
+
+    def weights(self) -> dict[str, Any]:
+        return self.backbone.weights()
+
+    def files(self) -> list[File]:
+        return [self.backbone.file()]
+
+    def text_tower(self) -> TextTower | None:
+        return self.backbone.text_tower()
 
 
-class BalancedFeatures(AccurateFeatures):
-    name, default_backbone = "balanced", networks.MOBILENET
+@dataclass(frozen=True, eq=False)
+class JoinedFeatures(Stage, Extractor):
+    """A network's vector, followed by the features of `fast` times a weight."""
+
+    kind = "joined"
+    image_side = IMAGE_SIDE
+    releases_gil = True
+    embeds = True
+    network: Embedding
+    fast: FastFeatures
+    fast_weight: float
+
+    @property
+    def sample_size(self) -> int:
+        return self.fast.sample_size
+
+    def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
+        self.fast.fit(sample, workers, seed)
+
+    def left_out_gain(self, independent: int) -> float:
+        return 1 + (self.fast.left_out_gain(independent) - 1) * FAST_SHARE
+
+    def describe(self, pictures: Iterable[Picture]) -> Features:
+        listed = list(pictures)
+        return self._joined(self.network.describe(listed), listed)
+
+    def describe_images(self, images: Sequence[ImageSource], reading: Reading) -> Described:
+        errors: dict[int, ImageError] = {}
+        pictures = []
+        vectors = []
+        with self.network.cache(reading) as cache:
+            entries = cache.look_up_images(images)
+            for place, picture in readable_pictures(enumerate(images), self.image_side, reading, errors):
+                pictures.append(picture)
+                known = entries[place].value
+                vectors.append(known or self.network.vectors_of(picture))
+                if known is None:
+                    cache.put(entries[place], vectors[-1])
+        return Described(self._joined(self.network.stacked(vectors), pictures), errors)
+
+    def _joined(self, embedded: Features, pictures: list[Picture]) -> Features:
+        if not pictures:
+            return NOTHING
+        name = self.network.name
+        described = self.fast.describe(pictures)
+        own = embedded.arrays[name]
+        rows = np.hstack([own, self.fast_weight * described.arrays[fast.NAME]])
+        traits = described.trait_columns[fast.NAME]
+        columns = slice(own.shape[1] + traits.start, own.shape[1] + traits.stop)
+        return Features({name: rows}, embedded.metrics, described.traits, embedded.views, {name: columns})
+
+    def embedding(self, features: Features) -> Array:
+        rows = features.arrays[self.network.name]
+        return self.network.embedding_in(rows[:, : -self.fast.length])
+
+    def embedding_space(self, fingerprint: str | None) -> str:
+        return self.network.embedding_space(fingerprint)
+
+    def open(self) -> None:
+        self.network.open()
+
+    def weights(self) -> dict[str, Any]:
+        return self.network.weights()
+
+    def files(self) -> list[File]:
+        return self.network.files()
+
+    def text_tower(self) -> TextTower | None:
+        return self.network.text_tower()

@@ -1,17 +1,20 @@
 """The 43 features of Sarin et al. (2012): fifteen kinds, over the whole image, its roi and its background."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 import aia_core
 from aia._base.arrays import Array
 from aia._base.options import chosen_subset
+from aia._base.stages import Features
 from aia._base.workers import Workers
 from aia._numerics.resample import resample
 from aia.codebook import Codebook
 from aia.errors import InputError
 from aia.features import local, texture
+from aia.features.extractor import one_by_one
 from aia.features.pooling import RegionExtractor, as_histograms, at_points
 from aia.features.sampling import sample_descriptors
 from aia.images.picture import REGIONS, Picture
@@ -20,13 +23,17 @@ COLOUR_BINS = {"rgb": 16, "hsv": 16, "lab": 16, "opponent": 64, "rg": 64}
 TEXTURES = {"haar": texture.haar, "gabor": texture.gabor}
 KINDS = (*COLOUR_BINS, *TEXTURES, "gist", *local.VARIANTS)
 WORDS = 512
+SAMPLE = 800  # pictures that the codebooks are learned from
 DESCRIPTORS = 125_000  # clustered for each codebook
+
+
+def metric_of(name: str) -> str:
+    return "kl" if name.startswith("lab/") else "chi2"
 
 
 class PaperFeatures(RegionExtractor):
     """Vectors are named ``kind/region`` and sum to 1."""
 
-    sample_size = 800
     codebooks_: dict[str, aia_core.Quantizer]
     saved = {**RegionExtractor.saved, "features": "features", "codebooks": "codebooks_"}
 
@@ -39,40 +46,43 @@ class PaperFeatures(RegionExtractor):
         if not self.features:
             raise InputError("the feature gist needs the region whole")
 
-    def metric(self, name: str) -> str:
-        return "kl" if name.startswith("lab/") else "chi2"
+    @property
+    def sample_size(self) -> int:
+        return SAMPLE
 
     def fit(self, sample: Sequence[Picture], workers: Workers, seed: int) -> None:
         variants = [kind for kind in self.features if kind in local.VARIANTS]
-        share = min(-(-DESCRIPTORS // len(sample)), 400)
+        share = min(math.ceil(DESCRIPTORS / len(sample)), 400)
 
         def describe(picture: Picture) -> dict[str, Array]:
-            return local.describe(picture, variants)[1]
+            _, descriptors = local.describe(picture, variants)
+            return descriptors
 
         def cluster(name: str) -> aia_core.Quantizer:
             rows = drawn.pop(name)[:DESCRIPTORS]
-            return aia_core.Quantizer(Codebook(WORDS, iterations=10, seed=seed).fit(rows).centroids)
+            codebook = Codebook(WORDS, iterations=10, seed=seed).fit(rows)
+            return aia_core.Quantizer(codebook.centroids)
 
         drawn = sample_descriptors(sample, describe, share, workers, seed) if variants else {}
         variants.reverse()  # the long descriptors first, so that the threads finish together
-        self.codebooks_ = dict(
-            zip(variants, workers.map(cluster, variants, "Learning codebooks"), strict=True)
-        )
+        quantizers = workers.map(cluster, variants, "Learning codebooks")
+        self.codebooks_ = dict(zip(variants, quantizers, strict=True))
+
+    def describe(self, pictures: Iterable[Picture]) -> Features:
+        return one_by_one(pictures, self.extract, metric_of)
 
     def extract(self, picture: Picture) -> dict[str, Array]:
         mask = self.mask(picture)
         sums = self.colours(picture, mask) | self.textures(picture, mask) | self.words(picture, mask)
-        return {
-            f"{kind}/{region}": vector
-            for kind in self.features
-            for region, vector in zip(
-                self.regions,  # gist has only a first row, which is "whole"
-                as_histograms(sums[kind] if kind == "gist" else self.by_region(sums[kind])).astype(
-                    np.float16
-                ),
-                strict=False,
-            )
-        }
+        vectors = {}
+        for kind in self.features:
+            if kind == "gist":
+                vectors["gist/whole"] = as_histograms(sums[kind])[0].astype(np.float16)
+                continue
+            histograms = as_histograms(self.by_region(sums[kind])).astype(np.float16)
+            for region, histogram in zip(self.regions, histograms, strict=True):
+                vectors[f"{kind}/{region}"] = histogram
+        return vectors
 
     def colours(self, picture: Picture, mask: Array) -> dict[str, Array]:
         return {
@@ -94,7 +104,8 @@ class PaperFeatures(RegionExtractor):
     def words(self, picture: Picture, mask: Array) -> dict[str, Array]:
         points, descriptors = local.describe(picture, self.codebooks_)
         first_bin = at_points(mask, points) * WORDS
-        return {
-            name: np.bincount(first_bin + quantizer(descriptors[name]), minlength=2 * WORDS).reshape(2, WORDS)
-            for name, quantizer in self.codebooks_.items()
-        }
+        counts = {}
+        for name, quantizer in self.codebooks_.items():
+            bins = first_bin + quantizer(descriptors[name])
+            counts[name] = np.bincount(bins, minlength=2 * WORDS).reshape(2, WORDS)
+        return counts

@@ -16,7 +16,7 @@ def sample_descriptors(
     workers: Workers,
     seed: int,
 ) -> dict[str, Array]:
-    """For every kind that `describe` gives, up to `each` rows of every picture."""
+    """For every kind that `describe` gives, draw up to `each` rows of every picture."""
 
     def draw(number: int) -> dict[str, Array]:
         rng = np.random.default_rng([seed, number])

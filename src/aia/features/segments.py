@@ -1,69 +1,83 @@
 """A picture as a bag of segments or tiles, each described by place, shape, colour and texture."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
 import aia_core
 from aia._base.arrays import Array, halved
 from aia._base.options import check_range
+from aia._base.stages import Features
 from aia._numerics.resample import resample
-from aia.features.extractor import Extractor
+from aia.features.extractor import ClassicExtractor, one_by_one
 from aia.features.normalised_cuts import normalised_cuts
 from aia.images.picture import Picture
 
 MOST_SEGMENTS = 100
 SHAPE_VALUES = 4  # the first of a description
+DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1)])  # as steps down and across
 
 
 def texture_maps(grey: Array) -> Array:
-    """(16, height, width): at four scales, the contrast along four directions."""
+    """Return the contrast along four directions at four scales, as (16, height, width)."""
     height, width = grey.shape
     maps = np.empty((4, 4, height, width), np.float32)
     for scale, step in enumerate((1, 2, 4, 8)):
         blurred = resample(grey, height, width, blur=step / 2) if scale else grey
         padded = np.pad(blurred, step, "edge")
-        for direction, (down, across) in enumerate(step * np.array([(0, 1), (1, 1), (1, 0), (1, -1)])):
+        for direction, (down, across) in enumerate(step * DIRECTIONS):
             ahead = padded[step + down :, step + across :][:height, :width]
             behind = padded[step - down :, step - across :][:height, :width]
             maps[scale, direction] = abs(ahead + behind - 2 * blurred)
     return maps.reshape(16, height, width)
 
 
-def describe_segments(picture: Picture, labels: Array, count: int) -> Array:
-    """(count, 39) for a half-size map of segment numbers. The row of a segment without pixels is zero."""
-    height, width = labels.shape
-    colours = halved(np.concatenate([picture.planes("rgb"), picture.planes("lab"), picture.planes("rg")[:2]]))
-    place = (np.indices(labels.shape) + 0.5) / np.array([height, width])[:, None, None]
+def _borders(labels: Array) -> Array:
+    """Mark the pixels that lie between two segments, or at the picture's edge."""
     padded = np.pad(labels.astype(np.int16), 1, constant_values=-1)
-    border = (padded[2:, 1:-1] != padded[:-2, 1:-1]) | (padded[1:-1, 2:] != padded[1:-1, :-2])
-    spread = np.concatenate([colours, place], dtype=np.float32)
-    maps = [spread, spread * spread, halved(texture_maps(picture.planes("grey")[0])), border[None]]
-    pixels = np.concatenate(maps, dtype=np.float32).reshape(-1, labels.size).T
+    differ_down = padded[2:, 1:-1] != padded[:-2, 1:-1]
+    differ_across = padded[1:-1, 2:] != padded[1:-1, :-2]
+    return differ_down | differ_across
+
+
+def describe_segments(picture: Picture, labels: Array, count: int) -> Array:
+    """Return (count, 39) values for a half-size map of segment numbers. An empty segment gets zeros."""
+    planes = [picture.planes("rgb"), picture.planes("lab"), picture.planes("rg")[:2]]
+    colours = halved(np.concatenate(planes))
+    places = (np.indices(labels.shape) + 0.5) / np.array(labels.shape)[:, None, None]
+    varying = np.concatenate([colours, places], dtype=np.float32)
+    textures = halved(texture_maps(picture.planes("grey")[0]))
+    maps = np.concatenate([varying, varying * varying, textures, _borders(labels)[None]], dtype=np.float32)
+
     areas = np.bincount(labels.ravel(), minlength=count)[:, None]
-    sums = aia_core.centroid_sums(pixels, labels.ravel(), count)
-    mean, square, texture, edge = np.split(sums / np.maximum(areas, 1), [len(spread), 2 * len(spread), -1], 1)
-    deviation = np.sqrt(np.maximum(square - mean * mean, 0))
+    sums = aia_core.centroid_sums(maps.reshape(-1, labels.size).T, labels.ravel(), count)
+    averages = sums / np.maximum(areas, 1)
+    mean, mean_square, texture, border = np.split(averages, [len(varying), 2 * len(varying), -1], axis=1)
+
     # Roots even out the long tails of contrasts, so that one standard deviation means the same throughout.
-    deviation, texture = np.sqrt(deviation), np.sqrt(texture)
+    deviation = np.sqrt(np.sqrt(np.maximum(mean_square - mean * mean, 0)))
+    colour_deviation, extent = np.split(deviation, [len(colours)], axis=1)
+    texture = np.sqrt(texture)
     contrast = texture.mean(1, keepdims=True)  # given once, or it would outweigh the texture's kind
-    shape = [np.sqrt(areas / labels.size), edge, deviation[:, -2:]]
-    return np.hstack(
-        [*shape, mean, deviation[:, :-2], contrast, texture / (contrast + 0.3)], dtype=np.float32
-    )
+    shape = [np.sqrt(areas / labels.size), border, extent]
+    return np.hstack([*shape, mean, colour_deviation, contrast, texture / (contrast + 0.3)], dtype=np.float32)
 
 
-class BagExtractor(Extractor):
+class BagExtractor(ClassicExtractor):
     """Gives one array, ``segments``, of shape (count, values)."""
 
     count: int
 
     @abstractmethod
     def divide(self, picture: Picture) -> Array:
-        """Each pixel's segment number, at half the picture's size."""
+        """Return each pixel's segment number, at half the picture's size."""
 
     def describe_parts(self, picture: Picture, labels: Array) -> dict[str, Array]:
         return {"segments": describe_segments(picture, labels, self.count)}
+
+    def describe(self, pictures: Iterable[Picture]) -> Features:
+        return one_by_one(pictures, self.extract)
 
     def extract(self, picture: Picture) -> dict[str, Array]:
         return self.describe_parts(picture, self.divide(picture))
@@ -87,13 +101,17 @@ class Tiles(BagExtractor):
 
     def __init__(self, tiles: int = 4) -> None:
         check_range("tiles", tiles, 1, 8)
-        self.short, self.long = tiles, tiles * 3 // 2
+        self.short = tiles
+        self.long = tiles * 3 // 2
         self.count = self.short * self.long
 
     def divide(self, picture: Picture) -> Array:
         height, width = (side // 2 for side in picture.shape)
-        down, across = (self.long, self.short) if height > width else (self.short, self.long)
-        return (np.arange(height) * down // height)[:, None] * across + np.arange(width) * across // width
+        down = self.long if height > width else self.short
+        across = self.count // down
+        rows = np.arange(height) * down // height
+        columns = np.arange(width) * across // width
+        return rows[:, None] * across + columns
 
     def describe_parts(self, picture: Picture, labels: Array) -> dict[str, Array]:
         return {"segments": describe_segments(picture, labels, self.count)[:, SHAPE_VALUES:]}

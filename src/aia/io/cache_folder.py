@@ -7,5 +7,5 @@ import platformdirs
 
 
 def cache_folder() -> Path:
-    """``AIA_CACHE``, or aia's folder in the user's cache. It may not exist yet."""
+    """Return ``AIA_CACHE``, or aia's folder in the user's cache. It may not exist yet."""
     return Path(os.environ.get("AIA_CACHE") or platformdirs.user_cache_path("aia"))

@@ -19,29 +19,31 @@ class Status(NamedTuple):
     stamp: int  # changes at every write, even if a program puts the modification time back
 
 
-def status_of(path: str, name: str) -> Status | None:
-    """None for what is gone, or is no regular file."""
+def status_of(path: str) -> Status | None:
+    """Return None for what is gone, or is no regular file."""
     try:
         found = os.stat(path)
     except (OSError, ValueError):
         return None
     if not stat.S_ISREG(found.st_mode):
         return None
+    name = path[path.rfind(os.sep) + 1 :]
     key = hash((found.st_ino, found.st_size, zlib.crc32(os.fsencode(name))))
-    return Status(key, hash((key, found.st_mtime_ns, found.st_ctime_ns)))
+    stamp = hash((key, found.st_mtime_ns, found.st_ctime_ns))
+    return Status(key, stamp)
 
 
 def digest_of(path: str) -> bytes | None:
-    """Of the content. Little of a RAW file is decoded, so its start and its time stand for the rest."""
+    """Hash the content. Little of a RAW file is decoded, so its start and its time stand for the rest."""
     try:
         with open(path, "rb", buffering=0) as file:
-            digest = xxhash.xxh3_128(piece := file.read(_PIECE))
+            digest = xxhash.xxh3_128(file.read(_PIECE))
             if extension(path) in RAW_EXTENSIONS:
                 found = os.fstat(file.fileno())
                 digest.update(b"%d %d" % (found.st_size, found.st_mtime_ns))
                 return digest.digest()
-            while piece:
-                digest.update(piece := file.read(_PIECE))
+            while piece := file.read(_PIECE):
+                digest.update(piece)
             return digest.digest()
     except OSError:
         return None

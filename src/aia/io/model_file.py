@@ -1,12 +1,11 @@
 """The model file: safetensors, whose metadata holds the format version and the tree of the arrays."""
 
-import hashlib
 import json
 import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -14,7 +13,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-import xxhash
 
 import aia_core
 from aia._base.arrays import Array
@@ -22,18 +20,20 @@ from aia._base.saved import NewerModel
 from aia._base.version import __version__
 from aia.errors import InputError
 from aia.io.atomic import write_atomically
-from aia.io.upgrades import upgraded
+from aia.io.digests import checksum, fingerprint
+from aia.io.upgrades import upgraded_metadata, upgraded_state
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LINE = 64  # arrays are stored as bytes, padded to cache lines: the kernels read aligned ones much faster
+LONGEST_HEADER = 10**8  # bytes, as safetensors allows
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
-    """JSON in which every object has one key, which says what it stands for."""
+    """Return JSON in which every object has one key, which says what it stands for."""
     sparse = sys.modules.get("scipy.sparse")
     if isinstance(value, np.ndarray):
         name = str(len(arrays))
-        arrays[name] = np.zeros(-(-value.nbytes // LINE) * LINE, np.uint8)
+        arrays[name] = np.zeros(math.ceil(value.nbytes / LINE) * LINE, np.uint8)
         arrays[name][: value.nbytes] = value.ravel().view(np.uint8)
         return {"array": [name, value.dtype.str, value.shape]}
     if isinstance(value, aia_core.Gallery):
@@ -63,38 +63,24 @@ def _decode(node: dict[str, Any], arrays: Mapping[str, Array]) -> Any:
     if kind == "csr":
         from scipy.sparse import csr_array
 
-        matrix = csr_array(tuple(value[:3]), tuple(value[3]))
+        data, indices, row_starts, shape = value
+        matrix = csr_array((data, indices, row_starts), tuple(shape))
         matrix.check_format()
         return matrix
     if kind == "gallery":
         return aia_core.Gallery.from_state(value)
-    return aia_core.Quantizer(value) if kind == "quantizer" else dict(value)
+    if kind == "quantizer":
+        return aia_core.Quantizer(value)
+    return dict(value)
 
 
 class Origin(NamedTuple):
-    """What a file says of itself. Format 1 has neither the version nor the date."""
+    """What a file says of itself."""
 
     fingerprint: str  # the same for the same model, whenever it was written
     format: int
-    aia_version: str | None
+    aia_version: str
     date: str | None
-
-
-def _fingerprint(tree: str, arrays: Iterable[Array]) -> str:
-    digest = hashlib.sha256(tree.encode())
-    for array in arrays:
-        digest.update(array.data)
-    return digest.hexdigest()
-
-
-def _checksum(metadata: Mapping[str, str], arrays: Iterable[Array]) -> str:
-    """XXH3 notices changed and moved bytes about as fast as memory can be read."""
-    digest = xxhash.xxh3_64(
-        json.dumps(sorted(item for item in metadata.items() if item[0] != "checksum")).encode()
-    )
-    for array in arrays:
-        digest.update(array.data)
-    return digest.hexdigest()
 
 
 def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> Origin:
@@ -106,9 +92,9 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> Origi
         "aia_version": __version__,
         "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "tree": tree,
-        "fingerprint": _fingerprint(tree, arrays.values()),
+        "fingerprint": fingerprint(tree, arrays.values()),
     }
-    metadata["checksum"] = _checksum(metadata, arrays.values())
+    metadata["checksum"] = checksum(metadata, arrays.values())
     content = memoryview(safetensors.numpy.save(arrays, metadata))
     arrays.clear()
     start = 8 + int.from_bytes(content[:8], "little")
@@ -119,27 +105,24 @@ def write_model(path: str | os.PathLike[str], state: Mapping[str, Any]) -> Origi
 
 
 def _origin(metadata: Mapping[str, str]) -> Origin:
-    return Origin(
-        metadata["fingerprint"], int(metadata["version"]), metadata.get("aia_version"), metadata.get("date")
-    )
+    version = int(metadata["version"])
+    return Origin(metadata["fingerprint"], version, metadata["aia_version"], metadata.get("date"))
 
 
 @contextmanager
 def read_model(path: str | os.PathLike[str], mmap: bool = False) -> Iterator[tuple[dict[str, Any], Origin]]:
-    """The state, in today's format. What the block finds wrong with it is reported as damage to the file."""
+    """Give the state in today's format. What the block finds wrong with it counts as damage to the file."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a model is loaded from its path, got {type(path).__name__}")
     try:
         with Path(path).open("rb") as file:
             metadata, arrays = _read(path, file, mmap)
-        origin = _origin(metadata)
-        # Format 1's own checksum is blind to moved blocks, and its fingerprint is not.
-        if origin.format == 1 and _fingerprint(metadata["tree"], arrays.values()) != origin.fingerprint:
-            raise ValueError("wrong fingerprint")
-        if origin.format != 1 and _checksum(metadata, arrays.values()) != metadata["checksum"]:
+        metadata = upgraded_metadata(metadata, list(arrays.values()))
+        if checksum(metadata, arrays.values()) != metadata["checksum"]:
             raise ValueError("wrong checksum")
+        origin = _origin(metadata)
         state = json.loads(metadata["tree"], object_hook=lambda node: _decode(node, arrays))
-        yield upgraded(state, origin.format), origin
+        yield upgraded_state(state, origin.format), origin
     except InputError:
         raise
     except NewerModel as error:
@@ -154,9 +137,10 @@ def _read(
     path: str | os.PathLike[str], file: BufferedReader, mmap: bool
 ) -> tuple[dict[str, str], dict[str, Array]]:
     """The library would copy each array; the layout is a length, JSON, then the arrays' bytes."""
-    start, size = 8 + int.from_bytes(file.read(8), "little"), os.fstat(file.fileno()).st_size
+    start = 8 + int.from_bytes(file.read(8), "little")
+    size = os.fstat(file.fileno()).st_size
     cut_short = InputError(f"{path}: the model file is cut short; copy or train it again")
-    if start > 10**8 or file.peek(1)[:1] != b"{":
+    if start > LONGEST_HEADER or file.peek(1)[:1] != b"{":
         raise InputError(f"{path}: not an aia model")
     if start > size:
         raise cut_short
@@ -171,13 +155,20 @@ def _read(
     if mmap:
         data = np.asarray(np.memmap(file, np.uint8, "r", start))
     else:
-        data = np.empty(size - start + LINE, np.uint8)
-        data = data[-data.ctypes.data % LINE :][: size - start]
+        data = _aligned_bytes(size - start)
         file.readinto(data.data)
-    return metadata, {name: data[slice(*layout[name]["data_offsets"])] for name in sorted(layout, key=int)}
+    arrays = {name: data[slice(*layout[name]["data_offsets"])] for name in sorted(layout, key=int)}
+    return metadata, arrays
+
+
+def _aligned_bytes(count: int) -> Array:
+    room = np.empty(count + LINE, np.uint8)
+    start = -room.ctypes.data % LINE
+    return room[start : start + count]
 
 
 def is_model(file: BinaryIO) -> bool:
-    """Whether the file's header says so, even if the rest is cut short or damaged."""
-    header = file.read(min(int.from_bytes(file.read(8), "little"), 10**8))
+    """Say whether the file's header is a model's, even if the rest is cut short or damaged."""
+    length = int.from_bytes(file.read(8), "little")
+    header = file.read(min(length, LONGEST_HEADER))
     return header.startswith(b'{"__metadata__":') and b'"format":"aia"' in header

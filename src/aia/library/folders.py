@@ -1,11 +1,12 @@
 """Finds the images under folders, in a stable order."""
 
 # Paths are plain strings here: pathlib would cost more than the work for each file.
-# ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118, PTH120
+# ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118
 import os
 import sys
 import time
 import zlib
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -13,16 +14,21 @@ from typing import NamedTuple
 
 from aia._base.extensions import EXTENSIONS, extension
 from aia.errors import ImageError
+from aia.library import passed_over
 
 _BOOKKEEPING = ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", ".lrdata", ".photoslibrary")
-
-
+_OPT_OUT_MARKS = (".nomedia", ".noimage")  # by which galleries are told to leave a folder alone
 _ENDINGS = f".{'.'.join(EXTENSIONS)}.".encode()
+
+
+class Identity(NamedTuple):
+    key: int  # stays when the folder is renamed
+    changed: int  # when it last gained, lost or renamed an entry, in nanoseconds
 
 
 class FolderState(NamedTuple):
     key: int
-    changed: int  # in nanoseconds; see `identity_of`
+    changed: int
     signature: int
 
 
@@ -33,18 +39,23 @@ class Folder:
     images: list[str] = field(default_factory=list)  # names, like the next two
     subfolders: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # to folders
-    passed_over: int = 0
+    passed_over: Counter[str] = field(default_factory=Counter)  # by kind
+    opted_out: bool = False
     state: FolderState | None = None  # taken before the listing, where a cache will want it
 
     def paths(self) -> Iterator[str]:
         prefix = os.path.join(self.path, "")
         return (prefix + name for name in self.images)
 
+    def real_paths(self) -> Iterator[str]:
+        prefix = os.path.join(self.real, "")
+        return (prefix + name for name in self.images)
+
 
 def signature_of(real: str) -> int:
-    """Changes when any of a folder's images does, even if a program puts its modification time back. Never 0.
+    """Return a number that changes when any of a folder's images does, even if its time is put back.
 
-    Windows has no quick way, so there it always changes.
+    It is never 0. Windows has no quick way, so there it always changes.
     """
     if sys.platform == "win32":
         return time.time_ns()
@@ -53,11 +64,10 @@ def signature_of(real: str) -> int:
     return signature(os.fsencode(real), _ENDINGS) or time.time_ns()
 
 
-def identity_of(real: str) -> tuple[int, int]:
-    """A number that stays when the folder is renamed; and when it last gained, lost or renamed an entry."""
+def identity_of(real: str) -> Identity:
     status = os.stat(real)
-    key = hash((status.st_dev, status.st_ino or zlib.crc32(os.fsencode(real))))
-    return key, max(status.st_ctime_ns, status.st_mtime_ns)
+    inode = status.st_ino or zlib.crc32(os.fsencode(real))
+    return Identity(hash((status.st_dev, inode)), max(status.st_ctime_ns, status.st_mtime_ns))
 
 
 def list_with_state(path: str, real: str) -> Folder:
@@ -69,28 +79,47 @@ def list_folder(path: str, real: str) -> Folder:
     folder = Folder(path, real)
     with os.scandir(real) as entries:
         for entry in entries:
-            name, link = entry.name, entry.is_symlink()
-            if name[0] == "." or name.endswith(_BOOKKEEPING):
-                folder.passed_over += 1
-            elif os.path.isdir(entry) if link else entry.is_dir():
-                (folder.links if link else folder.subfolders).append(name)
-            # A broken link is tried, so that it is named. A pipe is not: reading it would never end.
-            elif extension(name) in EXTENSIONS and (
-                os.path.isfile(entry) or not os.path.exists(entry) if link else entry.is_file()
-            ):
-                folder.images.append(name)
-            else:
-                folder.passed_over += 1
+            _add_entry(folder, entry)
     for names in folder.images, folder.subfolders, folder.links:
         names.sort()
     return folder
+
+
+def _add_entry(folder: Folder, entry: os.DirEntry[str]) -> None:
+    name = entry.name
+    if name[0] == ".":
+        folder.opted_out |= name.lower() in _OPT_OUT_MARKS
+        folder.passed_over[passed_over.HIDDEN] += 1
+    elif name.endswith(_BOOKKEEPING):
+        folder.passed_over[passed_over.BOOKKEEPING] += 1
+    elif entry.is_dir(follow_symlinks=False):
+        folder.subfolders.append(name)
+    elif entry.is_symlink() and os.path.isdir(entry):
+        folder.links.append(name)
+    elif extension(name) in EXTENSIONS and _is_worth_trying(entry):
+        folder.images.append(name)
+    elif extension(name) != "xmp":  # a sidecar belongs to its photo
+        folder.passed_over[passed_over.kind_of_file(name)] += 1
+
+
+def _is_worth_trying(entry: os.DirEntry[str]) -> bool:
+    """A broken link is tried, so that it is named. A pipe is not: reading it would never end."""
+    if entry.is_symlink():
+        return os.path.isfile(entry) or not os.path.exists(entry)
+    return entry.is_file()
+
+
+class _Place(NamedTuple):
+    path: str
+    real: str
 
 
 class Walk:
     """The folders under some paths: each one's own images first, then its subfolders, by name.
 
     Links to folders come last, so that a folder that can be reached twice has its own name. Files that are
-    named directly come as folders without a `state`, whatever their extension.
+    named directly come as folders without a `state`, whatever their extension. A folder that has opted out is
+    entered only if it is named directly, or with `everywhere`.
     """
 
     def __init__(
@@ -98,26 +127,33 @@ class Walk:
         paths: Iterable[str | os.PathLike[str]],
         on_error: Callable[[ImageError], None],
         lister: Callable[[str, str], Folder] = list_folder,
+        *,
+        everywhere: bool = False,
     ) -> None:
-        self.paths, self.on_error, self.lister = [os.fspath(path) for path in paths], on_error, lister
-        self.passed_over = 0
+        self.paths = [os.fspath(path) for path in paths]
+        self.on_error = on_error
+        self.lister = lister
+        self.everywhere = everywhere
+        self.passed_over: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Folder]:
         seen: set[str] = set()
-        for parent, paths in groupby(self.paths, lambda p: None if os.path.isdir(p) else os.path.dirname(p)):
-            if parent is None:
+        named = {os.path.realpath(path) for path in self.paths if os.path.isdir(path)}
+        for are_folders, paths in groupby(self.paths, os.path.isdir):
+            if are_folders:
                 for path in paths:
-                    yield from self._tree(path, seen)
+                    yield from self._tree(path, seen, named)
             else:
-                yield Folder(parent, os.path.realpath(parent), list(map(os.path.basename, paths)))
+                for parent, files in groupby(paths, os.path.dirname):
+                    yield Folder(parent, os.path.realpath(parent), list(map(os.path.basename, files)))
 
-    def _tree(self, root: str, seen: set[str]) -> Iterator[Folder]:
-        stack = [(root, os.path.realpath(root))]
-        linked: list[tuple[str, str]] = []
+    def _tree(self, root: str, seen: set[str], named: set[str]) -> Iterator[Folder]:
+        stack = [_Place(root, os.path.realpath(root))]
+        linked: deque[_Place] = deque()
         while stack or linked:
-            path, real = (stack or linked).pop()
+            path, real = stack.pop() if stack else linked.popleft()
             if real in seen:
-                self.passed_over += 1
+                self.passed_over[passed_over.REPEATED] += 1
                 continue
             seen.add(real)
             try:
@@ -125,20 +161,26 @@ class Walk:
             except OSError as error:
                 self.on_error(ImageError(path, error.strerror or str(error)))
                 continue
-            self.passed_over += folder.passed_over
+            if folder.opted_out and not self.everywhere and real not in named:
+                self.passed_over[passed_over.OPTED_OUT] += 1
+                continue
+            self.passed_over.update(folder.passed_over)
             yield folder
-            stack += [(os.path.join(path, n), os.path.join(real, n)) for n in reversed(folder.subfolders)]
-            for name in folder.links:
-                target = os.path.realpath(os.path.join(real, name))
-                if real.startswith(os.path.join(target, "")):  # a loop, which may lead above the root
-                    self.passed_over += 1
-                else:
-                    linked.insert(0, (os.path.join(path, name), target))
+            for name in reversed(folder.subfolders):
+                stack.append(_Place(os.path.join(path, name), os.path.join(real, name)))
+            linked += self._links_of(folder)
+
+    def _links_of(self, folder: Folder) -> Iterator[_Place]:
+        for name in folder.links:
+            target = os.path.realpath(os.path.join(folder.real, name))
+            if folder.real.startswith(os.path.join(target, "")):  # a loop, which may lead above the root
+                self.passed_over[passed_over.REPEATED] += 1
+            else:
+                yield _Place(os.path.join(folder.path, name), target)
 
     def images(self) -> Iterator[str]:
         return (path for folder in self for path in folder.paths())
 
     def notes(self) -> list[str]:
-        """What a finished walk should tell the user."""
-        count = self.passed_over
-        return [f"Passed over {count} other or hidden {'file' if count == 1 else 'files'}."] if count else []
+        """Return what a finished walk should tell the user."""
+        return [passed_over.sentence(self.passed_over)] if self.passed_over else []

@@ -1,195 +1,215 @@
-"""Remembers one model's scores for files, in SQLite.
+"""Remembers one model's predictions for files.
 
-Scores belong to a file's content, so a photo that is moved or copied keeps them. They are kept twice. A row
-for each serves `annotate`. For `search`, each full chunk of rows is also kept as one column a keyword, and
-each folder knows its rows, so that Python does nothing for each file.
+Scores are kept twice. A row for each photo serves `annotate`. For `search`, each full chunk of rows is also
+kept as one column for each keyword, and each folder knows its rows, so Python does nothing for each file.
 """
 
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import PIL
 
 from aia._base.arrays import Array
+from aia._base.prediction import Prediction
 from aia._base.version import __version__
-from aia.io.cache_database import TROUBLE, given_up, open_database
 from aia.io.cache_folder import cache_folder
+from aia.io.content_cache import ContentCache, Entry
 from aia.io.file_identity import Status
-from aia.library.folders import Folder
+from aia.library.folders import Folder, FolderState
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Another version of the code that decodes or scores may give other scores.
 CODE_VERSION = f"{FORMAT_VERSION}-aia{__version__}-pillow{PIL.__version__}"
-CHUNK = 4096  # rows
-LENGTH = -1  # the column that holds the length of each row, as a vector
+CHUNK_ROWS = 4096
+CHUNK_SCORES = 1 << 21  # a large vocabulary has fewer rows in a chunk
+_LENGTHS = -1  # stands for a keyword in the table of columns: the length of each row, as a vector
 _SETTLED_NS = 2_000_000_000  # the coarsest clock of a file system
-_SCHEMA = """
-PRAGMA page_size = 16384;
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS scores (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, scores BLOB);
-CREATE TABLE IF NOT EXISTS files (key INTEGER PRIMARY KEY, stamp INTEGER, id INTEGER);
-CREATE TABLE IF NOT EXISTS columns (chunk INTEGER, word INTEGER, scores BLOB, PRIMARY KEY (chunk, word));
-CREATE TABLE IF NOT EXISTS folders (
-    key INTEGER PRIMARY KEY, changed INTEGER, signature INTEGER, listing TEXT, ids BLOB
-);
-"""
+_SAVE_EVERY_NS = 500_000_000
+_MOST_UNSAVED_SCORES = 1 << 20
 
 
-class Known(NamedTuple):
+class KnownFolder(NamedTuple):
     """A folder as it was when all its images were last tried."""
 
     changed: int
     signature: int
-    listing: str  # JSON: the images that failed, subfolders, links, and the count of other files
-    ids: bytes  # int64: each image's row, by name; 0 if it failed
+    listing: str  # see `listing_of`
+    ids: bytes  # int64: each image's row, in the order of their names; 0 if it failed
+
+    def folder(self, path: str, real: str) -> Folder:
+        """Return the folder, with only those images that failed."""
+        fields = json.loads(self.listing)
+        return Folder(path, real, **fields | {"passed_over": Counter(fields["passed_over"])})
 
 
-def with_length(scores: Array) -> Array:
-    """(images, words) scores and the column `LENGTH`, as search uses them."""
-    scores = scores.astype(np.float32, copy=False)
-    return np.column_stack([scores, np.sqrt(np.einsum("ij,ij->i", scores, scores))])
+def listing_of(folder: Folder, failed: list[str]) -> str:
+    return json.dumps({
+        "images": failed,
+        "subfolders": folder.subfolders,
+        "links": folder.links,
+        "passed_over": folder.passed_over,
+        "opted_out": folder.opted_out,
+    })  # fmt: skip
 
 
-class ScoreCache:
-    """A cache never fails a run: if it cannot be used, `on_trouble` is told once, and it acts as if empty."""
+class TriedFolder(NamedTuple):
+    """A folder of which each image has been tried."""
 
-    def __init__(self, fingerprint: str | None, on_trouble: Callable[[str], None]) -> None:
-        """No fingerprint gives a cache that keeps nothing."""
-        self.path = cache_folder() / "scores" / f"{CODE_VERSION}-{fingerprint}.sqlite"
-        self.on_trouble, self.usable = on_trouble, fingerprint is not None
-        self.db = sqlite3.connect(":memory:")
-        self.db.executescript(_SCHEMA)
-        self._empty = self.db
-        self._files: list[tuple[Status, bytes, bytes | None]] = []
-        self._folders: list[tuple[Folder, Sequence[Status | None]]] = []
-        self._saved = self._opened = time.time_ns()
-        if self.usable:
-            with self.guarded():
-                self.db = open_database(self.path, _SCHEMA)
+    folder: Folder
+    state: FolderState
+    statuses: Sequence[Status | None]
 
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except TROUBLE as error:
-            self._give_up(error)
 
-    def _give_up(self, error: Exception) -> None:
-        if self.db is not self._empty:
-            self.db.close()
-        self.db, self.usable = self._empty, False
-        self.on_trouble(given_up(self.path, error))
+def lengths_of(scores: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", scores, scores))
 
-    def close(self) -> None:
-        self.save()
-        self.db.close()
-        self._empty.close()
 
-    def by_status(self, status: Status) -> Array | None:
-        return self._scores(
-            "SELECT scores FROM files JOIN scores USING (id) WHERE key = ? AND stamp = ?", status
-        )
+class ScoreCache(ContentCache[Prediction]):
+    """Embeddings are kept as float16."""
 
-    def by_digest(self, digest: bytes) -> Array | None:
-        return self._scores("SELECT scores FROM scores WHERE digest = ?", (digest,))
+    columns = "scores", "embedding"
+    pragmas = "PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;"
+    more_tables = """
+    CREATE TABLE IF NOT EXISTS columns (chunk INTEGER, word INTEGER, scores BLOB, PRIMARY KEY (chunk, word));
+    CREATE TABLE IF NOT EXISTS folders (
+        key INTEGER PRIMARY KEY, changed INTEGER, signature INTEGER, listing TEXT, ids BLOB
+    );
+    """
 
-    def by_id(self, row: int) -> Array | None:
-        return self._scores("SELECT scores FROM scores WHERE id = ?", (row,))
+    def __init__(self, fingerprint: str | None, words: int, *, enabled: bool) -> None:
+        super().__init__(cache_folder() / "scores" / f"{CODE_VERSION}-{fingerprint}.sqlite", enabled=enabled)
+        self.words = words
+        self.chunk_rows = min(CHUNK_ROWS, CHUNK_SCORES // words)
+        self.new_folders: list[TriedFolder] = []
+        self.opened_at = time.time_ns()
+        self.saved_at = self.opened_at
 
-    def _scores(self, query: str, values: tuple[object, ...]) -> Array | None:
-        try:
-            found = self.db.execute(query, values).fetchone()
-        except sqlite3.Error as error:
-            self._give_up(error)
-            return None
-        return found and np.frombuffer(found[0])
+    def encode(self, digest: bytes, value: Prediction) -> tuple[Any, ...]:
+        return value.scores.astype(float).tobytes(), value.embedding.astype(np.float16).tobytes()
 
-    def put(self, status: Status, digest: bytes, scores: Array | None = None) -> None:
-        """Without `scores`, the file is one more name for content that is known."""
-        self._files.append((status, digest, None if scores is None else scores.astype(float).tobytes()))
+    def decode(self, digest: bytes, cells: Sequence[Any]) -> Prediction:
+        scores, embedding = cells
+        return Prediction(np.frombuffer(scores), np.frombuffer(embedding, np.float16))
+
+    def put(self, entry: Entry[Prediction], value: Prediction) -> None:
+        super().put(entry, value)
         self._save_if_due()
 
-    def put_folder(self, folder: Folder, statuses: Sequence[Status | None]) -> None:
-        """Record that each image of a folder with a state has been tried."""
-        self._folders.append((folder, statuses))
+    def put_folder(self, tried: TriedFolder) -> None:
+        self.new_folders.append(tried)
         self._save_if_due()
 
     def _save_if_due(self) -> None:
-        if len(self._files) >= 512 or time.time_ns() - self._saved > 500_000_000:
+        many = len(self.new_contents) * self.words > _MOST_UNSAVED_SCORES
+        if many or time.time_ns() - self.saved_at > _SAVE_EVERY_NS:
             self.save()
 
+    def has_news(self) -> bool:
+        return super().has_news() or bool(self.new_folders)
+
     def save(self) -> None:
-        files, folders, self._files, self._folders = self._files, self._folders, [], []
-        if self.usable and (files or folders):
-            with self.guarded(), self.db:
-                first = self._last_id() // CHUNK
-                new = [(digest, blob) for _, digest, blob in files if blob is not None]
-                self.db.executemany("INSERT OR IGNORE INTO scores VALUES (NULL, ?, ?)", new)
-                self.db.executemany(
-                    "REPLACE INTO files SELECT ?, ?, id FROM scores WHERE digest = ?",
-                    [(*status, digest) for status, digest, _ in files],
-                )
-                for chunk in range(first, self._last_id() // CHUNK):
-                    scores = self._chunk(chunk)
-                    words = range(LENGTH, scores.shape[1] - 1)
-                    rows = ((chunk, word, scores[:, word].tobytes()) for word in words)
-                    self.db.executemany("REPLACE INTO columns VALUES (?, ?, ?)", rows)
-                for folder, statuses in folders:
-                    self._save_folder(folder, statuses)
-        self._saved = time.time_ns()
+        super().save()
+        self.new_folders = []
+        self.saved_at = time.time_ns()
 
-    def _last_id(self) -> int:
-        return self.db.execute("SELECT coalesce(max(id), 0) FROM scores").fetchone()[0]
+    def write_new(self, connection: sqlite3.Connection) -> None:
+        full_before = self._full_chunks(connection)
+        super().write_new(connection)
+        for number in range(full_before, self._full_chunks(connection)):
+            self._write_columns(connection, number)
+        for tried in self.new_folders:
+            self._write_folder(connection, tried)
 
-    def _chunk(self, chunk: int) -> Array:
-        """(CHUNK, words + 1) from the files' rows. Places without a file hold zeros."""
-        query = "SELECT id, scores FROM scores WHERE id >= ? AND id < ?"
-        scores = np.zeros((CHUNK, 0), np.float32)
-        for row, blob in self.db.execute(query, (chunk * CHUNK, (chunk + 1) * CHUNK)):
-            if not scores.size:
-                scores = np.zeros((CHUNK, len(blob) // 8), np.float32)
-            scores[row % CHUNK] = np.frombuffer(blob)
-        return with_length(scores)
+    def _full_chunks(self, connection: sqlite3.Connection) -> int:
+        (last_id,) = connection.execute("SELECT coalesce(max(id), 0) FROM contents").fetchone()
+        return last_id // self.chunk_rows
 
-    def _save_folder(self, folder: Folder, statuses: Sequence[Status | None]) -> None:
-        assert folder.state is not None
-        key, changed, signature = folder.state
-        known = self.folder(key)
-        if known and known.signature == signature and not json.loads(known.listing)[0]:
+    def _write_columns(self, connection: sqlite3.Connection, number: int) -> None:
+        scores = Chunk(self, number).rows
+        columns = [(_LENGTHS, lengths_of(scores)), *enumerate(scores.T)]
+        cells = ((number, word, column.tobytes()) for word, column in columns)
+        connection.executemany("REPLACE INTO columns VALUES (?, ?, ?)", cells)
+
+    def _write_folder(self, connection: sqlite3.Connection, tried: TriedFolder) -> None:
+        folder, state, statuses = tried
+        known = self.folder(state.key)
+        if known and known.signature == state.signature and np.frombuffer(known.ids, np.int64).all():
             ids = np.frombuffer(known.ids, np.int64)
         else:
-            query = "SELECT coalesce(max(id), 0) FROM files WHERE key = ? AND stamp = ?"
-            ids = np.array(
-                [self.db.execute(query, each).fetchone()[0] if each else 0 for each in statuses], np.int64
-            )
+            ids = np.array([_id_of(connection, status) for status in statuses], np.int64)
         failed = [folder.images[place] for place in np.flatnonzero(ids == 0)]
-        listing = json.dumps([failed, folder.subfolders, folder.links, folder.passed_over])
-        self.keep_folder(key, Known(changed, signature, listing, ids.tobytes()))
+        known = KnownFolder(state.changed, state.signature, listing_of(folder, failed), ids.tobytes())
+        self._replace_folder(connection, state.key, known)
 
-    def keep_folder(self, key: int, known: Known) -> None:
+    def _replace_folder(self, connection: sqlite3.Connection, key: int, known: KnownFolder) -> None:
         # A change in the same tick of the clock as the last would go unseen.
-        changed = known.changed if known.changed < self._opened - _SETTLED_NS else 0
-        self.db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, changed, *known[1:]))
+        if known.changed >= self.opened_at - _SETTLED_NS:
+            known = known._replace(changed=0)
+        connection.execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (key, *known))
 
-    # The rest serves search, which calls it inside `guarded`.
+    def keep_folder(self, key: int, known: KnownFolder) -> None:
+        self.database.write(lambda connection: self._replace_folder(connection, key, known))
 
-    def folder(self, key: int) -> Known | None:
-        found = self.db.execute(
-            "SELECT changed, signature, listing, ids FROM folders WHERE key = ?", (key,)
-        ).fetchone()
-        return found and Known(*found)
+    def folder(self, key: int) -> KnownFolder | None:
+        rows = self.database.rows("SELECT changed, signature, listing, ids FROM folders WHERE key = ?", [key])
+        return KnownFolder(*rows[0]) if rows else None
 
-    def columns(self, chunk: int, words: Sequence[int]) -> Array:
-        """(words, CHUNK)."""
+    def by_id(self, ids: Sequence[int]) -> dict[int, tuple[bytes, Prediction]]:
+        """Return the digest and the prediction of each row."""
+        rows = self.rows_among("SELECT id, digest, scores, embedding FROM contents WHERE id IN", ids)
+        return {row: (digest, self.decode(digest, cells)) for row, digest, *cells in rows}
+
+
+def _id_of(connection: sqlite3.Connection, status: Status | None) -> int:
+    if status is None:
+        return 0
+    query = "SELECT coalesce(max(id), 0) FROM files WHERE key = ? AND stamp = ?"
+    return connection.execute(query, status).fetchone()[0]
+
+
+class Chunk:
+    """A run of the cache's rows, which reads only what it is asked for. A row without a file is zero."""
+
+    def __init__(self, cache: ScoreCache, number: int) -> None:
+        self.cache = cache
+        self.number = number
+
+    def __len__(self) -> int:
+        return self.cache.chunk_rows
+
+    def _stacked(self, column: str, stored: type, width: int) -> Array:
+        start = self.number * len(self)
+        query = f"SELECT id, {column} FROM contents WHERE id >= ? AND id < ?"
+        rows = self.cache.database.rows(query, [start, start + len(self)])
+        values: Array = np.frombuffer(b"".join([blob for _, blob in rows]), stored)
+        stacked = np.zeros((len(self), width), np.float32)
+        stacked[[row - start for row, _ in rows]] = values.reshape(len(rows), width)
+        return stacked
+
+    @cached_property
+    def rows(self) -> Array:
+        """All of its scores, as (rows, words)."""
+        return self._stacked("scores", np.float64, self.cache.words)
+
+    def _column(self, word: int) -> Array | None:
+        """The last chunk has no columns yet."""
         query = "SELECT scores FROM columns WHERE chunk = ? AND word = ?"
-        found = [self.db.execute(query, (chunk, word)).fetchone() for word in words]
-        if all(found):
-            return np.frombuffer(b"".join(row[0] for row in found), np.float32).reshape(len(words), CHUNK)
-        scores = self._chunk(chunk)
-        return scores.T[list(words)] if scores.shape[1] > 1 else np.zeros((len(words), CHUNK), np.float32)
+        found = self.cache.database.rows(query, [self.number, word])
+        return np.frombuffer(found[0][0], np.float32) if found else None
+
+    def scores(self, word: int) -> Array:
+        column = self._column(word)
+        return self.rows[:, word] if column is None else column
+
+    def lengths(self) -> Array:
+        column = self._column(_LENGTHS)
+        return lengths_of(self.rows) if column is None else column
+
+    def products(self, direction: Array) -> Array:
+        return np.einsum("ij,j", self._stacked("embedding", np.float16, len(direction)), direction)

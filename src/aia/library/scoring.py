@@ -1,100 +1,99 @@
 """Scores the images of folders in order and in flat memory, taking from the cache what it has."""
 
-# Paths are plain strings here: pathlib would cost more than the work for each file.
-# ruff: noqa: PTH118
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from aia._base.arrays import Array
+from aia._base.prediction import Prediction
+from aia._base.workers import batches
 from aia.errors import ImageError
-from aia.io.file_identity import Status, digest_of, status_of
+from aia.io.content_cache import Entry
+from aia.io.file_identity import Status
 from aia.library.folders import Folder
-from aia.library.score_cache import ScoreCache
+from aia.library.score_cache import ScoreCache, TriedFolder
 
-Stream = Callable[[Iterable[str]], Iterator[Array | ImageError]]  # as `Annotator.stream`
+FEW = 256  # photos, which are not worth starting processes for
+_AHEAD_SCORES = 1 << 22  # of the photos that may wait for an earlier one
+_MOST_AHEAD = 1024  # photos
+_LOOKED_UP_TOGETHER = 64
 
-_AHEAD = 1024  # files that may wait for an earlier one
-_FEW = 256
+
+class Predictor(Protocol):
+    """Both calls yield a result for each path, as `Annotator.predict_each` does."""
+
+    def few(self, paths: list[str]) -> Iterator[Prediction | ImageError]: ...
+
+    def many(self, paths: Iterator[str]) -> Iterator[Prediction | ImageError]: ...
+
+
+def predictions(predictor: Predictor, paths: Iterator[str]) -> Iterator[Prediction | ImageError]:
+    """Read far enough ahead to tell whether there are few or many."""
+    first = list(islice(paths, FEW))
+    if len(first) < FEW:
+        return predictor.few(first)
+    return predictor.many(chain(first, paths))
 
 
 class Scored(NamedTuple):
     path: str
-    scores: Array | ImageError
-    fresh: bool = False
+    result: Prediction | ImageError
+    digest: bytes | None  # of its content, if the cache has needed that
+    fresh: bool  # whether it was scored in this run
 
 
-class _Wanted(NamedTuple):
-    folder: Folder
-    name: str
-    status: Status | None
-    digest: bytes | None
+class _Photo(NamedTuple):
+    path: str
+    entry: Entry[Prediction]
+    completes: TriedFolder | None  # the folder whose last photo it is
 
 
-class _Finished(NamedTuple):
-    folder: Folder
-    statuses: Sequence[Status | None]
-
-
-def _looked_up(folders: Iterable[Folder], cache: ScoreCache) -> Iterator[Scored | _Wanted | _Finished]:
+def _looked_up(folders: Iterable[Folder], cache: ScoreCache) -> Iterator[_Photo]:
     for folder in folders:
-        statuses, prefix = [], os.path.join(folder.real, "")
-        for path, name in zip(folder.paths(), folder.images, strict=True):
-            status = status_of(prefix + name, name) if cache.usable else None
-            statuses.append(status)
-            scores, digest = status and cache.by_status(status), None
-            if status and scores is None and (digest := digest_of(prefix + name)):
-                scores = cache.by_digest(digest)
-                if scores is not None:
-                    cache.put(status, digest)
-            yield _Wanted(folder, name, status, digest) if scores is None else Scored(path, scores)
-        if folder.state:
-            yield _Finished(folder, statuses)
+        statuses: list[Status | None] = []
+        tried = TriedFolder(folder, folder.state, statuses) if folder.state else None
+        if tried and not folder.images:
+            cache.put_folder(tried)
+        parts = batches(folder.real_paths(), _LOOKED_UP_TOGETHER)
+        entries = (entry for part in parts for entry in cache.look_up(part))
+        for path, entry in zip(folder.paths(), entries, strict=True):
+            statuses.append(entry.status)
+            is_last = len(statuses) == len(folder.images)
+            yield _Photo(path, entry, tried if is_last else None)
 
 
-def score_folders(folders: Iterable[Folder], stream: Stream, cache: ScoreCache) -> Iterator[Scored]:
-    steps = _looked_up(folders, cache)
-    waiting: deque[Scored | _Wanted | _Finished] = deque()
+def score_folders(folders: Iterable[Folder], predictor: Predictor, cache: ScoreCache) -> Iterator[Scored]:
+    photos = _looked_up(folders, cache)
+    waiting: deque[_Photo] = deque()
+    most_waiting = min(_MOST_AHEAD, _AHEAD_SCORES // cache.words)
 
-    def wanted() -> Iterator[str]:
-        """Ends where the cache has a long run of answers, which would otherwise pile up."""
-        for step in steps:
-            waiting.append(step)
-            if isinstance(step, _Wanted):
-                yield os.path.join(step.folder.real, step.name)
-            elif len(waiting) >= _AHEAD:
+    def unknown_paths() -> Iterator[str]:
+        """It ends where the cache has a long run of answers, which would otherwise pile up."""
+        for photo in photos:
+            waiting.append(photo)
+            if photo.entry.value is None:
+                yield photo.entry.path
+            elif len(waiting) >= most_waiting:
                 return
 
+    def known() -> Iterator[Scored]:
+        while waiting and (value := waiting[0].entry.value) is not None:
+            yield finished(waiting.popleft(), value, fresh=False)
+
+    def finished(photo: _Photo, result: Prediction | ImageError, *, fresh: bool) -> Scored:
+        if isinstance(result, ImageError):
+            result = ImageError(photo.path, result.cause)
+        elif fresh:
+            cache.put(photo.entry, result)
+        if photo.completes:
+            cache.put_folder(photo.completes)
+        return Scored(photo.path, result, photo.entry.digest, fresh)
+
     while True:
-        paths = wanted()
-        first = list(islice(paths, _FEW))
+        results = predictions(predictor, unknown_paths())
         if not waiting:
             return
-        # A list tells the model how few there are, so that it can share them among its threads.
-        results = stream(first if len(first) < _FEW else chain(first, paths)) if first else iter(())
-        for result in chain(results, [None]):
-            while waiting and not isinstance(waiting[0], _Wanted):
-                step = waiting.popleft()
-                if isinstance(step, Scored):
-                    yield step
-                elif isinstance(step, _Finished):
-                    cache.put_folder(*step)
-            if result is not None and isinstance(step := waiting.popleft(), _Wanted):
-                path = os.path.join(step.folder.path, step.name)
-                if isinstance(result, ImageError):
-                    yield Scored(path, ImageError(path, result.cause), True)
-                else:
-                    _keep(step, result, cache)
-                    yield Scored(path, result, True)
-
-
-def _keep(file: _Wanted, scores: Array, cache: ScoreCache) -> None:
-    """Unless it was written to meanwhile: its scores may then be of other content than its digest."""
-    if (
-        file.status
-        and file.digest
-        and file.status == status_of(os.path.join(file.folder.real, file.name), file.name)
-    ):
-        cache.put(file.status, file.digest, scores)
+        for result in results:
+            yield from known()
+            yield finished(waiting.popleft(), result, fresh=True)
+        yield from known()

@@ -2,77 +2,32 @@
 
 # Paths are plain strings here: pathlib would cost more than the work for each file.
 # ruff: noqa: PTH206
-import heapq
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from aia._base.arrays import Array
-from aia._base.words import columns_under
 from aia._base.workers import Workers, batches
 from aia.errors import ImageError
+from aia.io.file_identity import digest_of
 from aia.library.folders import Folder, Walk, identity_of, list_folder, list_with_state, signature_of
-from aia.library.score_cache import CHUNK, LENGTH, Known, ScoreCache, with_length
+from aia.library.query import Factor, Predicted, relevance
+from aia.library.score_cache import Chunk, KnownFolder, ScoreCache, listing_of
 from aia.library.scoring import Scored
-from aia.training.meanings import phrase_chance
 
-LIKE_WORDS = 16
-
-
-class Query:
-    """Relevance is the product of the words' confidences, the likeness to an example, and a phrase's fit.
-
-    Likeness is a cosine: of embeddings, where a row has one after its scores, or else of the scores. There
-    the example's strongest keywords each have an axis, and all others share one, so that a search reads few
-    columns of the cache.
-    """
-
-    def __init__(
-        self,
-        vocabulary: Sequence[str],
-        words: Iterable[str],
-        like: Array | None = None,
-        phrase: Array | None = None,
-    ) -> None:
-        """`like` is the example's row, and `phrase` a direction among the embeddings."""
-        self.terms = [columns_under(word, vocabulary) for word in words]
-        self.words = list(dict.fromkeys(column for term in self.terms for column in term))
-        self.example, self.phrase = None if like is None else like[len(vocabulary) :], phrase
-        width = max(len(each) if each is not None else 0 for each in (self.example, phrase))
-        self.axes = list(range(len(vocabulary), len(vocabulary) + width))
-        if like is not None and not width:
-            self.axes = [*np.argsort(-like, kind="stable")[:LIKE_WORDS].tolist(), LENGTH]
-            self.example = _directions(with_length(like[None]).T[self.axes])[:, 0]
-        self.columns = self.words + self.axes
-
-    def relevance(self, values: Array) -> Array:
-        """From (`columns`, images) scores."""
-        result, vectors = np.ones(values.shape[1], np.float32), values[len(self.words) :]
-        for term in self.terms:
-            result *= values[[self.words.index(column) for column in term]].max(0)
-        if self.example is not None:
-            units = _directions(vectors) if self.axes[-1] == LENGTH else vectors
-            result *= np.einsum("i,ij", self.example.astype(np.float32), units).clip(0, 1)
-        if self.phrase is not None:
-            result *= phrase_chance(np.einsum("i,ij", self.phrase, vectors))
-        return result
-
-
-def _directions(values: Array) -> Array:
-    """Unit vectors, from some scores and the length of all."""
-    result = values / np.maximum(values[-1], 1e-12)
-    result[-1] = np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", result[:-1], result[:-1]), 0))
-    return result
+RANKED_TOGETHER = 128  # photos
+UNRANKED = -1  # the relevance of what is no candidate
 
 
 class Hit(NamedTuple):
     path: str
     relevance: float
     scores: Array
+    digest: bytes | None  # of its content, if that has been read
 
 
 class Search:
@@ -83,130 +38,144 @@ class Search:
         score: Callable[[list[Folder]], Iterable[Scored]],
         on_error: Callable[[ImageError], None],
         workers: Workers,
-        rescan: bool = True,
     ) -> None:
-        """`score` is given the folders that must be looked at file by file.
+        """`score` is given the folders that must be looked at file by file."""
+        self.cache = cache
+        self.score = score
+        self.on_error = on_error
+        self.workers = workers
+        self.known: dict[str, KnownFolder] = {}  # the folders that seem unchanged, by their real paths
+        self.checked: set[str] = set()  # those of them whose every file has been looked at
+        self.folders = list(Walk([root], on_error, self._list))
 
-        Without `rescan`, a folder that has gained and lost no file is checked only if it holds a hit.
-        """
-        self.cache, self.score, self.on_error, self.workers, self.rescan = (
-            cache,
-            score,
-            on_error,
-            workers,
-            rescan,
-        )
-        self.walk = Walk([root], on_error, self._list)
-        self.known: dict[str, Known] = {}  # of the folders that seem unchanged
-        self.checked: set[str] = set()
-        self.count = 0  # of the photos that were ranked
+    def check_every_file(self) -> None:
+        """Without this, a folder that has gained and lost no file is checked only if it holds a hit."""
+        self._check(range(len(self.folders)))
 
-    def best(self, query: Query, top: int) -> list[Hit]:
-        folders = list(self.walk)
-        if self.rescan:
-            self._check(folders, range(len(folders)))
-        hits: list[Hit] = []
-        with self.cache.guarded():
-            hits = self._best_known(query, top, folders)
-        if not self.cache.usable:
-            hits, self.count = [], 0
-            folders = [
-                self._list_again(folder) if folder.real in self.known else folder for folder in folders
-            ]
-        others = self._rated(query, [folder for folder in folders if folder.state or folder.images])
-        ranked = heapq.nsmallest(top, others, _order)
-        return sorted(hits + ranked, key=_order)[:top]
+    def best(self, query: Sequence[Factor], top: int) -> list[Hit]:
+        """Return the best photos. Of identical files only the first is given."""
+        hits = self._best_known(query, top)
+        if not self.cache.database.usable:
+            hits = []
+            self.folders = [self._in_full(folder) for folder in self.folders]
+        unranked = [folder for folder in self.folders if folder.state or folder.images]
+        best: list[Hit] = []
+        for batch in batches(chain(hits, self._ranked(query, unranked)), max(top, RANKED_TOGETHER)):
+            best = _first_distinct(sorted(best + batch, key=_order), top)
+        return best
 
     def _list(self, path: str, real: str) -> Folder:
-        """A changed folder whole; of an unchanged one, only the images that failed last time."""
-        (key, changed), known = identity_of(real), None
-        with self.cache.guarded():
-            known = self.cache.folder(key)
+        """List a changed folder whole. Of an unchanged one, give only the images that failed last time."""
+        key, changed = identity_of(real)
+        known = self.cache.folder(key)
         if known and known.changed == changed:
             self.known[real] = known
-            return Folder(path, real, *json.loads(known.listing))
+            return known.folder(path, real)
         folder = list_with_state(path, real)
         if not (known and folder.state and known.signature == folder.state.signature):
             return folder
-        failed = json.loads(known.listing)[0]  # only other files or subfolders have changed
-        listing = json.dumps([failed, folder.subfolders, folder.links, folder.passed_over])
-        self.known[real] = known._replace(changed=changed, listing=listing)
+        # Only other files or subfolders have changed.
+        failed = known.folder(path, real).images
+        self.known[real] = known._replace(changed=changed, listing=listing_of(folder, failed))
         self.checked.add(real)
-        with self.cache.guarded(), self.cache.db:
-            self.cache.keep_folder(key, self.known[real])
+        self.cache.keep_folder(key, self.known[real])
         return replace(folder, images=failed, state=None)
 
-    def _check(self, folders: list[Folder], places: Iterable[int]) -> list[int]:
-        """Look at every file of those folders. The changed ones are listed again, and returned."""
-        doubtful = [
-            place
-            for place in places
-            if folders[place].real in self.known and folders[place].real not in self.checked
-        ]
-        parts = self.workers.map(
-            lambda part: [signature_of(folders[place].real) for place in part], list(batches(doubtful, 16))
-        )
-        signatures = [signature for part in parts for signature in part]
-        self.checked.update(folders[place].real for place in doubtful)
-        changed = [
-            place
-            for place, now in zip(doubtful, signatures, strict=True)
-            if now != self.known[folders[place].real].signature
-        ]
+    def _check(self, places: Iterable[int]) -> list[int]:
+        """Look at every file of those folders. List the changed ones again, and return their places."""
+        unchecked = self.known.keys() - self.checked
+        doubtful = [place for place in places if self.folders[place].real in unchecked]
+        parts = self.workers.map(self._changed_among, list(batches(doubtful, 16)))
+        changed = [place for part in parts for place in part]
+        self.checked.update(self.folders[place].real for place in doubtful)
         for place in changed:
-            folders[place] = self._list_again(folders[place])
+            self.folders[place] = self._in_full(self.folders[place])
         return changed
 
-    def _list_again(self, folder: Folder) -> Folder:
-        del self.known[folder.real]
+    def _changed_among(self, places: list[int]) -> list[int]:
+        reals = {place: self.folders[place].real for place in places}
+        return [place for place, real in reals.items() if signature_of(real) != self.known[real].signature]
+
+    def _in_full(self, folder: Folder) -> Folder:
+        """Forget what the cache said of a folder, and list all its images."""
+        if self.known.pop(folder.real, None) is None:
+            return folder
         try:
             return list_with_state(folder.path, folder.real)
         except OSError as error:
             self.on_error(ImageError(folder.path, error.strerror or str(error)))
             return Folder(folder.path, folder.real)
 
-    def _best_known(self, query: Query, top: int, folders: list[Folder]) -> list[Hit]:
-        """The best of the unchanged folders. One with a hit that turns out to have changed is left out."""
-        blobs = [self.known[folder.real].ids if folder.real in self.known else b"" for folder in folders]
-        ids, starts = np.frombuffer(b"".join(blobs), np.int64), np.cumsum([0, *map(len, blobs)]) // 8
-        needed = np.bincount(ids // CHUNK)
-        by_row = np.zeros((len(needed), CHUNK), np.float32)
-        for chunk in np.flatnonzero(needed).tolist():
-            by_row[chunk] = query.relevance(self.cache.columns(chunk, query.columns))
-        relevance = np.where(ids > 0, by_row.ravel()[ids], -1)
+    def _known_ids(self, folder: Folder) -> bytes:
+        return self.known[folder.real].ids if folder.real in self.known else b""
+
+    def _best_known(self, query: Sequence[Factor], top: int) -> list[Hit]:
+        """Rank the unchanged folders. One with a hit that turns out to have changed is left out."""
+        blobs = [self._known_ids(folder) for folder in self.folders]
+        ids = np.frombuffer(bytearray().join(blobs), np.int64)
+        starts = np.cumsum([0, *map(len, blobs)]) // ids.itemsize
+        by_id = self._relevance_by_id(query, ids)
         while True:
-            self.count = int((relevance >= 0).sum())
-            places = _highest(relevance, min(top, self.count))
-            homes = (np.searchsorted(starts, places, "right") - 1).tolist()
-            changed = self._check(folders, sorted(set(homes)))
+            places = _best_places(ids, by_id, top)
+            homes = np.searchsorted(starts, places, "right") - 1
+            changed = self._check(np.unique(homes).tolist())
             if not changed:
                 break
             for home in changed:
-                relevance[starts[home] : starts[home + 1]] = -1
-        paths = {
-            home: list(list_folder(folders[home].path, folders[home].real).paths()) for home in set(homes)
-        }
-        return [
-            Hit(paths[home][place - starts[home]], float(relevance[place]), scores)
-            for place, home in zip(places, homes, strict=True)
+                ids[starts[home] : starts[home + 1]] = 0
+
+        paths = {home: _image_paths(self.folders[home]) for home in set(homes.tolist())}
+        contents = self.cache.by_id(ids[places].tolist())
+        hits = []
+        for place, home in zip(places.tolist(), homes.tolist(), strict=True):
+            row = int(ids[place])
             # Either can fail only if a folder or the cache changes at this very moment.
-            if len(paths[home]) == starts[home + 1] - starts[home]
-            and (scores := self.cache.by_id(int(ids[place]))) is not None
-        ]
+            if len(paths[home]) == starts[home + 1] - starts[home] and row in contents:
+                digest, prediction = contents[row]
+                hits.append(
+                    Hit(paths[home][place - starts[home]], float(by_id[row]), prediction.scores, digest)
+                )
+        return hits
 
-    def _rated(self, query: Query, folders: list[Folder]) -> Iterator[Hit]:
-        for batch in batches(self._readable(folders), 256):
-            scores = with_length(np.array([scores for _, scores in batch]))
-            self.count += len(batch)
-            for (path, row), relevance in zip(batch, query.relevance(scores.T[query.columns]), strict=True):
-                yield Hit(path, float(relevance), row)
+    def _relevance_by_id(self, query: Sequence[Factor], ids: Array) -> Array:
+        photos_in_chunks = np.bincount(ids // self.cache.chunk_rows, minlength=1)
+        by_chunk = np.zeros((len(photos_in_chunks), self.cache.chunk_rows), np.float32)
+        for number in np.flatnonzero(photos_in_chunks).tolist():
+            by_chunk[number] = relevance(query, Chunk(self.cache, number))
+        by_id = by_chunk.ravel()
+        by_id[0] = UNRANKED  # it stands for the images that failed
+        return by_id
 
-    def _readable(self, folders: list[Folder]) -> Iterator[tuple[str, Array]]:
-        for path, scores, _ in self.score(folders):
-            if isinstance(scores, ImageError):
-                self.on_error(scores)
-            else:
-                yield path, scores
+    def _ranked(self, query: Sequence[Factor], folders: list[Folder]) -> Iterator[Hit]:
+        for batch in batches(self.score(folders), RANKED_TOGETHER):
+            readable = []
+            for path, result, digest, _ in batch:
+                if isinstance(result, ImageError):
+                    self.on_error(result)
+                else:
+                    readable.append((path, result, digest))
+            if not readable:
+                continue
+            figures = relevance(query, Predicted([prediction for _, prediction, _ in readable])).tolist()
+            for (path, prediction, digest), figure in zip(readable, figures, strict=True):
+                yield Hit(path, figure, prediction.scores, digest)
+
+
+def _image_paths(folder: Folder) -> list[str]:
+    return list(list_folder(folder.path, folder.real).paths())
+
+
+def _best_places(ids: Array, by_id: Array, top: int) -> Array:
+    """Return the places of the best ids, in no order. Each id counts once, and ties go to the first."""
+    places = np.arange(len(ids))
+    first_place = np.full(len(by_id), len(ids))
+    np.minimum.at(first_place, ids, places)
+    values = np.where(first_place[ids] == places, by_id[ids], UNRANKED)
+    count = min(top, int((values != UNRANKED).sum()))
+    if not count:
+        return np.zeros(0, int)
+    least = np.partition(values, -count)[-count]
+    return np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)])[:count]
 
 
 def _order(hit: Hit) -> tuple[float, list[str], str]:
@@ -215,9 +184,11 @@ def _order(hit: Hit) -> tuple[float, list[str], str]:
     return -hit.relevance, folders, name
 
 
-def _highest(values: Array, count: int) -> Array:
-    """Places, in no order; of equal values, the first."""
-    if not count:
-        return np.zeros(0, int)
-    least = np.partition(values, -count)[-count]
-    return np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)])[:count]
+def _first_distinct(hits: Iterable[Hit], count: int) -> list[Hit]:
+    by_content: dict[bytes | str, Hit] = {}
+    for hit in hits:
+        if len(by_content) == count:
+            break
+        digest = hit.digest or digest_of(hit.path)
+        by_content.setdefault(digest or hit.path, hit._replace(digest=digest))
+    return list(by_content.values())

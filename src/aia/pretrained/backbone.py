@@ -1,112 +1,203 @@
 """The pretrained image model of a preset: which it is, and how it is found again."""
 
 import threading
-from collections.abc import Callable, Sequence
-from numbers import Real
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import xxhash
 
 from aia._base.arrays import Array
-from aia._base.saved import NewerModel, Saved
+from aia._base.saved import NewerModel, Stage
 from aia.errors import InputError
-from aia.images.finishing import resized
-from aia.pretrained.networks import DINOV2, NETWORKS, SIGLIP, File, Network
-from aia.pretrained.onnx_file import OnnxFile, pinned_file, resized_by_pillow
-from aia.pretrained.published import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, sha256_of
+from aia.pretrained.built import File
+from aia.pretrained.networks import NETWORKS, Network
+from aia.pretrained.onnx_file import IMAGENET_LEVELS, Levels, OnnxFile, pinned_file
+from aia.pretrained.phrases import TextTower
+from aia.pretrained.published import WEIGHTS_FILE, sha256_of
 from aia.pretrained.runtime import open_session
 
+USUAL_FAST_WEIGHT = 0.35
+_NO_WINDOWS = np.zeros(0, np.float32)
 _opening = threading.Lock()
 
 
-class Backbone(Saved):
-    """A published network or an ONNX file. With both, the network stands in when the file is gone."""
+class Output(NamedTuple):
+    vector: Array  # what methods learn from; it starts with the embedding
+    windows: Array = _NO_WINDOWS  # the embeddings of parts of the picture, one after another
 
-    name: str | None = None  # of the network
-    folder: str | None = None  # where its weights were, if not on the hub
-    file: str | None = None
-    digest: str | None = None  # of the file
-    saved = {key: key for key in ("name", "folder", "file", "digest", "mean", "deviation")}
 
-    def __init__(self, mean: Any = None, deviation: Any = None) -> None:
-        self.own_levels = mean is not None or deviation is not None
-        self.mean = _levels("mean", IMAGENET_MEAN.tolist() if mean is None else mean, 0)
-        self.deviation = _levels(
-            "deviation", IMAGENET_DEVIATION.tolist() if deviation is None else deviation, 1e-3
-        )
-        self._run: Callable[[Array], Array] | None = None
+Runner: TypeAlias = Callable[[Array], Output]
 
-    def choose(self, source: str) -> None:
-        """`source` is a network's name, a folder with its weights, or an ONNX file."""
-        path = Path(source).expanduser().absolute()
-        if source in NETWORKS:
-            self.name = source
-        elif digest := sha256_of(path):
-            self.file, self.digest = str(path), digest
-        else:
-            self.name, self.folder = _network_in(path, source), str(path)
-        if self.name and self.own_levels:
-            raise InputError(f"mean and deviation are for an ONNX file; {self.name} has its own")
+
+@dataclass(frozen=True, eq=False)
+class Backbone(Stage, ABC):
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """A name that is the same for backbones that give the same vectors."""
 
     @property
-    def network(self) -> Network | None:
-        if self.name and self.name not in NETWORKS:
+    def fast_weight(self) -> float:
+        """The weight of the features of `fast` beside its vector."""
+        return USUAL_FAST_WEIGHT
+
+    @abstractmethod
+    def weights(self) -> dict[str, Any]:
+        """Say which weights it needs, but not where they were."""
+
+    @abstractmethod
+    def file(self) -> File:
+        """Find or build the file that it runs from."""
+
+    @abstractmethod
+    def new_runner(self) -> Runner: ...
+
+    def embedding_length(self, vector_length: int) -> int:
+        return vector_length
+
+    def text_tower(self) -> TextTower | None:
+        return None
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return self.new_runner()
+
+    def open(self) -> Runner:
+        """The first call takes time, which cached photos never spend."""
+        with _opening:
+            return self._runner
+
+    def run(self, rgb: Array) -> Output:
+        return self.open()(rgb)
+
+
+@dataclass(frozen=True, eq=False)
+class PublishedNetwork(Backbone):
+    kind = "published"
+    name: str
+    folder: str | None  # where its weights were, if not on the hub
+
+    def __post_init__(self) -> None:
+        if self.name not in NETWORKS:
             raise NewerModel(f"the network {self.name}")
-        return NETWORKS[self.name] if self.name else None
 
     @property
-    def reads_text(self) -> bool:
-        return self.network is SIGLIP
+    def network(self) -> Network:
+        return NETWORKS[self.name]
 
     @property
     def key(self) -> str:
-        """The same for backbones that give the same vectors."""
-        if self.network and not self.file:
-            return self.network.graph.key
-        return "file-" + xxhash.xxh3_128_hexdigest(repr([self.digest, self.mean, self.deviation]).encode())
+        return self.network.graph.key
 
-    def needs(self) -> dict[str, Any]:
-        """The weights, without saying where they were."""
-        if source := self.network and self.network.graph.source:
-            return {"name": source.name, "revision": source.revision, "sha256": source.digests[WEIGHTS_FILE]}
-        return {"name": Path(self.file or "").name, "revision": None, "sha256": self.digest}
+    @property
+    def fast_weight(self) -> float:
+        return self.network.fast_weight
 
-    def graph(self) -> File:
-        if self.file and self.digest:
-            try:
-                return File(Path(self.file).name, pinned_file(self.file, self.digest))
-            except InputError:
-                if not self.network:
-                    raise
-        assert self.network
+    def weights(self) -> dict[str, Any]:
+        source = self.network.graph.source
+        return {"name": source.name, "revision": source.revision, "sha256": source.digests[WEIGHTS_FILE]}
+
+    def file(self) -> File:
         return self.network.graph.file(self.folder)
 
-    def open(self) -> Callable[[Array], Array]:
-        """From an RGB picture to its vector. The first call takes time, which cached photos never spend."""
-        with _opening:
-            if self._run is None:
-                (name, graph), network = self.graph(), self.network
-                if network is None or name == Path(self.file or "").name:
-                    self._run = OnnxFile(str(self.file), graph, self.mean, self.deviation)
-                else:
-                    self._run = _runner(open_session(graph), network)
-        return self._run
+    def new_runner(self) -> Runner:
+        network = self.network
+        session = open_session(self.file().content)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_run": None}
+        def run(rgb: Array) -> Output:
+            (values,) = session.run(None, {"input": network.fit_input(rgb)})
+            own = len(values) - network.windows * network.embedding
+            return Output(values[:own], values[own:])
+
+        return run
+
+    def embedding_length(self, vector_length: int) -> int:
+        return self.network.embedding
+
+    def text_tower(self) -> TextTower | None:
+        text = self.network.text
+        return None if text is None else TextTower(text, self.folder)
 
 
-def _runner(session: Any, network: Network) -> Callable[[Array], Array]:
-    resize = resized_by_pillow if network is DINOV2 else resized
-    return lambda rgb: session.run(None, {"input": resize(rgb, *network.size_for(*rgb.shape[:2]))})[0]
+@dataclass(frozen=True, eq=False)
+class OwnFile(Backbone):
+    """A user's own ONNX file, pinned by its SHA-256."""
+
+    kind = "file"
+    path: str
+    digest: str
+    mean: list[float]
+    deviation: list[float]
+
+    @property
+    def key(self) -> str:
+        return "file-" + xxhash.xxh3_128_hexdigest(repr([self.digest, self.mean, self.deviation]).encode())
+
+    def weights(self) -> dict[str, Any]:
+        return {"name": Path(self.path).name, "revision": None, "sha256": self.digest}
+
+    def file(self) -> File:
+        return File(Path(self.path).name, pinned_file(self.path, self.digest))
+
+    def new_runner(self) -> Runner:
+        model = OnnxFile(self.path, self.file().content, Levels(self.mean, self.deviation))
+        return lambda rgb: Output(model(rgb))
 
 
-def _levels(name: str, value: Any, least: float) -> list[float]:
-    values: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
-    if len(values) not in (1, 3) or not all(isinstance(v, Real) and least <= float(v) <= 1 for v in values):
-        raise InputError(f"{name} must be one or three numbers from {least:g} to 1, got {value!r}")
-    return [float(each) for each in values] * (3 // len(values))
+@dataclass(frozen=True, eq=False)
+class ExportedNetwork(Backbone):
+    """A file that was exported from a published network, which stands in for it when it is gone."""
+
+    kind = "exported"
+    export: OwnFile
+    original: PublishedNetwork
+
+    def _at_hand(self) -> Backbone:
+        try:
+            self.export.file()
+        except InputError:
+            return self.original
+        return self.export
+
+    @property
+    def key(self) -> str:
+        return self.export.key
+
+    def weights(self) -> dict[str, Any]:
+        return self.original.weights()
+
+    def file(self) -> File:
+        return self._at_hand().file()
+
+    def new_runner(self) -> Runner:
+        return self._at_hand().new_runner()
+
+    def embedding_length(self, vector_length: int) -> int:
+        return self.original.embedding_length(vector_length)
+
+
+AnyBackbone: TypeAlias = PublishedNetwork | OwnFile | ExportedNetwork
+
+
+def find_backbone(source: str, levels: Levels | None) -> AnyBackbone:
+    """`source` is a network's name, a folder with its weights, or an ONNX file, which may have `levels`."""
+    path = Path(source).expanduser().absolute()
+    if source in NETWORKS:
+        published = PublishedNetwork(source, None)
+    elif digest := sha256_of(path):
+        backbone = OwnFile(str(path), digest, *(levels or IMAGENET_LEVELS))
+        backbone.open()  # a file that is no image model is refused before any photo is read
+        return backbone
+    else:
+        published = PublishedNetwork(_network_in(path, source), str(path))
+    if levels:
+        raise InputError(f"mean and deviation are for an ONNX file; {published.name} has its own")
+    return published
 
 
 def _network_in(folder: Path, source: str) -> str:
@@ -114,9 +205,8 @@ def _network_in(folder: Path, source: str) -> str:
     for name, network in NETWORKS.items():
         if network.graph.source.digests[WEIGHTS_FILE] == digest:
             return name
-    problem = (
-        f"by its SHA-256, its {WEIGHTS_FILE} is none of"
-        if digest
-        else f"the backbone is no file that can be read, no folder with {WEIGHTS_FILE}, and none of"
-    )
+    if digest:
+        problem = f"by its SHA-256, its {WEIGHTS_FILE} is none of"
+    else:
+        problem = f"the backbone is no file that can be read, no folder with {WEIGHTS_FILE}, and none of"
     raise InputError(f"{source}: {problem} {', '.join(NETWORKS)}. Export any other network to an ONNX file")

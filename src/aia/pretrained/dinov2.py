@@ -1,7 +1,7 @@
 """The graph of DINOv2 (Oquab et al., 2023).
 
-It stands in for files that aia 0.1.0 exported. Eight bits magnify any change of rounding, so it has to keep
-their order of operations.
+It stands in for files that were exported from PyTorch. Eight bits magnify any change of rounding, so it has
+to keep their order of operations.
 """
 
 from collections.abc import Mapping
@@ -12,36 +12,58 @@ from aia._base.arrays import Array
 from aia.pretrained.graph import Graph
 from aia.pretrained.onnx_file import OTHER_TOKENS
 from aia.pretrained.published import IMAGENET_DEVIATION, IMAGENET_MEAN, SIDE
-from aia.pretrained.transformer import LAYERS, Layer, Transformer, affines
+from aia.pretrained.transformer import LAYERS, Affine, Layer, Transformer, affines
 
-PATCH, TRAINED_GRID = 14, 37
+PATCH = 14
+GRID = SIDE // PATCH
+TRAINED_GRID = 37
+LAYER_NAMES = {
+    "before_attention": "norm1",
+    "query": "attention.attention.query",
+    "key": "attention.attention.key",
+    "value": "attention.attention.value",
+    "after_attention": "attention.output.dense",
+    "before_perceptron": "norm2",
+    "widen": "mlp.fc1",
+    "narrow": "mlp.fc2",
+}
+
+
+class _AsExported(Transformer):
+    gelu_operation = "Gelu"
+
+    def narrowed(self, wide: str, affine: Affine) -> str:
+        return self.quick_linear(wide, affine)
+
+
+def _places(op: Graph, trained: Array) -> str:
+    """Scale the patches' position embeddings from the grid that they were trained on."""
+    width = trained.shape[1]
+    planes = trained.T.reshape(1, width, TRAINED_GRID, TRAINED_GRID)
+    return op("Resize", planes, "", "", [1, width, GRID, GRID], mode="cubic")
 
 
 def image_graph(weights: Mapping[str, Array], eight_bits: bool = True) -> bytes:
-    """Gives the class token, and the mean of the others."""
-    op, part = Graph(np.uint8, [SIDE, SIDE, 3]), affines(weights, "")
-    net = Transformer(op, eight_bits=eight_bits, exact_gelu=True, steady=False)
+    """The graph gives the class token, and the mean of the others."""
+    op = Graph(np.uint8, [SIDE, SIDE, 3])
+    net = _AsExported(op, eight_bits=eight_bits)
+    part = affines(weights, "")
 
-    def layer(name: str) -> Layer:
-        return Layer(
-            part(f"{name}.norm1"),
-            part(f"{name}.attention.attention.query"),
-            part(f"{name}.attention.attention.key"),
-            part(f"{name}.attention.attention.value"),
-            part(f"{name}.attention.output.dense"),
-            part(f"{name}.norm2"),
-            part(f"{name}.mlp.fc1"),
-            part(f"{name}.mlp.fc2"),
-            (weights[f"{name}.layer_scale1.lambda1"], weights[f"{name}.layer_scale2.lambda1"]),
-        )
-
-    places, grid = weights["embeddings.position_embeddings"][0], SIDE // PATCH
-    trained = places[1:].T.reshape(1, -1, TRAINED_GRID, TRAINED_GRID)
-    scaled = op("Resize", trained, "", "", [1, places.shape[1], grid, grid], mode="cubic")
+    trained_places = weights["embeddings.position_embeddings"][0]
+    places = _places(op, trained_places[1:])
     pixels = op.pixels(IMAGENET_MEAN, IMAGENET_DEVIATION)
     patches = net.patches(pixels, part("embeddings.patch_embeddings.projection"))
-    patches = op("Add", patches, op("Transpose", op("Reshape", scaled, [-1, grid**2])))
-    tokens = op("Concat", weights["embeddings.cls_token"][0] + places[0], patches, axis=0)
-    *_, tokens = net.layers(tokens, (layer(f"encoder.layer.{number}") for number in range(LAYERS)))
-    first, others = op.several(2, "Split", net.norm(tokens, part("layernorm")), [1, grid**2])
+    patches = op("Add", patches, op("Transpose", op("Reshape", places, [-1, GRID**2])))
+    class_token = weights["embeddings.cls_token"][0] + trained_places[0]
+    tokens = op("Concat", class_token, patches, axis=0)
+
+    for number in range(LAYERS):
+        prefix = f"encoder.layer.{number}"
+        layer = Layer(**{field: part(f"{prefix}.{name}") for field, name in LAYER_NAMES.items()})
+        attended = op("Mul", net.attention(tokens, layer), weights[f"{prefix}.layer_scale1.lambda1"])
+        tokens = op("Add", tokens, attended)
+        perceived = op("Mul", net.perceptron(tokens, layer), weights[f"{prefix}.layer_scale2.lambda1"])
+        tokens = op("Add", tokens, perceived)
+
+    first, others = op.several(2, "Split", net.norm(tokens, part("layernorm")), [1, GRID**2])
     return op.finished((first, 1.0), (op("ReduceMean", others, [0]), OTHER_TOKENS))

@@ -37,25 +37,29 @@ class Graph:
     def named(self, value: Value) -> str:
         if isinstance(value, str):
             return value
-        constants, array = self.model.graph.initializer, np.asarray(value)
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        array = np.asarray(value)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        constants = self.model.graph.initializer
         constants.append(onnx.numpy_helper.from_array(array, f"constant{len(constants)}"))
         return constants[-1].name
 
     def pixels(self, mean: Array, deviation: Array) -> str:
-        """From an input of (height, width, 3) bytes to a normalised batch of one, channels first."""
-        planes = self("Unsqueeze", self("Transpose", "input", perm=[2, 0, 1]), [0])
-        values = self("Cast", planes, to=onnx.TensorProto.FLOAT)
-        return self("Div", self("Sub", values, 255 * mean[:, None, None]), 255 * deviation[:, None, None])
+        """Turn the input of (height, width, 3) bytes into a normalised batch of one, channels first."""
+        planes = self("Transpose", "input", perm=[2, 0, 1])
+        batch = self("Unsqueeze", planes, [0])
+        values = self("Cast", batch, to=onnx.TensorProto.FLOAT)
+        centred = self("Sub", values, 255 * mean[:, None, None])
+        return self("Div", centred, 255 * deviation[:, None, None])
 
     def eight_bit_product(self, rows: str, weights: Array, bias: Array) -> str:
-        """With (outputs, inputs) weights. Each output has its scale, and the rows get one as they come."""
+        """The weights are (outputs, inputs). Each output has its scale, and the rows get one as they come."""
         scales = np.maximum(abs(weights).max(1), 1e-12) / LARGEST_WEIGHT
         rounded = np.rint(weights.T / scales).astype(np.int8)
         return self("DynamicQuantizeMatMul", rows, rounded, scales, "", bias, domain=RUNTIME)
 
     def finished(self, *outputs: tuple[str, float]) -> bytes:
-        """Its one output joins the rows of these, each scaled to the length that comes with it."""
+        """Return the graph. Its one output joins these rows, each scaled to the length that comes with it."""
         scaled = (self("Mul", self("LpNormalization", rows), length) for rows, length in outputs)
         joined = self("Concat", *(self("Reshape", rows, [-1]) for rows in scaled), axis=0)
         self.model.graph.output.append(_declared(joined, np.float32, None))
@@ -63,6 +67,5 @@ class Graph:
 
 
 def _declared(name: str, dtype: type, shape: Sequence[int | str] | None) -> Any:
-    return onnx.helper.make_tensor_value_info(
-        name, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
-    )
+    element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return onnx.helper.make_tensor_value_info(name, element, shape)

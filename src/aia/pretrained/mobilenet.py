@@ -1,6 +1,7 @@
 """The graph of MobileNetV3-Large (Howard et al., 2019), with timm's names for its weights."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,29 +9,49 @@ from aia._base.arrays import Array
 from aia.pretrained.graph import Graph
 from aia.pretrained.published import IMAGENET_DEVIATION, IMAGENET_MEAN
 
-# Blocks, the stride of the first, and the activation.
-STAGES = (2, 2, "relu"), (3, 2, "relu"), (4, 2, "swish"), (2, 1, "swish"), (3, 2, "swish")
+
+class Stage(NamedTuple):
+    blocks: int
+    stride: int  # of the first
+    activation: str
+
+
+STAGES = (
+    Stage(2, 2, "relu"),
+    Stage(3, 2, "relu"),
+    Stage(4, 2, "swish"),
+    Stage(2, 1, "swish"),
+    Stage(3, 2, "swish"),
+)
 
 
 class _Convolutions:
     def __init__(self, graph: Graph, weights: Mapping[str, Array], eight_bits: bool) -> None:
-        self.graph, self.weights, self.eight_bits = graph, weights, eight_bits
+        self.graph = graph
+        self.weights = weights
+        self.eight_bits = eight_bits
 
     def __call__(self, planes: str, name: str, norm: str, activation: str = "", stride: int = 1) -> str:
-        """A convolution, with its batch normalisation folded in."""
-        op, weights, kernels = self.graph, self.weights, self.weights[f"{name}.weight"]
+        """Add a convolution, with its batch normalisation folded in."""
+        weights = self.weights
         gains = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
-        kernels = kernels * gains[:, None, None, None]
+        kernels = weights[f"{name}.weight"] * gains[:, None, None, None]
         bias = weights[f"{norm}.bias"] - gains * weights[f"{norm}.running_mean"]
-        groups, padding = len(kernels) if kernels.shape[1] == 1 else 1, kernels.shape[2] // 2
-        planes = op("Conv", planes, kernels, bias, strides=[stride] * 2, pads=[padding] * 4, group=groups)
+        outputs, inputs, side, _ = kernels.shape
+        groups = outputs if inputs == 1 else 1
+        planes = self.graph(
+            "Conv", planes, kernels, bias, strides=[stride] * 2, pads=[side // 2] * 4, group=groups
+        )
         if activation == "swish":
             return self.gated(planes, planes)
-        return op("Relu", planes) if activation else planes
+        if activation == "relu":
+            return self.graph("Relu", planes)
+        return planes
 
     def dense(self, row: str, name: str) -> str:
         """These layers hold two thirds of the weights and use each once, so reading them is all they cost."""
-        weights, bias = self.weights[f"{name}.weight"][:, :, 0, 0], self.weights[f"{name}.bias"]
+        weights = self.weights[f"{name}.weight"][:, :, 0, 0]
+        bias = self.weights[f"{name}.bias"]
         if self.eight_bits:
             return self.graph.eight_bit_product(row, weights, bias)
         return self.graph("Gemm", row, weights, bias, transB=1)
@@ -52,15 +73,17 @@ class _Convolutions:
 
 
 def image_graph(weights: Mapping[str, Array], eight_bits: bool = True) -> bytes:
-    """Takes any size. Gives the head's hidden layer, before its activation."""
+    """The graph takes any size, and gives the head's hidden layer, before its activation."""
     op = Graph(np.uint8, ["height", "width", 3])
     convolve = _Convolutions(op, weights, eight_bits)
-    planes = convolve(op.pixels(IMAGENET_MEAN, IMAGENET_DEVIATION), "conv_stem", "bn1", "swish", 2)
+    pixels = op.pixels(IMAGENET_MEAN, IMAGENET_DEVIATION)
+    planes = convolve(pixels, "conv_stem", "bn1", "swish", stride=2)
     filtered = convolve(planes, "blocks.0.0.conv_dw", "blocks.0.0.bn1", "relu")
     planes = op("Add", planes, convolve(filtered, "blocks.0.0.conv_pw", "blocks.0.0.bn2"))
-    for stage, (blocks, stride, activation) in enumerate(STAGES, 1):
-        planes = convolve.block(planes, f"blocks.{stage}.0", activation, stride)
-        for block in range(1, blocks):
-            planes = op("Add", planes, convolve.block(planes, f"blocks.{stage}.{block}", activation, 1))
-    mean = convolve.mean(convolve(planes, "blocks.6.0.conv", "blocks.6.0.bn1", "swish"))
-    return op.finished((convolve.dense(mean, "conv_head"), 1.0))
+    for number, stage in enumerate(STAGES, 1):
+        planes = convolve.block(planes, f"blocks.{number}.0", stage.activation, stage.stride)
+        for block in range(1, stage.blocks):
+            residual = convolve.block(planes, f"blocks.{number}.{block}", stage.activation, 1)
+            planes = op("Add", planes, residual)
+    planes = convolve(planes, "blocks.6.0.conv", "blocks.6.0.bn1", "swish")
+    return op.finished((convolve.dense(convolve.mean(planes), "conv_head"), 1.0))

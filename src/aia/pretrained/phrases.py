@@ -1,8 +1,9 @@
-"""Phrases as vectors that compare with SigLIP's embeddings of pictures."""
+"""Phrases as vectors that compare with a network's embeddings of pictures."""
 
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -10,8 +11,9 @@ import xxhash
 from aia._base.arrays import Array, unit
 from aia._base.extras import require
 from aia._base.workers import Workers
-from aia.io.vector_cache import VectorCache
-from aia.pretrained.networks import TEXT_TOWER, TOKENIZER
+from aia.io.vector_cache import VectorCache, Vectors
+from aia.pretrained.built import File
+from aia.pretrained.networks import SIGLIP_TEXT, TextModel
 from aia.pretrained.published import TOKENS
 from aia.pretrained.runtime import open_session
 
@@ -22,7 +24,11 @@ MOST_LETTERS = 1000  # far more than the tokens hold
 
 
 def starter_words() -> list[str]:
-    """A few hundred everyday scenes, things and activities, for the `words` of an `Annotator`.
+    """List a few hundred everyday scenes, things and activities, for the `words` of an `Annotator`.
+
+    Returns
+    -------
+    list of str
 
     Examples
     --------
@@ -30,41 +36,60 @@ def starter_words() -> list[str]:
     >>> "beach" in aia.starter_words()
     True
     """
-    lines = files("aia.pretrained").joinpath("starter_words.txt").read_text("utf-8").splitlines()
-    return [word.strip() for line in lines if line and line[0] != "#" for word in line.split(",")]
-
-
-def directions(keywords: Sequence[str], workers: Workers, folder: str | None, cached: bool) -> Array:
-    """(keywords, values): what sets each apart from everyday words at large. See `Built` for `folder`."""
-    phrases = [*map(phrase_of, keywords), *starter_words()[::NEUTRAL_STEP]]
-    texts = [wording.format(phrase) for phrase in phrases for wording in WORDINGS]
-    vectors = unit(embeddings(texts, workers, folder, cached).reshape(len(phrases), len(WORDINGS), -1).sum(1))
-    return vectors[: len(keywords)] - vectors[len(keywords) :].mean(0)
+    text = files("aia.pretrained").joinpath("starter_words.txt").read_text("utf-8")
+    lines = [line for line in text.splitlines() if line and not line.startswith("#")]
+    return [word.strip() for line in lines for word in line.split(",")]
 
 
 def phrase_of(keyword: str) -> str:
-    """A hierarchy's last level, in words. The tokenizer would drop these marks, and join their neighbours."""
+    """Put a hierarchy's last level in words. The tokenizer would drop marks, and join their neighbours."""
     level = keyword.strip("| ").rpartition("|")[2][:MOST_LETTERS]
     return re.sub(r"[-_/,.:;+&\ud800-\udfff]+", " ", level).strip().lower()
 
 
-def tokens_of(texts: Sequence[str], folder: str | None) -> list[Array]:
-    tokenizer = require("tokenizers", "accurate").Tokenizer.from_str(TOKENIZER.file(folder).content.decode())
-    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
-        tokenizer = tokenizer.compile()
-    cut = (list(tokenizer.encode(text).ids)[: TOKENS - 1] for text in texts)
-    return [np.array(ids + [PADDING] * (TOKENS - len(ids)), np.int64) for ids in cut]
+class TextTower(NamedTuple):
+    model: TextModel
+    folder: str | None = None  # where its weights were, if not on the hub
+
+    def files(self) -> list[File]:
+        return [self.model.graph.file(self.folder), self.model.tokenizer.file(self.folder)]
+
+    def directions(self, keywords: Sequence[str], workers: Workers, use_cache: bool) -> Array:
+        """Return what sets each keyword apart from everyday words at large, as (keywords, values)."""
+        phrases = [*map(phrase_of, keywords), *starter_words()[::NEUTRAL_STEP]]
+        texts = [wording.format(phrase) for phrase in phrases for wording in WORDINGS]
+        by_wording = self.embeddings(texts, workers, use_cache).reshape(len(phrases), len(WORDINGS), -1)
+        own, neutral = np.split(unit(by_wording.sum(1)), [len(keywords)])
+        return own - neutral.mean(0)
+
+    def tokens(self, texts: Sequence[str]) -> list[Array]:
+        definition = self.model.tokenizer.file(self.folder).content.decode()
+        tokenizer = require("tokenizers", "accurate").Tokenizer.from_str(definition)
+        if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
+            tokenizer = tokenizer.compile()
+        cut = (list(tokenizer.encode(text).ids)[: TOKENS - 1] for text in texts)
+        return [np.array(ids + [PADDING] * (TOKENS - len(ids)), np.int64) for ids in cut]
+
+    def embeddings(self, texts: Sequence[str], workers: Workers, use_cache: bool) -> Array:
+        """Return a row for each text. The tower is loaded only if the cache lacks one."""
+        digests = {text: xxhash.xxh3_128_digest(text.encode()) for text in texts}
+        with VectorCache(self.model.graph.key, enabled=use_cache) as cache:
+            known = cache.by_digest(list(digests.values()))
+            missing = [text for text, digest in digests.items() if digest not in known]
+            for text, vector in zip(missing, self._run(missing, workers), strict=True):
+                known[digests[text]] = Vectors.rounded(vector)
+                cache.put_content(digests[text], known[digests[text]])
+        return np.array([known[digests[text]].vector for text in texts], np.float32)
+
+    def _run(self, texts: Sequence[str], workers: Workers) -> list[Array]:
+        if not texts:
+            return []
+        session = open_session(self.model.graph.file(self.folder).content)
+
+        def embed(tokens: Array) -> Array:
+            return session.run(None, {"input": tokens})[0]
+
+        return list(workers.map(embed, self.tokens(texts), "Reading words"))
 
 
-def embeddings(texts: Sequence[str], workers: Workers, folder: str | None, cached: bool) -> Array:
-    """The text tower is loaded only if the cache lacks one."""
-    keys = {text: xxhash.xxh3_128_digest(text.encode()) for text in texts}
-    with VectorCache(TEXT_TOWER.key if cached else None) as cache:
-        found = {text: vector for text, key in keys.items() if (vector := cache.get(key)) is not None}
-        if missing := [text for text in keys if text not in found]:
-            tower = open_session(TEXT_TOWER.file(folder).content)
-            tokens = tokens_of(missing, folder)
-            vectors = workers.map(lambda each: tower.run(None, {"input": each})[0], tokens, "Reading words")
-            for text, vector in zip(missing, vectors, strict=True):
-                found[text] = cache.put(keys[text], vector)
-    return np.array([found[text] for text in texts], np.float32)
+DEFAULT_TOWER = TextTower(SIGLIP_TEXT)

@@ -1,19 +1,20 @@
 """Published weights: taken from a folder or downloaded, and always checked."""
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from aia._base.extras import require
 from aia.errors import InputError
 
-WEIGHTS_FILE, TOKENIZER_FILE = "model.safetensors", "tokenizer.json"
-IMAGENET_MEAN, IMAGENET_DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-SIDE, TOKENS = 224, 64  # what the transformers are given
+WEIGHTS_FILE = "model.safetensors"
+TOKENIZER_FILE = "tokenizer.json"
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+SIDE = 224  # of the picture that a transformer is given
+TOKENS = 64  # of the text that it is given
 
 
 class Published(NamedTuple):
@@ -43,7 +44,7 @@ DINOV2 = Published(
 
 
 def sha256_of(path: Path) -> str | None:
-    """None for a file that is missing or cannot be read."""
+    """Return None for a file that is missing or cannot be read."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -65,18 +66,13 @@ def published_file(model: Published, name: str, folders: Sequence[Path]) -> Path
 
 
 def _download(model: Published, name: str, again: bool) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    hub = require("huggingface_hub", "accurate")
-    constants: Any = require("huggingface_hub.constants", "accurate")
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # the program may have imported it before
+    from aia.pretrained.download import DownloadError, download
+
     try:
-        return Path(
-            hub.hf_hub_download(model.name, name, revision=model.revision, token=False, force_download=again)
-        )
-    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+        return download(model.name, model.revision, name, again=again)
+    except DownloadError as error:
+        state = "has the wrong SHA-256" if again else "is not here"
         raise InputError(
-            f"{name} of {model.name} {'has the wrong SHA-256' if again else 'is not here'} and cannot be "
-            f"downloaded ({cause}). Connect to huggingface.co once, or set AIA_BACKBONE to a folder that "
-            "holds it, or to one that  aia prepare --to FOLDER  has filled on another machine"
+            f"{name} of {model.name} {state}, and cannot be downloaded: {error}, or set AIA_BACKBONE to a "
+            "folder that holds it, or to one that  aia prepare --to FOLDER  has filled on another machine"
         ) from None

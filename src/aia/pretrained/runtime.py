@@ -11,6 +11,7 @@ def open_session(graph: bytes) -> Any:
     runtime = require("onnxruntime", "accurate")
     runtime.disable_telemetry_events()  # the program may have imported it before
     options = runtime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     options.log_severity_level = 4
     return runtime.InferenceSession(graph, options, ["CPUExecutionProvider"])

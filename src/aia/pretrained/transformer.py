@@ -1,7 +1,7 @@
 """The layers of a transformer encoder, as both of SigLIP's towers and DINOv2 have them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -31,53 +31,55 @@ class Layer(NamedTuple):
     before_perceptron: Affine
     widen: Affine
     narrow: Affine
-    gains: tuple[Array, Array] | None = None  # of what the attention and the perceptron add
 
 
 class Transformer:
-    """Adds operations on (tokens, width) to a graph."""
+    """Adds operations on (tokens, width) to a graph. Without `eight_bits` it serves as a reference."""
 
-    def __init__(self, graph: Graph, *, eight_bits: bool, exact_gelu: bool, steady: bool) -> None:
-        """With `steady`, eight bits are spread over each token's own range where tokens differ most."""
-        self.graph, self.eight_bits, self.exact_gelu, self.steady = graph, eight_bits, exact_gelu, steady
+    gelu_operation: ClassVar[str] = "FastGelu"
+
+    def __init__(self, graph: Graph, *, eight_bits: bool) -> None:
+        self.graph = graph
+        self.eight_bits = eight_bits
 
     def patches(self, pixels: str, embedding: Affine) -> str:
-        op, (width, _, patch, _) = self.graph, embedding.weight.shape
-        return op(
-            "Transpose", op("Reshape", op("Conv", pixels, *embedding, strides=[patch] * 2), [width, -1])
-        )
+        op = self.graph
+        width, _, patch, _ = embedding.weight.shape
+        planes = op("Conv", pixels, embedding.weight, embedding.bias, strides=[patch, patch])
+        return op("Transpose", op("Reshape", planes, [width, -1]))
 
-    def layers(self, tokens: str, layers: Iterable[Layer]) -> Iterator[str]:
-        """The tokens after each."""
-        for layer in layers:
-            for number, step in enumerate([self.attention, self.perceptron]):
-                added = step(tokens, layer)
-                tokens = self.graph(
-                    "Add", tokens, self.graph("Mul", added, layer.gains[number]) if layer.gains else added
-                )
-            yield tokens
+    def layer(self, tokens: str, layer: Layer) -> str:
+        tokens = self.graph("Add", tokens, self.attention(tokens, layer))
+        return self.graph("Add", tokens, self.perceptron(tokens, layer))
 
     def perceptron(self, tokens: str, layer: Layer) -> str:
-        op, wide = (
-            self.graph,
-            self.gelu(self.quick_linear(self.norm(tokens, layer.before_perceptron), layer.widen)),
-        )
-        if not (self.eight_bits and self.steady):
-            return self.quick_linear(wide, layer.narrow)
+        normed = self.norm(tokens, layer.before_perceptron)
+        wide = self.gelu(self.quick_linear(normed, layer.widen))
+        return self.narrowed(wide, layer.narrow)
+
+    def narrowed(self, wide: str, affine: Affine) -> str:
+        """Tokens differ most here, so the eight bits are spread over each one's own range."""
+        if not self.eight_bits:
+            return self.linear(wide, affine)
+        op = self.graph
         # Nothing lies far below zero after a GELU, so the highest value gives the range.
-        ranges, unbiased = (
-            op("Max", op("ReduceMax", wide, [-1]), 0.2),
-            layer.narrow._replace(bias=0 * layer.narrow.bias),
-        )
-        narrow = self.quick_linear(op("Mul", wide, op("Reciprocal", ranges)), unbiased)
-        return op("Add", op("Mul", narrow, ranges), layer.narrow.bias)
+        ranges = op("Max", op("ReduceMax", wide, [-1]), 0.2)
+        levelled = op("Mul", wide, op("Reciprocal", ranges))
+        narrow = self.quick_linear(levelled, Affine(affine.weight, 0 * affine.bias))
+        return op("Add", op("Mul", narrow, ranges), affine.bias)
 
     def attention(self, tokens: str, layer: Layer) -> str:
-        op, width = self.graph, len(layer.query.bias)
-        together = Affine(*map(np.concatenate, zip(layer.query, layer.key, layer.value, strict=True)))
-        tokens = self.norm(tokens, layer.before_attention)
-        heads = op("Reshape", self.quick_linear(tokens, together), [-1, 3 * width // HEAD, HEAD])
-        query, key, value = op.several(3, "Split", op("Transpose", heads, perm=[1, 0, 2]), num_outputs=3)
+        op = self.graph
+        width = len(layer.query.bias)
+        projections = layer.query, layer.key, layer.value
+        together = Affine(
+            np.concatenate([each.weight for each in projections]),
+            np.concatenate([each.bias for each in projections]),
+        )
+        projected = self.quick_linear(self.norm(tokens, layer.before_attention), together)
+        by_token = op("Reshape", projected, [-1, 3 * width // HEAD, HEAD])
+        by_head = op("Transpose", by_token, perm=[1, 0, 2])
+        query, key, value = op.several(3, "Split", by_head, num_outputs=3)
         shares = op("Softmax", op("FusedMatMul", query, key, transB=1, alpha=SCALE, domain=RUNTIME))
         mixed = op("Transpose", op("MatMul", shares, value), perm=[1, 0, 2])
         return self.quick_linear(op("Reshape", mixed, [-1, width]), layer.after_attention)
@@ -86,7 +88,7 @@ class Transformer:
         return self.graph("LayerNormalization", tokens, *affine, epsilon=1e-6)
 
     def gelu(self, values: str) -> str:
-        return self.graph("Gelu" if self.exact_gelu else "FastGelu", values, domain=RUNTIME)
+        return self.graph(self.gelu_operation, values, domain=RUNTIME)
 
     def linear(self, tokens: str, affine: Affine) -> str:
         return self.graph("Add", self.graph("MatMul", tokens, affine.weight.T), affine.bias)

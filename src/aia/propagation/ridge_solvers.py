@@ -21,6 +21,23 @@ class Solution(NamedTuple):
     left_out: Array  # (rows, words)
 
 
+class Probes(NamedTuple):
+    """What a group is left out by: its rows' designs, and then the weights of its landmarks, all whitened."""
+
+    vectors: Array
+    rows: Array  # the left-out rows, whose probes come first
+    stacks: list[Array]  # each is (groups, members), of the probes of groups of one size
+    grams: list[Array]  # for each stack, the products within each group
+
+
+class Correction(NamedTuple):
+    """What some rows more or less do to a solution."""
+
+    solved: Array
+    left: Array  # like the next, a factor of what the probes' products lose
+    right: Array
+
+
 def solve_exactly(kernel: Array, penalty: float, data: TrainingSet) -> Solution:
     """With A the inverse of K + λI and α = A y, leaving out group g gives y[g] - A[g, g]⁻¹ α[g].
 
@@ -55,22 +72,21 @@ class LandmarkSolver:
         workers: Workers,
     ) -> None:
         """`among` is the kernel between the landmarks; `kernel_of` gives that of training rows to them."""
-        self.kernel_of, self.data, self.workers, self.typical = kernel_of, data, workers, among.mean(0)
+        self.kernel_of = kernel_of
+        self.data = data
+        self.workers = workers
+        self.typical = among.mean(0)
         self.known = data.known or Known(np.ones(len(data), bool), csr_array(data.labels.shape))
         size = len(among) + 1
-        normal, moments = np.zeros((size, size)), np.zeros((data.labels.shape[1], size))
+        normal = np.zeros((size, size))
+        moments = np.zeros((data.labels.shape[1], size))
         for products, sums in workers.map(self.summarise, row_blocks(len(data), BLOCK), "Regressing"):
             normal += products
             moments += sums
         jitter = 1e-7 * np.trace(normal[:-1, :-1]) / size**0.5 + 1e-5 * penalty
         normal[:-1, :-1] += np.float32(penalty) * among
         normal[-1, -1] += INTERCEPT_PENALTY
-        while True:
-            try:
-                self.root = _inverse_root(normal.copy(), jitter).astype(np.float32)
-                break
-            except np.linalg.LinAlgError:  # with few dimensions, rounding outweighs the least eigenvalues
-                jitter *= 10
+        self.root = _steadied_inverse_root(normal, jitter).astype(np.float32)
         self.moments = self.root @ moments.T
 
     def design(self, rows: slice | Array) -> Array:
@@ -88,92 +104,120 @@ class LandmarkSolver:
     def whitened(self, rows: Array) -> Array:
         return self.design(rows) @ self.root.T
 
-    def solve(self, landmark_rows: Array, left_out_rows: Array) -> Solution:
-        """A group is left out with its landmarks: their own bumps would flatter or spoil its scores.
+    def probes(self, landmark_rows: Array, left_out_rows: Array) -> Probes:
+        """A group is left out with its landmarks: their own bumps would flatter or spoil its scores."""
+        count = len(left_out_rows)
+        landmarks = np.flatnonzero(np.isin(landmark_rows, left_out_rows))
+        owners = np.concatenate([left_out_rows, landmark_rows[landmarks]])
+        vectors = np.empty((len(owners), len(self.root)), np.float32)
 
-        So the probes are the left-out rows, and then the weights of the landmarks among them.
-        """
-        columns = np.flatnonzero(np.isin(landmark_rows, left_out_rows))
-        count, owners = len(left_out_rows), np.concatenate([left_out_rows, landmark_rows[columns]])
-        probes = np.empty((len(owners), len(self.root)), np.float32)
-        probes[count:] = self.root.T[columns]
-        probes[count:] /= np.linalg.norm(probes[count:], axis=1, keepdims=True)
-        blocks = row_blocks(count, BLOCK // 4)
-        for part, rows in zip(
-            blocks, self.workers.map(lambda part: self.whitened(owners[part]), blocks), strict=True
-        ):
-            probes[part] = rows
-        by_size: dict[int, list[Array]] = {}
-        for members in rows_by_value(self.data.groups[owners]):
-            by_size.setdefault(len(members), []).append(members)
-        stacks = [
-            np.array(groups)[part]
-            for size, groups in by_size.items()
-            for part in row_blocks(len(groups), BLOCK // size + 1)
-        ]
-        grams = [_grams(probes, probes, stack) for stack in stacks]
-        targets = np.zeros((len(owners), self.moments.shape[1]), np.float32)
-        targets[:count] = self.data.labels[left_out_rows].toarray()
-        solved, scores = self.moments.copy(), np.empty_like(targets)
+        def fill(part: slice) -> None:
+            vectors[part] = self.whitened(left_out_rows[part])
+
+        list(self.workers.map(fill, row_blocks(count, BLOCK // 4)))
+        vectors[count:] = self.root.T[landmarks]
+        vectors[count:] /= np.linalg.norm(vectors[count:], axis=1, keepdims=True)
+        stacks = _stacks_of_equal_size(self.data.groups[owners])
+        grams = [_grams(vectors, vectors, stack) for stack in stacks]
+        return Probes(vectors, left_out_rows, stacks, grams)
+
+    def solve(self, landmark_rows: Array, left_out_rows: Array) -> Solution:
+        probes = self.probes(landmark_rows, left_out_rows)
+        targets = np.zeros((len(probes.vectors), self.moments.shape[1]), np.float32)
+        targets[: len(left_out_rows)] = self.data.labels[left_out_rows].toarray()
+        solved = self.moments.copy()
+        scores = np.empty_like(targets)
 
         def solve_words(task: tuple[Array, Array]) -> None:
             words, exceptions = task
-            own_grams = grams
+            grams = probes.grams
             if len(exceptions):
-                solved[:, words], left, right = self.with_exceptions(exceptions, solved[:, words], probes)
-                own_grams = [
-                    gram - _grams(left, right, stack) for gram, stack in zip(grams, stacks, strict=True)
-                ]
+                correction = self.with_exceptions(exceptions, solved[:, words], probes.vectors)
+                solved[:, words] = correction.solved
+                lost = [_grams(correction.left, correction.right, stack) for stack in probes.stacks]
+                grams = [gram - loss for gram, loss in zip(grams, lost, strict=True)]
             known = self.known.usually[left_out_rows] != np.isin(left_out_rows, exceptions)
-            # The inverse of the weight that each probe gains: a known row loses its own, an unknown one has
-            # none to lose, and an infinite weight holds a landmark at zero.
-            inverse_weights = np.concatenate([np.where(known, -1 - 1e-6, 1e12), np.full(len(columns), 1e-9)])
-            fitted = probes @ solved[:, words].astype(np.float32)
-            errors = targets[:, words] - fitted
-            for gram, stack in zip(own_grams, stacks, strict=True):
-                system = gram + inverse_weights[stack][:, None] * np.eye(stack.shape[1])
-                fitted[stack] += gram @ np.linalg.solve(system, errors[stack])
-            scores[:, words] = fitted
+            scores[:, words] = _left_out(
+                probes._replace(grams=grams), solved[:, words], targets[:, words], known
+            )
 
         list(self.workers.map(solve_words, list(self.words_by_exceptions()), "Leaving out"))
-        weights = self.root.T @ solved
-        return Solution(weights[:-1], weights[-1] - self.typical @ weights[:-1], scores[:count])
+        coefficients = self.root.T @ solved
+        weights = coefficients[:-1]
+        intercepts = coefficients[-1] - self.typical @ weights
+        return Solution(weights, intercepts, scores[: len(left_out_rows)])
 
     def words_by_exceptions(self) -> Iterator[tuple[Array, Array]]:
-        """Words that are known of the same images are solved together."""
+        """Yield words that are known of the same images, which are solved together, with their exceptions."""
         by_word = self.known.exceptions.T.tocsr()
         alike: dict[bytes, list[int]] = {}
         for word, rows in enumerate(np.split(by_word.indices, by_word.indptr[1:-1])):
             alike.setdefault(rows.tobytes(), []).append(word)
-        return (
-            (np.array(words), np.frombuffer(rows, by_word.indices.dtype)) for rows, words in alike.items()
-        )
+        for exceptions, words in alike.items():
+            yield np.array(words), np.frombuffer(exceptions, by_word.indices.dtype)
 
-    def with_exceptions(self, rows: Array, moments: Array, probes: Array) -> tuple[Array, Array, Array]:
-        """The solution with those rows taken out or put in, and factors of what the probes' products lose."""
+    def with_exceptions(self, rows: Array, moments: Array, probes: Array) -> Correction:
+        """Take those of the rows out that are usually known, and put the others in."""
         signs = np.where(self.known.usually[rows], -1, 1).astype(np.float32)
         if len(rows) <= len(self.root):  # by Woodbury's identity
             whitened = self.whitened(rows)
             inverse = np.linalg.inv((whitened @ whitened.T).astype(float) + np.diag(signs * (1 + 1e-6)))
+            solved = moments - whitened.T @ (inverse @ (whitened @ moments))
             left = (probes @ whitened.T).astype(float)
-            return moments - whitened.T @ (inverse @ (whitened @ moments)), left, left @ inverse
+            return Correction(solved, left, left @ inverse)
         normal = (1 + 1e-6) * np.eye(len(self.root))
         for part in row_blocks(len(rows), BLOCK):
             whitened = self.whitened(rows[part])
             normal += (whitened.T * signs[part]) @ whitened
         inverse = np.linalg.inv(normal)
-        return inverse @ moments, probes, probes - probes @ inverse.astype(np.float32)
+        return Correction(inverse @ moments, probes, probes - probes @ inverse.astype(np.float32))
+
+
+def _left_out(probes: Probes, solved: Array, targets: Array, known: Array) -> Array:
+    """Return what each probe would score without its group. `known` marks the rows that took part."""
+    # The inverse of the weight that each probe gains: a known row loses its own, an unknown one has none to
+    # lose, and an infinite weight holds a landmark at zero.
+    inverse_weights = np.full(len(probes.vectors), 1e-9)
+    inverse_weights[: len(probes.rows)] = np.where(known, -1 - 1e-6, 1e12)
+    fitted = probes.vectors @ solved.astype(np.float32)
+    errors = targets - fitted
+    for gram, stack in zip(probes.grams, probes.stacks, strict=True):
+        system = gram + inverse_weights[stack][:, None] * np.eye(stack.shape[1])
+        fitted[stack] += gram @ np.linalg.solve(system, errors[stack])
+    return fitted
+
+
+def _stacks_of_equal_size(groups: Array) -> list[Array]:
+    """Stack the places of groups that have one size, so that they are solved in one call."""
+    by_size: dict[int, list[Array]] = {}
+    for members in rows_by_value(groups):
+        by_size.setdefault(len(members), []).append(members)
+    stacks = []
+    for size, alike in by_size.items():
+        stacks += [np.array(alike[part]) for part in row_blocks(len(alike), BLOCK // size + 1)]
+    return stacks
 
 
 def _grams(left: Array, right: Array, stack: Array) -> Array:
-    """For each row of `stack`, the products among the rows that it names."""
+    """Return, for each row of `stack`, the products among the rows that it names."""
     return left[stack].astype(float) @ right[stack].astype(float).transpose(0, 2, 1)
 
 
+def _steadied_inverse_root(matrix: Array, jitter: float) -> Array:
+    """With few dimensions, rounding outweighs the least eigenvalues, so the jitter may have to grow."""
+    while True:
+        try:
+            return _inverse_root(matrix.copy(), jitter)
+        except np.linalg.LinAlgError:
+            jitter *= 10
+
+
 def _inverse_root(matrix: Array, added_to_diagonal: float) -> Array:
-    """R such that RᵀR is the inverse of the symmetric `matrix`, which is overwritten."""
+    """Return R such that RᵀR is the inverse of the symmetric `matrix`, which is overwritten."""
     from scipy.linalg import cholesky, get_lapack_funcs
 
     matrix.flat[:: len(matrix) + 1] += added_to_diagonal
     lower = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    return get_lapack_funcs("trtri", [lower])(lower, lower=True, overwrite_c=True)[0]
+    invert_triangle = get_lapack_funcs("trtri", [lower])
+    inverse, _ = invert_triangle(lower, lower=True, overwrite_c=True)
+    return inverse

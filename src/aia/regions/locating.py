@@ -1,6 +1,7 @@
 """Says where an image's keywords are, and draws that over the image."""
 
 import colorsys
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,24 +9,27 @@ from PIL import Image, ImageDraw, ImageFont
 
 from aia._base.arrays import Array
 from aia._base.keywords import Keyword
+from aia._base.stages import Features
 from aia.errors import InputError
-from aia.features.extractor import Extractor
 from aia.features.segments import BagExtractor
 from aia.images.picture import read_picture
 from aia.images.reading import ImageSource, read_image
 from aia.presets import METHODS
 
-DRAWN_SIDES = 768, 2048  # the least and the most, of the long side
+LEAST_DRAWN_SIDE = 768
+MOST_DRAWN_SIDE = 2048
+TINT = 0.18
+SPECK = 1 / 50  # of the image; smaller patches go without a name
 
 
 class TrainedModel(Protocol):
     """What is needed of an `aia.Annotator`, which stands above the methods."""
 
-    method: str
-    vocabulary: list[str]
-    reads_images: bool
-    extractor: Extractor
-    scorer: Any
+    @property
+    def method(self) -> str: ...
+
+    @property
+    def trained(self) -> Any: ...
 
     def keywords(self, scores: Array, top: int | None) -> list[Keyword]: ...
 
@@ -42,18 +46,19 @@ class Located(NamedTuple):
     labels: Array  # each pixel's place in `segments`, at the size at which the image was divided
 
     def label_map(self, height: int, width: int) -> Array:
-        """`labels` at another size, such as the upright image's."""
+        """Return `labels` at another size, such as the upright image's."""
         return np.asarray(Image.fromarray(self.labels).resize((width, height), Image.Resampling.NEAREST))
 
 
-def check_locates(model: TrainedModel) -> BagExtractor:
-    """The model's extractor, if it can say where a keyword is."""
-    if not isinstance(model.extractor, BagExtractor):
-        able = ", ".join(name for name, entry in METHODS.items() if entry.method.startswith("aia.regions."))
-        raise InputError(f"method {model.method} cannot say where a keyword is; train one of {able}")
-    if not (model.vocabulary and model.reads_images):
+def _bag_extractor(model: TrainedModel) -> BagExtractor:
+    able = [name for name, entry in METHODS.items() if entry.method.startswith("aia.regions.")]
+    if model.method not in able:
+        raise InputError(
+            f"method {model.method} cannot say where a keyword is; train one of {', '.join(able)}"
+        )
+    if not isinstance(model.trained.extractor, BagExtractor):
         raise InputError("only a model that was trained on images can say where a keyword is")
-    return model.extractor
+    return model.trained.extractor
 
 
 def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
@@ -61,6 +66,18 @@ def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
 
     A keyword's confidence is shared out among the segments by their votes for it, and a segment takes the
     keyword of which it gets most. By votes alone, nearly every segment would be a frequent word.
+
+    Parameters
+    ----------
+    model : aia.Annotator
+        Its method must be one that sees an image as segments.
+    image : path, bytes, PIL image or array
+    top : int
+
+    Returns
+    -------
+    Located
+        It has the `segments`, and each pixel's place among them.
 
     Examples
     --------
@@ -72,57 +89,77 @@ def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
     >>> round(sum(segment.area for segment in found.segments), 6)
     1.0
     """
-    extractor = check_locates(model)
+    extractor = _bag_extractor(model)
+    scorer = model.trained.scorer
     picture = read_picture(image, extractor.image_side)
     labels = extractor.divide(picture).astype(np.uint8)
-    features = extractor.stack([extractor.describe_parts(picture, labels)], 1)
-    keywords = model.keywords(model.scorer(features)[0], top)
-    columns = [model.vocabulary.index(word) for word, _ in keywords]
-    votes = model.scorer.learner.locate(features)[0][: labels.max() + 1, columns] + 1e-30
-    best = (votes / votes.sum(0) * [confidence for _, confidence in keywords]).argmax(1)
-    segments = []
-    for number, place in enumerate(best):
-        pixels = np.argwhere(labels == number)
-        box = np.append(pixels.min(0) / labels.shape, (pixels.max(0) + 1) / labels.shape).tolist()
-        word, confidence = keywords[place]
-        segments.append(Segment(word, confidence, len(pixels) / labels.size, tuple(box)))
+    features = Features(
+        {name: rows[None] for name, rows in extractor.describe_parts(picture, labels).items()}
+    )
+    keywords = model.keywords(scorer(features)[0], top)
+    columns = [model.trained.vocabulary.index(word) for word, _ in keywords]
+    (all_votes,) = scorer.method.locate(features)
+    votes = all_votes[: labels.max() + 1, columns] + 1e-30
+    shares = votes / votes.sum(0) * [confidence for _, confidence in keywords]
+    segments = [_segment(labels == number, keywords[best]) for number, best in enumerate(shares.argmax(1))]
     return Located(segments, labels)
 
 
+def _segment(mask: Array, keyword: Keyword) -> Segment:
+    pixels = np.argwhere(mask)
+    top, left = (pixels.min(0) / mask.shape).tolist()
+    bottom, right = ((pixels.max(0) + 1) / mask.shape).tolist()
+    return Segment(keyword.keyword, keyword.confidence, len(pixels) / mask.size, (top, left, bottom, right))
+
+
 def draw(image: ImageSource, located: Located, font: str | None = None) -> Image.Image:
-    """The image with each keyword's segments tinted, outlined and named.
+    """Return the image with each keyword's segments tinted, outlined and named.
 
     `font` is a TrueType file, for keywords in scripts that Pillow's own font lacks.
     """
     from scipy import ndimage
 
-    least, most = DRAWN_SIDES
-    canvas = Image.fromarray(read_image(image, most))
-    scale = max(least / max(canvas.size), 1)
-    canvas = canvas.resize(
-        (round(canvas.width * scale), round(canvas.height * scale)), Image.Resampling.BICUBIC
-    )
+    canvas = Image.fromarray(read_image(image, MOST_DRAWN_SIDE))
+    scale = max(LEAST_DRAWN_SIDE / max(canvas.size), 1)
+    size = round(canvas.width * scale), round(canvas.height * scale)
+    canvas = canvas.resize(size, Image.Resampling.BICUBIC)
     words = list(dict.fromkeys(segment.keyword for segment in located.segments))
-    word_of = np.array([words.index(segment.keyword) for segment in located.segments], np.uint8)
-    tints = 255 * np.array([colorsys.hsv_to_rgb(0.382 * place % 1, 0.9, 1) for place in range(len(words))])
-    large = word_of[located.label_map(canvas.height, canvas.width)]
-    canvas = Image.blend(canvas, Image.fromarray(tints.astype(np.uint8)[large]), 0.18)
-    canvas.paste("white", mask=Image.fromarray(ndimage.morphological_gradient(large, 3) > 0))
+    word_of_segment = np.array([words.index(segment.keyword) for segment in located.segments], np.uint8)
+    word_map = word_of_segment[located.label_map(canvas.height, canvas.width)]
+    canvas = Image.blend(canvas, Image.fromarray(_tints(len(words))[word_map]), TINT)
+    canvas.paste("white", mask=Image.fromarray(ndimage.morphological_gradient(word_map, 3) > 0))
 
-    size = max(canvas.size) // 36
-    try:
-        face = ImageFont.truetype(font, size) if font else ImageFont.load_default(size)
-    except OSError:
-        raise InputError(f"{font}: not a font that can be read") from None
-    pen, small = ImageDraw.Draw(canvas), word_of[located.labels]
-    for place, word in enumerate(words):
-        patches = ndimage.label(small == place)[0]
-        areas = np.bincount(patches.ravel())[1:]
-        # Specks go without a name. The name stands where its patch is widest.
-        for patch in np.flatnonzero(areas >= min(areas.max(), small.size / 50)) + 1:
-            depth = ndimage.distance_transform_edt(np.pad(patches == patch, 1))[1:-1, 1:-1]
-            y, x = (np.argwhere(depth == depth.max())[0] + 0.5) / small.shape * large.shape
-            half = pen.textlength(line := " ".join(word.split()), face) / 2
-            centre = max(min(x, canvas.width - half), half), y
-            pen.text(centre, line, "white", face, "mm", stroke_width=2, stroke_fill="black")
+    face = _font(font, max(canvas.size) // 36)
+    pen = ImageDraw.Draw(canvas)
+    for number, word in enumerate(words):
+        line = " ".join(word.split())
+        half_width = pen.textlength(line, face) / 2
+        for centre in _widest_points(word_of_segment[located.labels] == number):
+            y, x = centre * word_map.shape
+            x = max(min(x, canvas.width - half_width), half_width)
+            pen.text((x, y), line, "white", face, "mm", stroke_width=2, stroke_fill="black")
     return canvas
+
+
+def _tints(count: int) -> Array:
+    """Hues that follow each other by the golden angle stay far apart."""
+    colours = [colorsys.hsv_to_rgb(0.382 * number % 1, 0.9, 1) for number in range(count)]
+    return (255 * np.array(colours)).astype(np.uint8)
+
+
+def _font(file: str | None, size: int) -> Any:
+    try:
+        return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
+    except OSError:
+        raise InputError(f"{file}: not a font that can be read") from None
+
+
+def _widest_points(mask: Array) -> Iterator[Array]:
+    """Yield where each patch of a mask is widest, as shares of its height and width."""
+    from scipy import ndimage
+
+    patches, _ = ndimage.label(mask)
+    areas = np.bincount(patches.ravel())[1:]
+    for patch in np.flatnonzero(areas >= min(areas.max(), SPECK * mask.size)) + 1:
+        depth = ndimage.distance_transform_edt(np.pad(patches == patch, 1))[1:-1, 1:-1]
+        yield (np.argwhere(depth == depth.max())[0] + 0.5) / mask.shape

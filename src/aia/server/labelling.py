@@ -9,12 +9,11 @@ from typing import Any
 
 from PIL import Image
 
-from aia._base.arrays import Array
 from aia._base.keywords import keywords_as_json
-from aia._base.stages import Features
+from aia._base.prediction import Prediction
 from aia.annotator import Annotator
 from aia.errors import ImageError, InputError
-from aia.images.picture import Picture, read_picture
+from aia.images.picture import read_picture
 from aia.images.reading import ImageTooLarge
 from aia.server.options import Options
 
@@ -28,29 +27,28 @@ def failed(status: int, reason: str) -> Outcome:
 def label(model: Annotator, jobs: Sequence[tuple[bytes, Options]], max_pixels: int) -> list[Outcome]:
     """Never raises: one image must end neither its worker nor the rest of its request."""
     try:
-        pictures = [read_picture(image, model.extractor.image_side, max_pixels) for image, _ in jobs]
-        features = model.extractor.features_of(pictures)
-        scores = model.scorer(features)
-        return [
-            (200, json.dumps(_fields(model, features, scores, pictures, row, options)).encode())
-            for row, (_, options) in enumerate(jobs)
-        ]
+        results = model.predict_batch([image for image, _ in jobs], max_pixels=max_pixels)
+        return [_outcome(model, result, *job) for result, job in zip(results, jobs, strict=True)]
     except Exception as error:
         if len(jobs) == 1:
             return [_failure(error)]
     return [outcome for job in jobs for outcome in label(model, [job], max_pixels)]
 
 
-def _fields(
-    model: Annotator, features: Features, scores: Array, pictures: list[Picture], row: int, options: Options
-) -> dict[str, Any]:
+def _outcome(model: Annotator, result: Prediction | ImageError, image: bytes, options: Options) -> Outcome:
+    if isinstance(result, ImageError):
+        return _failure(result)
+    return 200, json.dumps(_fields(model, result, image, options)).encode()
+
+
+def _fields(model: Annotator, prediction: Prediction, image: bytes, options: Options) -> dict[str, Any]:
     if options.embed:
-        vector = model.extractor.embedding(features[row : row + 1])[0]
-        return {"embedding": vector.astype(float).round(8).tolist()}
-    keywords = model.keywords(scores[row], options.top, options.min_confidence, options.precision)
+        model.check_embeds()
+        return {"embedding": prediction.embedding.astype(float).round(8).tolist()}
+    keywords = model.keywords(prediction.scores, options.top, options.min_confidence, options.precision)
     fields: dict[str, Any] = {"keywords": keywords_as_json(keywords)}
     if options.region:
-        mask = _encoded(Image.fromarray(pictures[row].roi()), "PNG")
+        mask = _encoded(Image.fromarray(read_picture(image).roi()), "PNG")
         fields["region"] = f"data:image/png;base64,{base64.b64encode(mask).decode()}"
     return fields
 

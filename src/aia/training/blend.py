@@ -1,77 +1,117 @@
 """Joins what a keyword's examples say with what its text says, as far as they bear that out."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from aia._base.arrays import Array
-from aia._base.saved import Saved
+from aia._base.saved import Stage
 from aia._numerics.logistic import fit_logistic, sigmoid
-from aia.training.evidence import per_group
-from aia.training.trial import PRIOR_WEIGHT, Trial, sample_of
+from aia.training.calibration import single_example_offsets
+from aia.training.evidence import Evidence, per_group
+from aia.training.held_out import PRIOR_WEIGHT, HeldOut, sample_of
 
-# Deviations by which the text puts a keyword's examples above the other photos.
-FULL_TRUST, EXPECTED = 3, 2.5  # the second counts as one more example
+# A lead is the number of deviations by which the text puts an example above the other photos.
+FULL_TRUST = 3  # the lead at which the text is believed whole
+EXPECTED_LEAD = 2.5  # counts as one more example
 FEW = 3  # examples, at which the text's extra weight has halved
 PRIOR = 0.9, 0.5, -0.05, -2.0, 0.8, -1.2, 0.2  # fitted on parts of VOC and Corel5K, some with wrong texts
+# Where the text fits, a word with one example is no serial number, so only this much of the doubt remains.
+LOWEST_OFFSET = -1
 
 
-class Blend(Saved):
+@dataclass(frozen=True, eq=False)
+class Blend(Stage):
     """One logistic regression for all words. For each it comes to a weight of either kind, and an offset."""
 
-    factors_ = np.zeros((3, 0))
-    saved = {"factors": "factors_"}
-
-    def fit(self, trial: Trial, chances: Array, counted: Array, seed: int) -> Array:
-        """Returns left-out chances: a photo's own group has no say in how far the text is trusted there."""
-        assert trial.text is not None
-        absent = trial.known & ~trial.present
-        others = np.maximum(absent.sum(0), 1)
-        usual = (trial.text * absent).sum(0) / others
-        spread = np.sqrt(((trial.text - usual) ** 2 * absent).sum(0) / others + 0.1)
-        groups = np.unique(trial.groups, return_inverse=True)[1]
-        examples = per_group(groups, trial.present.astype(np.float32))
-        leads = per_group(groups, (trial.text - usual) / spread * trial.present) / np.maximum(examples, 1)
-        examples = np.minimum(examples, 1)
-        left_out = leads.sum(0) - leads[groups], examples.sum(0) - examples[groups]
-        coefficients, from_examples = np.array(PRIOR), _log_odds(chances)
-        if (trial.present & counted).any():
-            chosen, weights = sample_of(
-                sigmoid(np.maximum(from_examples, trial.text)), trial.present, counted, seed
-            )
-            columns = from_examples, trial.text, np.broadcast_to(usual, chances.shape), *left_out
-            design = np.column_stack(_inputs(*(column[chosen] for column in columns)))
-            penalty = PRIOR_WEIGHT / trial.present[chosen].sum()
-            coefficients = fit_logistic(design, trial.present[chosen], weights, coefficients, penalty)
-
-        def joined(*arguments: Array | float) -> Array:
-            terms = (weight * term for weight, term in zip(coefficients, _inputs(*arguments), strict=False))
-            return sum(terms, coefficients[-1])
-
-        words = usual, leads.sum(0), examples.sum(0)
-        offsets = joined(0, 0, *words)
-        self.factors_ = np.array([joined(1, 0, *words) - offsets, joined(0, 1, *words) - offsets, offsets])
-        return sigmoid(joined(from_examples, trial.text, usual, *left_out))
-
-    def shift(self, chances: Array, offsets: Array) -> Array:
-        """Add to each word's log odds: from now on, and in these chances."""
-        self.factors_[2] += offsets
-        return sigmoid(_log_odds(chances) + offsets)
+    kind = "blend"
+    example_weights: Array
+    text_weights: Array
+    offsets: Array
 
     def __call__(self, chances: Array, text: Array) -> Array:
-        return sigmoid(self.factors_[0] * _log_odds(chances) + self.factors_[1] * text + self.factors_[2])
+        """`text` holds log odds."""
+        return sigmoid(self.example_weights * _log_odds(chances) + self.text_weights * text + self.offsets)
 
 
-def _inputs(*arguments: Array | float) -> list[Array]:
-    from_examples, from_text, usual, lead, examples = map(np.asarray, arguments)
-    trust = np.clip((lead + EXPECTED) / (examples + 1) / FULL_TRUST, 0, 1)
-    extra = trust * FEW / (examples + FEW)
+class Blended(NamedTuple):
+    blend: Blend
+    chances: Array  # of the held-out images
+
+
+class Record(NamedTuple):
+    """How the text has done on a word's examples. The fields are by word, or by image and word."""
+
+    usual: Array  # its log odds on photos without the word
+    lead: Array  # summed over the examples
+    examples: Array
+
+
+def fit_blend(held_out: HeldOut, text: Array, evidence: Evidence, seed: int) -> Blended:
+    """`held_out` has the chances from the examples, and `text` the log odds from the text."""
+    record, held_out_record = _records(held_out, text)
+    from_examples = _log_odds(held_out.scores)
+    coefficients = np.array(PRIOR)
+    counted = held_out.known & evidence.learnable
+    if (held_out.present & counted).any():
+        highest = sigmoid(np.maximum(from_examples, text))
+        chosen, weights = sample_of(highest, held_out.present, counted, seed)
+        chosen_record = Record(*(field[chosen] for field in held_out_record))
+        design = np.column_stack(_inputs(from_examples[chosen], text[chosen], chosen_record))
+        present = held_out.present[chosen]
+        coefficients = fit_logistic(design, present, weights, coefficients, PRIOR_WEIGHT / present.sum())
+
+    # The regression is linear in both log odds, so three points give each word's weights.
+    zero = np.array(0)
+    one = np.array(1)
+    intercepts = _joined(coefficients, zero, zero, record)
+    example_weights = _joined(coefficients, one, zero, record) - intercepts
+    text_weights = _joined(coefficients, zero, one, record) - intercepts
+    chances = sigmoid(_joined(coefficients, from_examples, text, held_out_record))
+    offsets = np.maximum(single_example_offsets(chances, evidence), LOWEST_OFFSET)
+    blend = Blend(example_weights, text_weights, intercepts + offsets)
+    return Blended(blend, sigmoid(_log_odds(chances) + offsets))
+
+
+def _records(held_out: HeldOut, text: Array) -> tuple[Record, Record]:
+    """Return the record of each word, and for each image the record without that image's own group."""
+    absent = held_out.known & ~held_out.present
+    counterexamples = np.maximum(absent.sum(0), 1)
+    usual = (text * absent).sum(0) / counterexamples
+    spread = np.sqrt(((text - usual) ** 2 * absent).sum(0) / counterexamples + 0.1)
+    groups = held_out.numbered_groups()
+    photos = per_group(groups, held_out.present.astype(np.float32))
+    leads = per_group(groups, (text - usual) / spread * held_out.present) / np.maximum(photos, 1)
+    examples = np.minimum(photos, 1)
+    whole = Record(usual, leads.sum(0), examples.sum(0))
+    without_own = Record(
+        usual=np.broadcast_to(usual, text.shape),
+        lead=whole.lead - leads[groups],
+        examples=whole.examples - examples[groups],
+    )
+    return whole, without_own
+
+
+def _inputs(from_examples: Array, from_text: Array, record: Record) -> list[Array]:
+    mean_lead = (record.lead + EXPECTED_LEAD) / (record.examples + 1)
+    trust = np.clip(mean_lead / FULL_TRUST, 0, 1)
+    extra = trust * FEW / (record.examples + FEW)
     return [
         from_examples,
-        trust * (from_text - usual),
+        trust * (from_text - record.usual),
         trust * from_examples,
         trust,
         extra * (from_text - from_examples),
         extra,
     ]
+
+
+def _joined(coefficients: Array, from_examples: Array, from_text: Array, record: Record) -> Array:
+    *weights, total = coefficients
+    for weight, term in zip(weights, _inputs(from_examples, from_text, record), strict=True):
+        total = total + weight * term
+    return total
 
 
 def _log_odds(chances: Array) -> Array:

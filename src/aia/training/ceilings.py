@@ -1,82 +1,130 @@
 """Ceilings on confidences, where calibration has nothing to go on: thin evidence, and unlike images."""
 
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
 import numpy as np
 
 import aia_core
 from aia._base.arrays import Array
-from aia._base.saved import Saved
+from aia._base.saved import Stage
 from aia.images.picture import LEAST_SPREAD
 from aia.training.evidence import Evidence
 from aia_core._pipeline import confidence
 
+
+class Curve(NamedTuple):
+    deviations: Array  # beyond the usual left-out image
+    ceilings: Array
+
+
 # By the number of independent examples, from one up. A single example can still pass the default cut-off.
 EXAMPLE_CEILINGS = np.array([0.5, 0.7, 0.85, 1.0])
 EVERYWHERE_CEILING = 0.3  # below that cut-off: the word would otherwise go on any picture at all
-# Deviations beyond the usual left-out image, and the ceilings there. The features tell another kind of
-# collection, though not sharply. The traits tell what is no photo at all; one photo in 300 passes 3.5.
-BY_FEATURES = np.array([2, 2.2, 6, 12]), np.array([1, 0.69, 0.6, 0.1])
-BY_TRAITS = np.array([3.5, 5, 8]), np.array([1, 0.2, 0.05])
+# The features tell another kind of collection, though not sharply.
+BY_FEATURES = Curve(np.array([2, 2.2, 6, 12]), np.array([1, 0.69, 0.6, 0.1]))
+# The traits tell what is no photo at all. One photo in 300 passes 3.5.
+BY_TRAITS = Curve(np.array([3.5, 5, 8]), np.array([1, 0.2, 0.05]))
 LEAST_DEVIATION = 0.1  # so that on a uniform collection a trifle is not strange
-LEEWAY_WITH_TEXT = 1  # deviations: what a keyword's text says holds for unusual photos too
 ENOUGH_TO_COMPARE = 10  # groups
 
 
-class Deviations(Saved):
-    """How far above the usual a measure lies. Unfitted, nothing does."""
-
-    median_, scale_ = 0.0, 0.0
-    saved = {"median": "median_", "scale": "scale_"}
-
-    def fit(self, values: Array, leeway: float = 0) -> None:
-        median, one_deviation_up = np.percentile(values, [50, 84]).tolist()
-        deviation = max(one_deviation_up - median, LEAST_DEVIATION)
-        self.median_, self.scale_ = median + leeway * deviation, 1 / deviation
+def _median_and_deviation(values: Array) -> tuple[float, float]:
+    median, one_deviation_up = np.percentile(values, [50, 84]).tolist()
+    return median, max(one_deviation_up - median, LEAST_DEVIATION)
 
 
-class Ceilings(Saved):
-    words_: Array
-    traits_: aia_core.Gallery | None = None  # of training pictures, over `trait_spreads_`
-    trait_spreads_ = np.zeros(0, np.float32)
-    saved = {
-        "words": "words_",
-        "traits": "traits_",
-        "trait_spreads": "trait_spreads_",
-        "by_features": "by_features",
-        "by_traits": "by_traits",
-    }
+def _along(curve: Curve, measures: Array, median: float, scale: float) -> Array:
+    return confidence.image_ceilings(
+        measures, median=median, scale=scale, knots=curve.deviations, heights=curve.ceilings
+    )
 
-    def __init__(self) -> None:
-        self.by_features, self.by_traits = Deviations(), Deviations()
 
-    def fit_words(self, evidence: Evidence, *, keep_ranking: bool) -> None:
-        ceilings = EXAMPLE_CEILINGS[np.minimum(evidence.weight.astype(int), len(EXAMPLE_CEILINGS)) - 1]
-        if keep_ranking:
-            ceilings[:] = ceilings[~evidence.everywhere].max()
-        self.words_ = np.where(evidence.everywhere, EVERYWHERE_CEILING, ceilings)
+@dataclass(frozen=True, eq=False)
+class ByFeatures(Stage):
+    """Holds down a picture whose features lie far from those of all training images."""
 
-    def fit_images(
-        self, closeness: Array, traits: Array | None, groups: Array, with_text: bool = False
-    ) -> None:
-        """From training images that were left out with their groups."""
-        groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)[1:]
-        if len(sizes) >= ENOUGH_TO_COMPARE:
-            self.by_features.fit(-np.arcsinh(closeness), LEEWAY_WITH_TEXT * with_text)
-        if traits is None:
-            return
-        # One picture of each group, so that a burst does not pass for five pictures that are alike.
-        chosen = traits[np.unique(groups, return_index=True)[1]]
-        self.trait_spreads_ = np.maximum(chosen.std(0), LEAST_SPREAD)
-        if len(sizes) >= ENOUGH_TO_COMPARE:
-            self.traits_ = aia_core.Gallery(chosen / self.trait_spreads_, "l2")
-            self.by_traits.fit(confidence.remoteness(chosen / self.trait_spreads_, self.traits_, True))
+    kind = "by features"
+    median: float
+    scale: float
 
-    def __call__(self, confidences: Array, closeness: Array | None, traits: Array | None) -> Array:
-        measures = []
-        if closeness is not None:
-            measures.append(
-                (-np.arcsinh(closeness), self.by_features.median_, self.by_features.scale_, *BY_FEATURES)
-            )
-            if traits is not None and self.traits_ is not None:
-                remoteness = confidence.remoteness(traits / self.trait_spreads_, self.traits_, False)
-                measures.append((remoteness, self.by_traits.median_, self.by_traits.scale_, *BY_TRAITS))
-        return confidence.under_ceilings(confidences, self.words_, measures)
+    @classmethod
+    def fit(cls, closeness: Array, leeway: float) -> "ByFeatures":
+        """`leeway` is a number of deviations that do not count."""
+        median, deviation = _median_and_deviation(-np.arcsinh(closeness))
+        return cls(median + leeway * deviation, 1 / deviation)
+
+    def __call__(self, closeness: Array, traits: Array | None) -> Array:
+        return _along(BY_FEATURES, -np.arcsinh(closeness), self.median, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class ByTraits(Stage):
+    """Holds down a picture whose light, contrast and colour are unlike those of any training picture."""
+
+    kind = "by traits"
+    median: float
+    scale: float
+    known: aia_core.Gallery  # the traits of training pictures, over `spreads`
+    spreads: Array
+
+    @classmethod
+    def fit(cls, traits: Array) -> "ByTraits":
+        spreads = np.maximum(traits.std(0), LEAST_SPREAD)
+        known = aia_core.Gallery(traits / spreads, "l2")
+        remoteness = confidence.remoteness(traits / spreads, gallery=known, skip_nearest=True)
+        median, deviation = _median_and_deviation(remoteness)
+        return cls(median, 1 / deviation, known, spreads)
+
+    def __call__(self, closeness: Array, traits: Array | None) -> Array:
+        if traits is None:  # the user passed the features' arrays alone
+            return np.ones(len(closeness))
+        remoteness = confidence.remoteness(traits / self.spreads, gallery=self.known, skip_nearest=False)
+        return _along(BY_TRAITS, remoteness, self.median, self.scale)
+
+
+ImageCeiling: TypeAlias = ByFeatures | ByTraits
+
+
+@dataclass(frozen=True, eq=False)
+class Ceilings(Stage):
+    kind = "ceilings"
+    words: Array
+    images: tuple[ImageCeiling, ...]
+
+    def __call__(self, confidences: Array, closeness: Array, traits: Array | None) -> Array:
+        of_images = [ceiling(closeness, traits) for ceiling in self.images]
+        return confidence.under_ceilings(confidences, of_words=self.words, of_images=of_images)
+
+    def of_words_alone(self, confidences: Array) -> Array:
+        return confidence.under_ceilings(confidences, of_words=self.words, of_images=[])
+
+
+def own_word_ceilings(evidence: Evidence) -> Array:
+    """Give each word the ceiling that its examples earn."""
+    return np.where(evidence.everywhere, EVERYWHERE_CEILING, _earned(evidence))
+
+
+def shared_word_ceilings(evidence: Evidence) -> Array:
+    """Give all words the highest ceiling that any earns, which keeps their ranking."""
+    highest = _earned(evidence)[~evidence.everywhere].max()
+    return np.where(evidence.everywhere, EVERYWHERE_CEILING, highest)
+
+
+def _earned(evidence: Evidence) -> Array:
+    examples = np.minimum(evidence.weight.astype(int), len(EXAMPLE_CEILINGS))
+    return EXAMPLE_CEILINGS[examples - 1]
+
+
+def fit_image_ceilings(
+    closeness: Array, traits: Array | None, groups: Array, leeway: float
+) -> tuple[ImageCeiling, ...]:
+    """Learn what is usual from training images that were left out with their groups."""
+    _, first_rows = np.unique(groups, return_index=True)
+    if len(first_rows) < ENOUGH_TO_COMPARE:
+        return ()
+    by_features = ByFeatures.fit(closeness, leeway)
+    if traits is None:
+        return (by_features,)
+    # One picture of each group is taken, so that a burst does not pass for five pictures that are alike.
+    return by_features, ByTraits.fit(traits[first_rows])

@@ -1,6 +1,6 @@
 """Fits an extractor, and describes the training images with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,72 +10,106 @@ from aia._base.stages import Features
 from aia._base.tagging import Tagging
 from aia._base.workers import Workers, batches
 from aia.errors import ImageError, InputError
-from aia.features.extractor import BATCH, Extractor, extract_all, picture_of
+from aia.features.batches import BATCH, NO_ROWS, Rows, describe_all
+from aia.features.extractor import Extractor, readable_pictures
 from aia.images.picture import LONG_SIDE, Picture
 from aia.images.reading import ImageSource
-from aia.training.duplicates import duplicate_groups, originals
+from aia.training.duplicates import Groups, first_equal_rows, near_duplicates
+from aia.training.run import Run
 
 REFIT_BELOW = 0.5  # the share of a sample that is left once its bursts count as one picture each
 
 
-class Described(NamedTuple):
+class Description(NamedTuple):
     features: Features
     rows: Array  # their places among the images given; copies and unreadable images have none
-    groups: Array
+    groups: Groups
     gains: Array  # see `Extractor.left_out_gain`
-    bursts: Array
-    copies: int = 0
+    copies: int
+
+
+class Sample(NamedTuple):
+    """The images that an extractor was fitted on."""
+
+    places: Array
+    described: Rows  # those that the fit has described on its way
+
+
+def describe_own_features(features: Features, workers: Workers) -> Description:
+    """Nothing says how near the user's own rows may be by chance, so only equal ones form a group."""
+    if features.traits is None:
+        _, numbers = np.unique(first_equal_rows(features, [""] * len(features)), return_inverse=True)
+        groups = Groups(numbers, numbers)
+    else:  # they are aia's own, of pictures
+        groups = near_duplicates(features, workers)
+    return Description(features, np.arange(len(features)), groups, np.ones(len(features)), copies=0)
 
 
 def describe_training_images(
-    extractor: Extractor,
-    images: Sequence[ImageSource],
-    tags: Sequence[Tagging],
-    workers: Workers,
-    seed: int,
-    on_error: Callable[[ImageError], None],
-) -> Described:
+    extractor: Extractor, images: Sequence[ImageSource], tags: Sequence[Tagging], run: Run
+) -> Description:
     """A picture that is listed again with the same keywords counts once."""
-    sample = fit_extractor(extractor, images, workers, seed)
-    features, readable = extract_all(extractor, images, workers, on_error, sample)
-    original = originals(features, [repr(tags[row]) for row in readable])
-    distinct = np.unique(original)
-    rows, copies = np.array(readable)[distinct], len(readable) - len(distinct)
-    sampled = np.isin(distinct, original[np.isin(readable, list(sample))])
-    features = features[distinct] if copies else features
-    bursts, scenes = duplicate_groups(features, workers, of_pictures=True)
-    independent = len(np.unique(bursts[sampled]))
-    if extractor.left_out_gain(independent) > 1 and independent < REFIT_BELOW * len(sample):
-        chosen = np.unique(bursts, return_index=True)[1]
-        sample = fit_extractor(extractor, [images[row] for row in rows[chosen]], workers, seed)
-        sample = {int(chosen[place]): found for place, found in sample.items()}
-        features, still = extract_all(extractor, [images[row] for row in rows], workers, on_error, sample)
-        rows, bursts, scenes = rows[still], bursts[still], scenes[still]
-        sampled, independent = np.isin(still, list(sample)), len(sample)
-    gains = np.where(np.isin(bursts, bursts[sampled]), extractor.left_out_gain(independent), 1)
-    return Described(features, rows, scenes, gains, bursts, copies)
+    sample = fit_extractor(extractor, images, run)
+    features, readable = describe_all(
+        extractor, images, run.workers, run.reading, run.on_error, sample.described
+    )
+    originals = first_equal_rows(features, [repr(tags[place]) for place in readable])
+    distinct = np.unique(originals)
+    copies = len(readable) - len(distinct)
+    if copies:
+        features = features[distinct]
+    groups = near_duplicates(features, run.workers)
+    sampled = np.isin(distinct, originals[np.isin(readable, sample.places)])
+    gains = _gains(extractor, groups.bursts, sampled)
+    description = Description(features, readable[distinct], groups, gains, copies)
+    independent = len(np.unique(groups.bursts[sampled]))
+    if gains.max() > 1 and independent < REFIT_BELOW * len(sample.places):
+        return _refitted_on_bursts(extractor, images, description, run)
+    return description
 
 
-def fit_extractor(
-    extractor: Extractor, images: Sequence[ImageSource], workers: Workers, seed: int
-) -> dict[int, dict[str, Array] | None]:
-    """Fit on a sample. Returns its places in `images`, with their features if those came as a by-product."""
+def _refitted_on_bursts(
+    extractor: Extractor, images: Sequence[ImageSource], first: Description, run: Run
+) -> Description:
+    """Fit the extractor on one picture of each burst, and describe all of them again."""
+    distinct = [images[place] for place in first.rows]
+    _, leaders = np.unique(first.groups.bursts, return_index=True)
+    sample = fit_extractor(extractor, [distinct[row] for row in leaders], run)
+    known = Rows(sample.described.features, leaders[sample.described.places])
+    features, kept = describe_all(extractor, distinct, run.workers, run.reading, run.on_error, known)
+    groups = Groups(first.groups.bursts[kept], first.groups.scenes[kept])
+    gains = _gains(extractor, groups.bursts, np.isin(kept, leaders[sample.places]))
+    return Description(features, first.rows[kept], groups, gains, first.copies)
+
+
+def _gains(extractor: Extractor, bursts: Array, sampled: Array) -> Array:
+    sampled_bursts = np.unique(bursts[sampled])
+    return np.where(np.isin(bursts, sampled_bursts), extractor.left_out_gain(len(sampled_bursts)), 1)
+
+
+def fit_extractor(extractor: Extractor, images: Sequence[ImageSource], run: Run) -> Sample:
+    pictures = _draw_pictures(images, max(extractor.sample_size, 1), run)
+    places = np.array(list(pictures))
+    features = extractor.fit(list(pictures.values()), run.workers, run.seed)
+    return Sample(places, NO_ROWS if features is None else Rows(features, places))
+
+
+def _draw_pictures(images: Sequence[ImageSource], count: int, run: Run) -> dict[int, Picture]:
+    """Read up to `count` random images. Unreadable ones are passed over here, and reported later."""
     # Unlike a permutation, this order hardly changes when images are added, so neither does the model.
-    order = np.argsort(np.random.default_rng(seed).random(len(images))).tolist()
-    sample: dict[int, Picture] = {}
-    # Further rounds make up for unreadable images, which are reported when features are extracted.
-    while order and (wanted := max(extractor.sample_size, 1) - len(sample)):
-        rows, order = order[:wanted], order[wanted:]
-        parts = workers.map(
-            lambda part: [picture_of(images[row], LONG_SIDE) for row in part],
-            list(batches(rows, BATCH)),
-            "Reading",
-        )
-        found = [picture for part in parts for picture in part]
-        sample |= {
-            row: picture for row, picture in zip(rows, found, strict=True) if isinstance(picture, Picture)
-        }
-    if not sample:
-        raise InputError(f"none of the {len(images)} images can be read; {found[0]}")
-    described = extractor.fit(list(sample.values()), workers, seed)
-    return dict(zip(sample, described, strict=True)) if described else dict.fromkeys(sample)
+    waiting = np.argsort(np.random.default_rng(run.seed).random(len(images))).tolist()
+    pictures: dict[int, Picture] = {}
+    errors: dict[int, ImageError] = {}
+
+    def read(places: list[int]) -> dict[int, Picture]:
+        chosen = [(place, images[place]) for place in places]
+        return dict(readable_pictures(chosen, LONG_SIDE, run.reading, errors))
+
+    while waiting and len(pictures) < count:
+        wanted = count - len(pictures)
+        for part in run.workers.map(read, list(batches(waiting[:wanted], BATCH)), "Reading"):
+            pictures |= part
+        del waiting[:wanted]
+    if not pictures:
+        raise InputError(f"none of the {len(images)} images can be read; {errors[min(errors)]}")
+    return pictures

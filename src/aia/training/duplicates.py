@@ -16,12 +16,16 @@ from aia.codebook import Codebook
 # Distances are squared, and have mean 1.
 NEAREST = 16  # neighbours that an image can be linked to
 BURST = 0.25  # frames that are shifted by a few per cent lie closer than this
-SAME_SCENE, SAME_SCENE_AT_MOST = 0.65, 0.45  # of the usual distance to the last of the nearest; absolute
+SAME_SCENE = 0.65  # of the usual distance to the last of the nearest
+SAME_SCENE_AT_MOST = 0.45
 OTHER_TRAITS = 0.3  # the traits of 99 photos in 100 lie further than this from any other's
 # Alike images form chains, which must not swallow a collection. Only a compact burst may grow larger.
-LARGEST_SCENE, LARGEST_BURST, COMPACT = 32, 2000, 0.4
+LARGEST_SCENE = 32
+LARGEST_BURST = 2000
+COMPACT = 0.4
 WHOLE_SEARCH = 12_000  # images; more are compared within cells
-CELL, CELLS_EACH = 400, 3  # images for each cell, and the nearest cells in which each is compared
+CELL = 400  # images
+CELLS_EACH = 3  # the nearest cells, in which an image is compared
 
 
 class Groups(NamedTuple):
@@ -31,79 +35,122 @@ class Groups(NamedTuple):
     scenes: Array  # those, joined by looser links
 
 
-def originals(features: Features, tags: Sequence[str]) -> Array:
-    """For each row, the first with the same features and tags."""
+class Neighbours(NamedTuple):
+    """Both are (images, NEAREST). A distance is infinite where there are too few images."""
+
+    rows: Array
+    distances: Array
+
+    def links(self, limit: float) -> Array:
+        """Return the pairs of images that lie closer than `limit`, the closest first."""
+        images, places = np.nonzero(self.distances < limit)
+        pairs = np.column_stack([images, self.rows[images, places]])
+        return pairs[np.argsort(self.distances[images, places], kind="stable")]
+
+
+def first_equal_rows(features: Features, tags: Sequence[str]) -> Array:
+    """Return, for each row, the first with the same features and tags."""
     first: dict[int, int] = {}
 
-    def original(row: int) -> int:
+    def first_equal(row: int) -> int:
         digest = xxhash.xxh3_128(tags[row].encode())
         for array in features.arrays.values():
             digest.update(array[row].tobytes())
         return first.setdefault(digest.intdigest(), row)
 
-    return np.fromiter(map(original, range(len(tags))), int)
+    return np.fromiter(map(first_equal, range(len(tags))), int)
 
 
-def duplicate_groups(features: Features, workers: Workers, *, of_pictures: bool) -> Groups:
-    """A large, tight cluster of pictures is taken for a burst, and one of users' features for a class."""
+def joined_groups(one: Array, other: Array) -> Array:
+    """Return groups in which rows are together if either numbering has them together, or links them."""
+    offset = one.max() + 1
+    _, other = np.unique(other, return_inverse=True)
+    links = np.column_stack([one, offset + other])
+    return _components(links, offset + other.max() + 1)[one]
+
+
+def _components(links: Array, nodes: int) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    sketch, images = Sketch(features), len(features)
-    vectors = np.empty((images, sketch.size), np.float16)
-    for rows in row_blocks(images, 4096):
+    graph = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (nodes, nodes))
+    _, numbers = connected_components(graph)
+    return numbers
+
+
+def near_duplicates(features: Features, workers: Workers) -> Groups:
+    """Group pictures. A large, tight cluster of them is taken for a burst."""
+    sketch = Sketch(features)
+    vectors = np.empty((len(features), sketch.size), np.float16)
+    for rows in row_blocks(len(features), 4096):
         vectors[rows] = sketch(np.arange(rows.start, rows.stop)).clip(-100, 100)
-    index, distances = _neighbours(vectors, workers)
-    usual = float(np.median(np.where(np.isfinite(distances), distances, 0).max(1)))
+    neighbours = _neighbours(vectors, workers)
+    furthest = np.where(np.isfinite(neighbours.distances), neighbours.distances, 0).max(1)
+    scene_limit = min(SAME_SCENE * float(np.median(furthest)), SAME_SCENE_AT_MOST)
     if features.traits is not None:
-        # Features that were fitted on a few bursts magnify what differs within them. Traits are not fitted.
-        for rows in row_blocks(images, 1 << 16):
-            apart = np.linalg.norm(features.traits[rows, None] - features.traits[index[rows]], axis=2)
-            distances[rows] *= np.clip(apart / OTHER_TRAITS, 0.25, 1)
+        _shorten_by_traits(neighbours, features.traits)
+    bursts = _bursts(vectors, neighbours.links(BURST))
+    return Groups(bursts, _joined_while_small(bursts, neighbours.links(scene_limit)))
 
-    def links(limit: float) -> Array:
-        rows, places = np.nonzero(distances < limit)
-        return np.column_stack([rows, index[rows, places]])[
-            np.argsort(distances[rows, places], kind="stable")
-        ]
 
-    close = links(BURST)
-    chains = connected_components(coo_array((np.ones(len(close)), tuple(close.T)), (images, images)))[1]
+def _shorten_by_traits(neighbours: Neighbours, traits: Array) -> None:
+    """Features that were fitted on a few bursts magnify what differs within them. Traits are not fitted."""
+    for rows in row_blocks(len(traits), 1 << 16):
+        apart = np.linalg.norm(traits[rows, None] - traits[neighbours.rows[rows]], axis=2)
+        neighbours.distances[rows] *= np.clip(apart / OTHER_TRAITS, 0.25, 1)
+
+
+def _bursts(vectors: Array, links: Array) -> Array:
+    """A chain of links is one burst if it is small or compact. Any other falls into small ones."""
+    chains = _components(links, len(vectors))
     sizes = np.bincount(chains)
-    whole = sizes <= LARGEST_SCENE
-    for chain in np.flatnonzero(~whole & (sizes <= LARGEST_BURST) & of_pictures):
-        whole[chain] = 2 * vectors[chains == chain].var(0, dtype=float).sum() < COMPACT
-    bursts = _joined(np.where(whole[chains], chains, len(sizes) + np.arange(images)), close)
-    return Groups(bursts, _joined(bursts, links(min(SAME_SCENE * usual, SAME_SCENE_AT_MOST))))
+    stays_whole = sizes <= LARGEST_SCENE
+    for chain in np.flatnonzero(~stays_whole & (sizes <= LARGEST_BURST)):
+        stays_whole[chain] = 2 * vectors[chains == chain].var(0, dtype=float).sum() < COMPACT
+    alone = len(sizes) + np.arange(len(vectors))
+    return _joined_while_small(np.where(stays_whole[chains], chains, alone), links)
 
 
-def _neighbours(vectors: Array, workers: Workers) -> tuple[Array, Array]:
-    """Each image's nearest, and their distances; infinite where there are too few."""
+def _neighbours(vectors: Array, workers: Workers) -> Neighbours:
+    def search(task: tuple[Array, Array]) -> tuple[Array, Neighbours]:
+        images, cell = task
+        return images, _nearest_among(vectors, images, cell)
 
-    def search(task: tuple[Array, Array]) -> tuple[Array, Array, Array]:
-        rows, among = task
-        queries, others = vectors[rows].astype(np.float32), vectors[among].astype(np.float32)
-        squares = queries @ (-2 * others.T)
-        squares += np.einsum("ij,ij->i", others, others)
-        squares[np.arange(len(rows)), np.searchsorted(among, rows)] = np.inf
-        best = np.argpartition(squares, min(NEAREST, len(among) - 1))[:, :NEAREST]
-        own = np.einsum("ij,ij->i", queries, queries)[:, None]
-        return rows, among[best], np.take_along_axis(squares, best, 1) + own
-
-    index = np.zeros((len(vectors), NEAREST), np.int32)
-    distances = np.full(index.shape, np.inf, np.float32)
+    shape = len(vectors), NEAREST
+    best = Neighbours(np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32))
     tasks = ((cell[part], cell) for cell in _cells(vectors, workers) for part in row_blocks(len(cell), 512))
-    for rows, found, apart in workers.map(search, tasks, "Finding duplicates"):
-        again = (found[:, :, None] == np.where(distances[rows] < np.inf, index[rows], -1)[:, None]).any(2)
-        both = np.hstack([distances[rows], np.where(again, np.inf, apart)])
-        best = np.argsort(both, kind="stable")[:, :NEAREST]
-        index[rows] = np.take_along_axis(np.hstack([index[rows], found]), best, 1)
-        distances[rows] = np.take_along_axis(both, best, 1)
-    return index, distances
+    for images, found in workers.map(search, tasks, "Finding duplicates"):
+        merged = _merged(Neighbours(best.rows[images], best.distances[images]), found)
+        best.rows[images] = merged.rows
+        best.distances[images] = merged.distances
+    return best
+
+
+def _nearest_among(vectors: Array, images: Array, cell: Array) -> Neighbours:
+    queries = vectors[images].astype(np.float32)
+    others = vectors[cell].astype(np.float32)
+    squares = queries @ (-2 * others.T)
+    squares += np.einsum("ij,ij->i", others, others)
+    squares[np.arange(len(images)), np.searchsorted(cell, images)] = np.inf  # none is its own neighbour
+    nearest = np.argpartition(squares, min(NEAREST, len(cell) - 1))[:, :NEAREST]
+    own_squares = np.einsum("ij,ij->i", queries, queries)[:, None]
+    return Neighbours(cell[nearest], np.take_along_axis(squares, nearest, axis=1) + own_squares)
+
+
+def _merged(known: Neighbours, found: Neighbours) -> Neighbours:
+    """Return the nearest of both. Two cells may hold the same neighbour, which then counts once."""
+    known_rows = np.where(known.distances < np.inf, known.rows, -1)
+    again = (found.rows[:, :, None] == known_rows[:, None]).any(2)
+    rows = np.hstack([known.rows, found.rows])
+    distances = np.hstack([known.distances, np.where(again, np.inf, found.distances)])
+    nearest = np.argsort(distances, kind="stable")[:, :NEAREST]
+    return Neighbours(
+        np.take_along_axis(rows, nearest, axis=1), np.take_along_axis(distances, nearest, axis=1)
+    )
 
 
 def _cells(vectors: Array, workers: Workers) -> Iterator[Array]:
-    """Sets of rows, each in order, such that near-duplicates are likely to share one."""
+    """Yield sets of rows, each in order, such that near-duplicates are likely to share one."""
     if len(vectors) <= WHOLE_SEARCH:
         yield np.arange(len(vectors))
         return
@@ -111,16 +158,19 @@ def _cells(vectors: Array, workers: Workers) -> Iterator[Array]:
     # At one length no centre attracts everything, as those near the mean would.
     centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-9)
     gallery = aia_core.Gallery(centres, "l2")
-    parts = workers.map(
-        lambda rows: gallery.nearest(vectors[rows], CELLS_EACH)[0], row_blocks(len(vectors), 4096)
-    )
+
+    def nearest_cells(rows: slice) -> Array:
+        cells, _ = gallery.nearest(vectors[rows], CELLS_EACH)
+        return cells
+
+    parts = workers.map(nearest_cells, row_blocks(len(vectors), 4096))
     for places in rows_by_value(np.concatenate(list(parts)).ravel()):
         rows = places // CELLS_EACH
         # Where very many are alike, any of them serve as neighbours.
         yield from (rows[part] for part in row_blocks(len(rows), WHOLE_SEARCH))
 
 
-def _joined(groups: Array, links: Array) -> Array:
+def _joined_while_small(groups: Array, links: Array) -> Array:
     """Join groups along the links, the closest first, as long as they stay small."""
     size = np.bincount(groups).tolist()
     parent = list(range(len(size)))
@@ -133,8 +183,10 @@ def _joined(groups: Array, links: Array) -> Array:
     pairs = groups[links]
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     for rows in row_blocks(len(pairs), 1 << 16):
-        for one, other in pairs[rows].tolist():
-            one, other = root(one), root(other)
+        for pair in pairs[rows].tolist():
+            one, other = map(root, pair)
             if one != other and size[one] + size[other] <= LARGEST_SCENE:
-                parent[one], size[other] = other, size[one] + size[other]
-    return np.unique([root(group) for group in groups.tolist()], return_inverse=True)[1]
+                parent[one] = other
+                size[other] += size[one]
+    _, numbers = np.unique([root(group) for group in groups.tolist()], return_inverse=True)
+    return numbers

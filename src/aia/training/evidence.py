@@ -18,10 +18,11 @@ FRAMES_FOR_ONE = 16  # a long run of alike photos shows more than one of them do
 
 
 def per_group(groups: Array, matrix: Matrix) -> Matrix:
-    """(groups, words): the sums of each group's rows."""
+    """Sum the rows of each group, into (groups, words)."""
     from scipy.sparse import csr_array
 
-    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups))))) @ matrix
+    membership = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    return membership @ matrix
 
 
 @dataclass
@@ -37,19 +38,14 @@ class Evidence:
     @classmethod
     def of(cls, data: TrainingSet) -> "Evidence":
         having = per_group(data.groups, data.labels)
-        usually = np.ones(len(data)) if data.known is None else data.known.usually
-        # A group's images without the word are those usually known, less this sparse remainder.
-        usual, fewer = np.bincount(data.groups, usually), having
-        if data.known is not None:
-            fewer = having + per_group(
-                data.groups, data.known.exceptions.multiply(np.where(usually, 1, -1)[:, None]).tocsr()
-            )
-        groups, words, amounts = (entries := fewer.tocoo()).row, entries.col, entries.data
-        changes = 1 * (usual[groups] > amounts) - (usual[groups] > 0)
-        without = (usual > 0).sum() + np.bincount(words, changes, having.shape[1])
         examples = data.labels.sum(0)
-        weight = (having / FRAMES_FOR_ONE).ceil().sum(0)
-        return cls(examples, data.known_counts() - examples, (having > 0).sum(0), without, weight)
+        return cls(
+            examples=examples,
+            counterexamples=data.known_counts() - examples,
+            independent=(having > 0).sum(0),
+            independent_without=_groups_without(data, having),
+            weight=(having / FRAMES_FOR_ONE).ceil().sum(0),
+        )
 
     @property
     def everywhere(self) -> Array:
@@ -64,3 +60,18 @@ class Evidence:
     @property
     def measurable(self) -> Array:
         return (self.independent >= ENOUGH) & (self.independent_without >= ENOUGH)
+
+
+def _groups_without(data: TrainingSet, having: "csr_array") -> Array:
+    """Count, for each word, the groups with an image that is known to lack it."""
+    complete = data.complete_rows()
+    # A group's images without a word are its complete ones, less this sparse remainder.
+    remainder = having
+    if data.known is not None:
+        signs = np.where(complete, 1, -1)[:, None]
+        remainder = having + per_group(data.groups, data.known.exceptions.multiply(signs).tocsr())
+    complete_counts = np.bincount(data.groups, complete)
+    entries = remainder.tocoo()
+    counts = complete_counts[entries.row]
+    changes = (counts > entries.data).astype(int) - (counts > 0)
+    return (complete_counts > 0).sum() + np.bincount(entries.col, changes, having.shape[1])

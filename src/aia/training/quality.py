@@ -9,43 +9,45 @@ from aia._base.arrays import Array
 from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.evaluation.metrics import measure, output_figures, ranking_figures
 from aia.training.evidence import ENOUGH, Evidence
-from aia.training.trial import Trial
+from aia.training.held_out import HeldOut
 
 # A mean over the few commonest keywords would flatter the model. It needs this share of them, or this many.
-LEAST_MEASURED_SHARE, MANY_MEASURED = 0.4, 50
+LEAST_MEASURED_SHARE = 0.4
+MANY_MEASURED = 50
 
 
 def unmeasured_quality() -> dict[str, Any]:
-    """Of a model in which no keyword is learned from examples."""
-    kinds = "one_example", "on_every_image", "too_few", "too_alike", "never_given"
+    """Return the `quality` of a model in which no keyword is learned from examples."""
+    kinds = "by_text", "one_example", "on_every_image", "too_few", "too_alike", "never_given"
     figures = "default_precision", "default_recall", "default_keywords_per_image"
     return {kind: [] for kind in kinds} | {"average_precision": {}} | dict.fromkeys(figures)
 
 
-def left_out_quality(trial: Trial, evidence: Evidence, vocabulary: Sequence[str]) -> dict[str, Any]:
-    """From left-out confidences. docs/python.md lists the keys; figures that would mislead are left out."""
+def held_out_quality(held_out: HeldOut, evidence: Evidence, vocabulary: Sequence[str]) -> dict[str, Any]:
+    """Judge held-out confidences. docs/python.md lists the keys. Figures that would mislead are left out."""
 
-    def named(chosen: Array) -> list[str]:
+    def words(chosen: Array) -> list[str]:
         return [vocabulary[column] for column in np.flatnonzero(chosen).tolist()]
 
     # What is unknown ranks last and is never given, so it counts neither way.
-    scores, present = np.where(trial.known, trial.scores, -1), trial.present
-    judged = evidence.measurable & present.any(0)
-    few = ~evidence.everywhere & (np.minimum(evidence.examples, evidence.counterexamples) < ENOUGH)
+    scores = np.where(held_out.known, held_out.scores, -1)
+    present = held_out.present
+    sometimes_absent = ~evidence.everywhere
+    few = sometimes_absent & (np.minimum(evidence.examples, evidence.counterexamples) < ENOUGH)
+    never_sure = present.any(0) & ((scores * present).max(0) < DEFAULT_CONFIDENCE)
     quality = unmeasured_quality() | {
-        "one_example": named((evidence.examples == 1) & ~evidence.everywhere),
-        "on_every_image": named(evidence.everywhere),
-        "too_few": named(few),
-        "too_alike": named(~evidence.measurable & ~evidence.everywhere & ~few),
-        "never_given": named(
-            evidence.learnable & present.any(0) & ((scores * present).max(0) < DEFAULT_CONFIDENCE)
-        ),
+        "one_example": words((evidence.examples == 1) & sometimes_absent),
+        "on_every_image": words(evidence.everywhere),
+        "too_few": words(few),
+        "too_alike": words(~evidence.measurable & sometimes_absent & ~few),
+        "never_given": words(evidence.learnable & never_sure),
     }
+    judged = evidence.measurable & present.any(0)
     if not judged.any():
         return quality
-    precision = 100 * ranking_figures(scores.T[judged], present.T[judged])[0]
-    quality["average_precision"] = dict(zip(named(judged), precision.tolist(), strict=True))
-    counted = (evidence.examples > 1) & ~evidence.everywhere
+    precision = 100 * ranking_figures(scores.T[judged], present.T[judged]).average_precision
+    quality["average_precision"] = dict(zip(words(judged), precision.tolist(), strict=True))
+    counted = (evidence.examples > 1) & sometimes_absent
     quality |= output_figures(scores[:, counted], present[:, counted])
     if judged.sum() >= min(LEAST_MEASURED_SHARE * counted.sum(), MANY_MEASURED):
         quality |= measure(scores[:, judged], present[:, judged])

@@ -1,4 +1,4 @@
-# Pointers into a model's arrays, for the length of one call. A model file is not trusted, so sizes are checked.
+# Pointers into a model's arrays. A model file is not trusted, so sizes are checked.
 cimport numpy as cnp
 
 from aia_core._kernels.loops cimport Rows
@@ -6,10 +6,12 @@ from aia_core._status cimport invalid
 
 
 cdef inline void* values_of(list held, array, int kind, Py_ssize_t count) except NULL:
-    """`held` keeps the array, or its converted copy, alive."""
-    cdef cnp.ndarray packed = cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
-    if cnp.PyArray_SIZE(packed) != count:
-        raise ValueError(f"the model's parts do not fit: an array has {cnp.PyArray_SIZE(packed)} values, not {count}")
+    """The values of an array, as that kind of number. `held` keeps the array, or its converted copy, alive."""
+    cdef int flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
+    cdef cnp.ndarray packed = cnp.PyArray_FROM_OTF(array, kind, flags)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(packed)
+    if size != count:
+        raise ValueError(f"the model's parts do not fit: an array has {size} values, not {count}")
     held.append(packed)
     return packed.data
 
@@ -28,6 +30,17 @@ cdef inline const Rows* rows_of(list held, gallery, Py_ssize_t bins) except NULL
         raise ValueError(f"the model's parts do not fit: a gallery has {rows.count} rows of {rows.bins}, not of {bins}")
     held.append(gallery)
     return rows
+
+
+cdef inline Py_ssize_t columns_of(cnp.ndarray rows) except -1:
+    if rows.ndim != 2:
+        raise ValueError(f"a matrix is needed, got an array of {rows.ndim} dimensions")
+    return rows.shape[1]
+
+
+cdef inline cnp.ndarray vector(Py_ssize_t length, int kind):
+    cdef cnp.npy_intp shape = length
+    return cnp.PyArray_EMPTY(1, &shape, kind, 0)
 
 
 cdef inline cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, int kind):

@@ -1,0 +1,143 @@
+"""The images that take part in training, described, with their tags."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aia._base import tagging, words
+from aia._base.arrays import Array
+from aia._base.stages import Features, TrainingSet
+from aia._base.tagging import PartlyTagged, Tagging
+from aia.errors import InputError
+from aia.features.extractor import Extractor
+from aia.training.describing import Description, describe_own_features, describe_training_images
+from aia.training.duplicates import joined_groups
+from aia.training.run import Run
+
+MOST_WORDS = 20_000
+
+
+class Selection(NamedTuple):
+    """Which of the given images take part, by their places."""
+
+    tagged: Mapping[int, Tagging]
+    untagged: Sequence[int]
+    named: Sequence[str]  # keywords that need no example
+    groups: Array  # the caller's, with a number for every given image
+    left_out: int = 0  # partly tagged images that the method cannot use
+
+    @property
+    def places(self) -> Array:
+        return np.array([*self.tagged, *self.untagged], int)
+
+    @property
+    def tags(self) -> list[Tagging]:
+        return [*self.tagged.values(), *[PartlyTagged()] * len(self.untagged)]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """There is a row for each distinct image that could be read. The tagged ones come first."""
+
+    features: Features
+    tags: list[Tagging]
+    tagged: int  # the number of tagged rows
+    places: Array  # among the images given
+    groups: Array  # rows that are left out together share a number
+    bursts: Array  # so do near-duplicates
+    gains: Array  # see `Extractor.left_out_gain`
+    copies: int
+    selection: Selection
+    vocabulary: list[str]
+
+    @classmethod
+    def of_images(
+        cls, images: Sequence[Any], selection: Selection, extractor: Extractor, run: Run
+    ) -> "Corpus":
+        chosen = [images[place] for place in selection.places]
+        return cls._of(describe_training_images(extractor, chosen, selection.tags, run), selection)
+
+    @classmethod
+    def of_features(cls, features: Features, selection: Selection, run: Run) -> "Corpus":
+        if len(selection.places) < len(features):
+            features = features[selection.places]
+        return cls._of(describe_own_features(features, run.workers), selection)
+
+    @classmethod
+    def _of(cls, described: Description, selection: Selection) -> "Corpus":
+        all_tags = selection.tags
+        tags = [all_tags[row] for row in described.rows]
+        places = selection.places[described.rows]
+        return cls(
+            features=described.features,
+            tags=tags,
+            tagged=int((described.rows < len(selection.tagged)).sum()),
+            places=places,
+            groups=joined_groups(described.groups.scenes, selection.groups[places]),
+            bursts=described.groups.bursts,
+            gains=described.gains,
+            copies=described.copies,
+            selection=selection,
+            vocabulary=vocabulary_of(tags, selection.named),
+        )
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def words_at(self, columns: Iterable[int]) -> list[str]:
+        return [self.vocabulary[column] for column in columns]
+
+    def mask_of(self, chosen: Iterable[str]) -> Array:
+        """Mark those words in the vocabulary."""
+        return words.word_matrix([chosen], self.vocabulary).toarray()[0] > 0
+
+    def whole_set(self) -> TrainingSet:
+        return self._first_rows(len(self), self.vocabulary)
+
+    def tagged_set(self, vocabulary: Sequence[str]) -> TrainingSet:
+        """Return the training set of the tagged rows, with a column for each of those words."""
+        return self._first_rows(self.tagged, vocabulary)
+
+    def _first_rows(self, count: int, vocabulary: Sequence[str]) -> TrainingSet:
+        tags = self.tags[:count]
+        labels = words.word_matrix([tagging.present_words(each) for each in tags], vocabulary)
+        known = tagging.Known.of(tags, vocabulary)
+        return TrainingSet(
+            self.features[:count], labels, self.groups[:count], None if known.everything else known
+        )
+
+    def counts(self) -> dict[str, int]:
+        """Return its part of a model's `quality`."""
+        counted_groups = self.groups[: self.tagged] if self.tagged else self.groups
+        return {
+            "training_images": len(self) + self.copies,
+            "untagged_images": len(self) - self.tagged,
+            "copies": self.copies,
+            "groups": len(np.unique(counted_groups)),
+            "partly_tagged_left_out": self.selection.left_out,
+        }
+
+
+def vocabulary_of(tags: Iterable[Tagging], named: Sequence[str]) -> list[str]:
+    """A named keyword that photos have too keeps their spelling."""
+    used = words.vocabulary_of(map(tagging.present_words, tags))
+    used_keys = set(map(words.fold, used))
+    others = [word for word in named if words.fold(word) not in used_keys]
+    vocabulary = words.vocabulary_of([used, others])
+    if not vocabulary:
+        raise InputError("no training image has a keyword")
+    if len(vocabulary) > MOST_WORDS:
+        raise InputError(f"there are {len(vocabulary):,} different keywords; the limit is {MOST_WORDS:,}")
+    return vocabulary
+
+
+def decided_entries(data: TrainingSet) -> Array:
+    """Return an (images, words) mask of what the user has said.
+
+    Leaving out a word that they never use says nothing.
+    """
+    in_use = data.labels.sum(0) > 0
+    listed_one_by_one = ~data.complete_rows()[:, None]
+    return data.known_entries() & (listed_one_by_one | in_use)

@@ -1,0 +1,122 @@
+"""From features to confidences. A scorer goes by examples, by the keywords' text, or by both."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from aia._base.arrays import Array
+from aia._base.saved import Stage
+from aia._base.stages import Estimate, Features, Method
+from aia._numerics.logistic import sigmoid
+from aia.errors import InputError
+from aia.images.picture import is_blank
+from aia.training.blend import Blend
+from aia.training.calibration import Calibration
+from aia.training.ceilings import Ceilings
+from aia.training.curve import IsotonicCurve
+from aia.training.meanings import Corrections, Meanings, NoCorrections
+
+BLANK_SHARE = 0.1  # of what a text says of a blank frame, which to it is a night sky or a dark screen
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(Stage, ABC):
+    @abstractmethod
+    def __call__(self, features: Features) -> Array:
+        """Return the confidences, as (images, words)."""
+
+    def metrics(self) -> dict[str, str]:
+        """Return the metrics of the training features, where they limit the values that it can score."""
+        return {}
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        """Return how much each training image adds to that column's score, for the one image given."""
+        raise InputError(f"{keyword!r} is given by its text, so no training image explains it")
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleScorer(Scorer):
+    """A method, with the steps that make confidences of its scores."""
+
+    kind = "examples"
+    method: Method
+    calibration: Calibration
+    curve: IsotonicCurve
+    ceilings: Ceilings
+
+    def __call__(self, features: Features) -> Array:
+        return self.confidences(self.chances(features), features)
+
+    def chances(self, features: Features) -> Estimate:
+        scores, closeness = self.method.estimate(features)
+        return Estimate(self.calibration(scores), closeness)
+
+    def confidences(self, chances: Estimate, features: Features) -> Array:
+        return self.ceilings(self.curve(chances.scores), chances.closeness, features.traits)
+
+    def metrics(self) -> dict[str, str]:
+        return self.method.metrics()
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        return self.method.influence(features, column)
+
+
+@dataclass(frozen=True, eq=False)
+class TextScorer(Scorer):
+    """Compares pictures with the keywords' text, and heeds the few corrections that there are."""
+
+    kind = "text"
+    meanings: Meanings
+    corrections: NoCorrections | Corrections
+
+    def __call__(self, features: Features) -> Array:
+        return self.confidences(self.log_odds(features), features)
+
+    def log_odds(self, features: Features) -> Array:
+        return self.meanings.log_odds(views_of(features))
+
+    def confidences(self, log_odds: Array, features: Features) -> Array:
+        corrected = self.corrections(log_odds, views_of(features)[:, 0])
+        confidences = sigmoid(corrected.astype(float))
+        if features.traits is not None:
+            confidences[is_blank(features.traits)] *= BLANK_SHARE
+        return confidences
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedScorer(Scorer):
+    """The keywords in `columns` go by their examples, blended with their text. The rest go by text alone."""
+
+    kind = "joined"
+    text: TextScorer
+    examples: ExampleScorer
+    blend: Blend
+    columns: Array
+
+    def __call__(self, features: Features) -> Array:
+        log_odds = self.text.log_odds(features)
+        confidences = self.text.confidences(log_odds, features)
+        chances, closeness = self.examples.chances(features)
+        blended = self.blend(chances, log_odds[:, self.columns])
+        confidences[:, self.columns] = self.examples.confidences(Estimate(blended, closeness), features)
+        return confidences
+
+    def metrics(self) -> dict[str, str]:
+        return self.examples.metrics()
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        (places,) = np.nonzero(self.columns == column)
+        if not len(places):
+            return self.text.influence(features, column, keyword)
+        return self.examples.influence(features, places[0], keyword)
+
+
+AnyScorer: TypeAlias = ExampleScorer | TextScorer | JoinedScorer
+
+
+def views_of(features: Features) -> Array:
+    if features.views is None:
+        raise InputError("this model also needs the views of its features; pass what `features` gave, whole")
+    return features.views
