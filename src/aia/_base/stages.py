@@ -118,7 +118,7 @@ class TrainingSet:
             return np.ones(len(self), bool)
         return self.known.usually
 
-    def some_groups(self, images: int, rng: np.random.Generator) -> Array:
+    def some_groups(self, images: int, rng: "np.random.Generator") -> Array:
         """Draw whole groups until they hold about that many images, and return their rows."""
         turns = rng.permutation(self.groups.max() + 1)[self.groups]
         last_turn = np.sort(turns)[min(images, len(self) - 1)]

@@ -66,7 +66,7 @@ class ContentCache(ABC, Generic[Value]):
     def look_up(self, paths: Sequence[str]) -> list[Entry[Value]]:
         if not self.database.usable:
             return [Entry(path) for path in paths]
-        entries = [Entry[Value](path, status_of(path)) for path in paths]
+        entries: list[Entry[Value]] = [Entry(path, status_of(path)) for path in paths]
         self._find_by_status(entries)
         unknown = [entry for entry in entries if entry.status and entry.value is None]
         for entry in unknown:
