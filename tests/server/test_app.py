@@ -17,6 +17,8 @@ from starlette.testclient import TestClient
 
 import aia
 from aia.server import Limits, create_app, threads
+from aia.server.labelling import Task, label
+from aia.server.options import KeywordOptions
 
 
 def client_of(app):
@@ -38,11 +40,11 @@ class Gate:
         self.images = 0
         self._label = label
 
-    def __call__(self, model, images, max_pixels):
-        self.images += len(images)
+    def __call__(self, model, tasks, max_pixels):
+        self.images += len(tasks)
         self.reached.set()
         self.opened.wait()
-        return self._label(model, images, max_pixels)
+        return self._label(model, tasks, max_pixels)
 
 
 @pytest.fixture
@@ -171,6 +173,13 @@ def test_work_for_a_client_that_left_is_dropped(model, photo, gate, ending):
 
     asyncio.run(scenario())
     assert gate.images == 2
+
+
+def test_a_fault_on_one_image_costs_no_other(model, photo, monkeypatch, caplog):
+    monkeypatch.setattr("aia.server.labelling.read_picture", lambda *_, **__: 1 / 0)
+    tasks = [Task(photo, KeywordOptions(region=region)) for region in (False, True, False)]
+    assert [outcome.status for outcome in label(model, tasks, 10**6)] == [200, 500, 200]
+    assert "ZeroDivisionError" in caplog.text
 
 
 def test_an_exception_in_a_route_gives_500(model, monkeypatch, caplog):

@@ -25,6 +25,7 @@ import uvloop
 from aia.server import Limits
 from aia.server.access import SiteCheck
 from aia.server.connections import Connection, Connections
+from aia.server.labelling import Outcome
 from aia.server.pool import WorkerPool
 from aia.server.service import Service
 
@@ -241,7 +242,7 @@ class ManualPool(WorkerPool):
             job = rng.choice(self.jobs)
             self.withdraw(job)
             checksum = zlib.crc32(b"".join(job.pieces))
-            job.on_done((200, b'{"checksum": %d}' % checksum))
+            job.on_done(Outcome(200, b'{"checksum": %d}' % checksum))
 
 
 async def run_clients(rng):

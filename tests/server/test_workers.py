@@ -21,13 +21,13 @@ from aia.server import limits, pool, worker
 limits.Limits = functools.partial(limits.Limits, **{limits})
 pool.BATCH_SECONDS = 1000
 label = worker.label
-def faulty(model, images, max_pixels):
-    for image, _ in images:
-        if image == b"hang":
+def faulty(model, tasks, max_pixels):
+    for task in tasks:
+        if task.image == b"hang":
             time.sleep(600)
-        if image == b"crash":
+        if task.image == b"crash":
             os._exit(1)
-    return label(model, images, max_pixels)
+    return label(model, tasks, max_pixels)
 worker.label = faulty
 """
 

@@ -58,11 +58,14 @@ class AccessLog:
         line = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "request_id": request_id,
-            "method": request.method if request else None,
-            "path": request.path[:200] if request else None,
+            "method": None,
+            "path": None,
             "status": reply.status,
             "duration_ms": round(1000 * seconds, 3),
         }
+        if request:
+            line["method"] = request.method
+            line["path"] = request.path[:200]
         self._handler.handle(logging.makeLogRecord({"msg": json.dumps(line)}))
         return reply._replace(headers=(*reply.headers, (b"x-request-id", request_id.encode())))
 

@@ -199,16 +199,15 @@ class Work(Exchange):
 
     def _reply(self) -> Reply:
         objects = []
-        statuses = []
         for place, file in enumerate(self._files):
-            status, content = self._outcomes[place]
-            statuses.append(status)
-            self._workload.metrics.images(status).inc()
+            outcome = self._outcomes[place]
+            self._workload.metrics.images(outcome.status).inc()
             # The worker has encoded the object, so the name is put in front of its members.
             name = json.dumps(file.name).encode()
-            objects.append(b'{"image": %s, %s' % (name, content.removeprefix(b"{")))
+            objects.append(b'{"image": %s, %s' % (name, outcome.content.removeprefix(b"{")))
         body = self._json_template % b", ".join(objects)
-        return encoded_json_reply(body, min(statuses), self._pool.reply_headers)
+        status = min(outcome.status for outcome in self._outcomes.values())
+        return encoded_json_reply(body, status, self._pool.reply_headers)
 
     def _answer(self, reply: Reply) -> None:
         self._is_answered = True

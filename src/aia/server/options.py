@@ -9,14 +9,20 @@ from aia.server.bodies import Field
 from aia.server.messages import Refusal
 
 
-class Options(NamedTuple):
-    """What a request wants to know of each of its images."""
+class KeywordOptions(NamedTuple):
+    """A request for keywords. The first three options are those of `Annotator.annotate`."""
 
-    embed: bool = False  # The image's vector is wanted, in place of its keywords.
     top: int | None = None
     min_confidence: float | None = None
     precision: float | None = None
     region: bool = False
+
+
+class EmbeddingOptions(NamedTuple):
+    """A request for vectors, which has no options."""
+
+
+Options = KeywordOptions | EmbeddingOptions
 
 
 def _parse_count(text: str) -> int:
@@ -66,8 +72,8 @@ def read_form_options(path: str, query: bytes, form_fields: list[Field]) -> Opti
     parameters = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
     fields = [Field(name, text) for name, text in parameters] + form_fields
     if path == "/embed":
-        return Options(embed=True, **_values(fields, {}))
-    return Options(**_values(fields, _KEYWORD_OPTIONS))
+        return EmbeddingOptions(**_values(fields, {}))
+    return KeywordOptions(**_values(fields, _KEYWORD_OPTIONS))
 
 
 def _values(fields: Iterable[Field], types: dict[str, _OptionType]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
 from aia.server.messages import logger
 from aia.server.pool import Job, WorkerPool
-from aia.server.worker import BUFFER_BYTES, Task
+from aia.server.worker import BUFFER_BYTES, Order
 
 SWEEP_SECONDS = 0.1
 # A worker that has been idle for this long gives its memory back to the system.
@@ -64,7 +64,7 @@ class Worker(asyncio.Protocol):
         self.batch = batch
         self.started_at = monotonic()
         self.holds_memory = True
-        message = [encode([Task(job.size, job.options) for job in batch])]
+        message = [encode([Order(job.size, job.options) for job in batch])]
         self._buffer.seek(0)
         for job in batch:
             if job.size > BUFFER_BYTES:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from time import monotonic
 
 from aia.annotator import Annotator
-from aia.server.labelling import Outcome, label
+from aia.server.labelling import Outcome, Task, label
 from aia.server.limits import Limits
 from aia.server.pool import Job, WorkerPool
 
@@ -48,8 +48,8 @@ class ThreadPool(WorkerPool):
     def _work(self) -> None:
         while batch := self._next_batch():
             started = monotonic()
-            images = [(b"".join(job.pieces), job.options) for job in batch]
-            outcomes = label(self._model, images, self.limits.pixels)
+            tasks = [Task(b"".join(job.pieces), job.options) for job in batch]
+            outcomes = label(self._model, tasks, self.limits.pixels)
             self.queue.record_time(batch, monotonic() - started)
             for job, outcome in zip(batch, outcomes, strict=True):
                 job.on_done(outcome)

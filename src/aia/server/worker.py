@@ -12,7 +12,7 @@ from aia._base.memory import give_back_memory
 from aia.annotator import Annotator, load
 from aia.errors import InputError
 from aia.server.forking import encode, read_message, serve_forks
-from aia.server.labelling import label, warm_up
+from aia.server.labelling import Task, label, warm_up
 from aia.server.options import Options
 
 # Each worker gets its images through a shared buffer of this size. Only larger ones take its channel.
@@ -27,7 +27,7 @@ class Setup(NamedTuple):
     buffers: list[mmap.mmap]  # They are anonymous memory, so they need neither a file nor /dev/shm.
 
 
-class Task(NamedTuple):
+class Order(NamedTuple):
     """What a worker is told of an image, besides its bytes."""
 
     size: int
@@ -62,7 +62,7 @@ def _reason(error: Exception, path: Path) -> str:
 
 
 def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
-    """Answer each list of tasks with a list of outcomes, until the channel is closed.
+    """Answer each list of orders with a list of outcomes, until the channel is closed.
 
     The first message is the number of this worker's buffer. An empty list asks it to give back memory.
     """
@@ -70,18 +70,18 @@ def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
     with channel.makefile("rb") as stream:
         buffer = setup.buffers[read_message(stream)]
         while True:
-            tasks: list[Task] = read_message(stream)
-            if tasks:
-                outcomes = label(model, _read_images(tasks, buffer, stream), setup.max_pixels)
+            orders: list[Order] = read_message(stream)
+            if orders:
+                outcomes = label(model, _read_tasks(orders, buffer, stream), setup.max_pixels)
                 channel.sendall(encode(outcomes))
             else:
                 give_back_memory()
 
 
-def _read_images(tasks: list[Task], buffer: mmap.mmap, stream: BinaryIO) -> list[tuple[bytes, Options]]:
+def _read_tasks(orders: list[Order], buffer: mmap.mmap, stream: BinaryIO) -> list[Task]:
     buffer.seek(0)
-    images = []
-    for task in tasks:
-        source = buffer if task.size <= BUFFER_BYTES else stream
-        images.append((source.read(task.size), task.options))
-    return images
+    tasks = []
+    for order in orders:
+        source = buffer if order.size <= BUFFER_BYTES else stream
+        tasks.append(Task(source.read(order.size), order.options))
+    return tasks
