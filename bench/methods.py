@@ -29,7 +29,7 @@ def rows(collection: Collection, methods: Sequence[str]) -> Iterator[list[str]]:
     described = {}
     for method in methods:
         model = aia.Annotator("paper", method, jobs=collection.workers.jobs)
-        extractor = Settings("paper", method).new_extractor_source().make()
+        extractor = Settings("paper", method).new_extractor()
         if type(extractor) not in described:
             start = time.perf_counter()
             train = collection.describe(collection.fit(extractor), collection.train.images)

@@ -213,7 +213,8 @@ def test_imports_stay_light(model_file):
     code = (
         "import sys, aia_core; assert not {'aia', 'scipy', 'PIL'} & set(sys.modules);"
         f"import aia, numpy; aia.load({str(model_file)!r}).annotate(numpy.zeros((9, 9, 3), 'u1'));"
-        "assert not {'scipy', 'numpy.random', 'onnxruntime', 'starlette', 'distributed', 'faiss'} & set(sys.modules)"
+        "heavy = {'scipy', 'numpy.random', 'onnxruntime', 'starlette', 'distributed', 'faiss'};"
+        "assert not heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

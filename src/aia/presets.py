@@ -79,6 +79,10 @@ class Settings:
         """Return an `aia.features.extractor.ExtractorSource` that has not been used."""
         return self._new(self._extractor_class())
 
+    def new_extractor(self) -> Any:
+        """Return an unfitted `Extractor`."""
+        return self.new_extractor_source().make()
+
     def new_method(self) -> Any:
         """Return an unfitted `Method`."""
         return self._new(self._method_class())

@@ -57,6 +57,14 @@ def test_copies_count_once(plain, drawn, unseen):
     assert repeated["default_recall"] == pytest.approx(once["default_recall"], abs=3)
 
 
+def test_a_sample_that_is_mostly_copies_is_drawn_again(plain, drawn, unseen, monkeypatch):
+    monkeypatch.setattr("aia.features.fast.SAMPLE", 400)
+    model = aia.Annotator().fit(drawn[0] * 8, drawn[1] * 8)
+    assert (
+        figures(model, plain.vocabulary, unseen)["map"] > figures(plain, plain.vocabulary, unseen)["map"] - 3
+    )
+
+
 def test_bursts_flatter_neither_the_confidences_nor_the_report(drawn, unseen):
     images = [frame for seed, image in enumerate(drawn[0][:80]) for frame in frames(image, 5, seed)]
     order = np.random.default_rng(0).permutation(400)

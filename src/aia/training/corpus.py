@@ -1,6 +1,6 @@
 """The images that take part in training, described, with their tags."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ class Selection(NamedTuple):
 class Corpus:
     """There is a row for each distinct image that could be read. The tagged ones come first."""
 
+    extractor: Extractor
     features: Features
     tags: list[Tagging]
     tagged: int  # the number of tagged rows
@@ -54,10 +55,10 @@ class Corpus:
 
     @classmethod
     def of_images(
-        cls, images: Sequence[Any], selection: Selection, extractor: Extractor, run: Run
+        cls, images: Sequence[Any], selection: Selection, new_extractor: Callable[[], Extractor], run: Run
     ) -> "Corpus":
         chosen = [images[place] for place in selection.places]
-        return cls._of(describe_training_images(extractor, chosen, selection.tags, run), selection)
+        return cls._of(describe_training_images(new_extractor, chosen, selection.tags, run), selection)
 
     @classmethod
     def of_features(cls, features: Features, selection: Selection, run: Run) -> "Corpus":
@@ -71,6 +72,7 @@ class Corpus:
         tags = [all_tags[row] for row in described.rows]
         places = selection.places[described.rows]
         return cls(
+            extractor=described.extractor,
             features=described.features,
             tags=tags,
             tagged=int((described.rows < len(selection.tagged)).sum()),

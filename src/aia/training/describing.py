@@ -1,6 +1,6 @@
 """Fits an extractor, and describes the training images with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from aia._base.tagging import Tagging
 from aia._base.workers import Workers, batches
 from aia.errors import ImageError, InputError
 from aia.features.batches import BATCH, NO_ROWS, Rows, describe_all
-from aia.features.extractor import Extractor, readable_pictures
+from aia.features.extractor import Extractor, NoImages, readable_pictures
 from aia.images.picture import LONG_SIDE, Picture
 from aia.images.reading import ImageSource
 from aia.training.duplicates import Groups, first_equal_rows, near_duplicates
@@ -21,6 +21,7 @@ REFIT_BELOW = 0.5  # the share of a sample that is left once its bursts count as
 
 
 class Description(NamedTuple):
+    extractor: Extractor
     features: Features
     rows: Array  # their places among the images given; copies and unreadable images have none
     groups: Groups
@@ -42,13 +43,16 @@ def describe_own_features(features: Features, workers: Workers) -> Description:
         groups = Groups(numbers, numbers)
     else:  # they are aia's own, of pictures
         groups = near_duplicates(features, workers)
-    return Description(features, np.arange(len(features)), groups, np.ones(len(features)), copies=0)
+    return Description(
+        NoImages(), features, np.arange(len(features)), groups, np.ones(len(features)), copies=0
+    )
 
 
 def describe_training_images(
-    extractor: Extractor, images: Sequence[ImageSource], tags: Sequence[Tagging], run: Run
+    new_extractor: Callable[[], Extractor], images: Sequence[ImageSource], tags: Sequence[Tagging], run: Run
 ) -> Description:
     """A picture that is listed again with the same keywords counts once."""
+    extractor = new_extractor()
     sample = fit_extractor(extractor, images, run)
     features, readable = describe_all(
         extractor, images, run.workers, run.reading, run.on_error, sample.described
@@ -61,17 +65,17 @@ def describe_training_images(
     groups = near_duplicates(features, run.workers)
     sampled = np.isin(distinct, originals[np.isin(readable, sample.places)])
     gains = _gains(extractor, groups.bursts, sampled)
-    description = Description(features, readable[distinct], groups, gains, copies)
+    description = Description(extractor, features, readable[distinct], groups, gains, copies)
     independent = len(np.unique(groups.bursts[sampled]))
     if gains.max() > 1 and independent < REFIT_BELOW * len(sample.places):
-        return _refitted_on_bursts(extractor, images, description, run)
+        return _refitted_on_bursts(new_extractor(), images, description, run)
     return description
 
 
 def _refitted_on_bursts(
     extractor: Extractor, images: Sequence[ImageSource], first: Description, run: Run
 ) -> Description:
-    """Fit the extractor on one picture of each burst, and describe all of them again."""
+    """Fit a new extractor on one picture of each burst, and describe all of them again."""
     distinct = [images[place] for place in first.rows]
     _, leaders = np.unique(first.groups.bursts, return_index=True)
     sample = fit_extractor(extractor, [distinct[row] for row in leaders], run)
@@ -79,7 +83,7 @@ def _refitted_on_bursts(
     features, kept = describe_all(extractor, distinct, run.workers, run.reading, run.on_error, known)
     groups = Groups(first.groups.bursts[kept], first.groups.scenes[kept])
     gains = _gains(extractor, groups.bursts, np.isin(kept, leaders[sample.places]))
-    return Description(features, first.rows[kept], groups, gains, first.copies)
+    return Description(extractor, features, first.rows[kept], groups, gains, first.copies)
 
 
 def _gains(extractor: Extractor, bursts: Array, sampled: Array) -> Array:

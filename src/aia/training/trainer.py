@@ -10,7 +10,6 @@ from aia._base import tagging
 from aia._base.stages import Features, Method
 from aia._base.tagging import Tagging
 from aia.errors import InputError
-from aia.features.extractor import Extractor, NoImages
 from aia.presets import DEFAULT_FOR_WORDS, Settings, default_method
 from aia.training.corpus import Corpus, Selection, vocabulary_of
 from aia.training.from_examples import train_from_examples
@@ -33,16 +32,15 @@ def train_on_features(settings: Settings, features: Features, labels: Labels, ru
     _check_distances(features, len(selection.tagged), method, settings.method)
     corpus = Corpus.of_features(features, selection, run)
     fit = train_from_examples(corpus, method, run)
-    return _trained(settings, NoImages(), corpus, fit, names=[])
+    return _trained(settings, corpus, fit, names=[])
 
 
 def train_on_images(settings: Settings, images: Sequence[Any], labels: Labels, run: Run) -> Trained:
     method = settings.new_method()
-    extractor: Extractor = settings.new_extractor_source().make()
-    tower = extractor.text_tower() if method.takes_text else None
+    tower = settings.new_extractor().text_tower() if method.takes_text else None
     most_untagged = UNTAGGED_FOR_TEXT if tower else UNTAGGED_FOR_PUPIL
     selection = _select(settings, method, labels, most_untagged)
-    corpus = Corpus.of_images(images, selection, extractor, run)
+    corpus = Corpus.of_images(images, selection, settings.new_extractor, run)
     if tower:
         fit = train_with_text(corpus, tower, method, run)
     elif settings.words:
@@ -50,18 +48,20 @@ def train_on_images(settings: Settings, images: Sequence[Any], labels: Labels, r
     else:
         fit = train_from_examples(corpus, method, run)
     names = [_name(images[place], place) for place in corpus.places]
-    return _trained(settings, extractor, corpus, fit, names)
+    return _trained(settings, corpus, fit, names)
 
 
 def _teacher(images: Sequence[Any], pupil: Corpus, run: Run) -> Teacher:
     """Train the preset that reads text on the pupil's rows."""
     settings = Settings(DEFAULT_FOR_WORDS, default_method(DEFAULT_FOR_WORDS))
-    extractor = settings.new_extractor_source().make()
     tagged = dict(enumerate(pupil.tags[: pupil.tagged]))
     untagged = range(pupil.tagged, len(pupil))
     selection = Selection(tagged, untagged, pupil.selection.named, pupil.selection.groups[pupil.places])
-    corpus = Corpus.of_images([images[place] for place in pupil.places], selection, extractor, run)
-    return Teacher(corpus, train_with_text(corpus, extractor.text_tower(), settings.new_method(), run))
+    corpus = Corpus.of_images(
+        [images[place] for place in pupil.places], selection, settings.new_extractor, run
+    )
+    tower = settings.new_extractor().text_tower()
+    return Teacher(corpus, train_with_text(corpus, tower, settings.new_method(), run))
 
 
 def _select(settings: Settings, method: Method, labels: Labels, most_untagged: int) -> Selection:
@@ -106,12 +106,10 @@ def _name(image: Any, place: int) -> bytes:
     return os.fsencode(image) if isinstance(image, str | os.PathLike) else b"%d" % place
 
 
-def _trained(
-    settings: Settings, extractor: Extractor, corpus: Corpus, fit: Fit, names: list[bytes]
-) -> Trained:
+def _trained(settings: Settings, corpus: Corpus, fit: Fit, names: list[bytes]) -> Trained:
     return Trained(
         settings=settings,
-        extractor=extractor,
+        extractor=corpus.extractor,
         scorer=fit.scorer,
         cut_offs=fit.cut_offs,
         vocabulary=corpus.vocabulary,
