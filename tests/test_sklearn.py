@@ -76,6 +76,21 @@ def test_a_matrix_of_words(scenes):
     assert not model.predict_proba(scenes[0][50:])[:, 0].any()
 
 
+def test_a_label_that_never_varies_is_predicted_as_it_was():
+    rows = np.random.default_rng(0).random((60, 4))
+    labels = np.column_stack([rows[:, 0] > 0.5, np.ones(60), np.zeros(60)]).astype(int)
+    model = TagPropClassifier().fit(rows[:50], labels[:50])
+    assert model.predict(rows[50:])[:, 1:].tolist() == [[1, 0]] * 10
+    assert model.predict_proba(rows[50:])[:, 1:].tolist() == [[1, 0]] * 10
+
+
+def test_a_label_that_every_image_has_is_predicted(scenes):
+    images, keywords = scenes
+    labels = [[1, "night" in words] for words in keywords]
+    model = ImageClassifier().fit(images[:50], labels[:50])
+    assert model.predict(images[50:])[:, 0].tolist() == [1] * 10
+
+
 def test_a_grid_search_over_a_pipeline(scenes):
     pipeline = make_pipeline(DenseFeatures(size=8, step=8), TagPropClassifier())
     grid = {"densefeatures__encoding": ["bow", "vlad", "fisher"]}

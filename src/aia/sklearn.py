@@ -152,12 +152,14 @@ class _WordMatrix:
     def __init__(self, y: Array) -> None:
         self.classes = np.arange(y.shape[1])
         self.dtype = y.dtype
+        self.always_present = (y > 0).all(0)
 
     def keywords(self, y: Array) -> list[list[str]]:
         return [[str(column) for column in np.flatnonzero(row > 0)] for row in y]
 
     def probabilities(self, confidences: Array) -> Array:
-        return confidences
+        # An annotator holds such a keyword back, as it tells no image from another. A label is still owed.
+        return np.where(self.always_present, 1.0, confidences)
 
     def choose(self, probabilities: Array, min_confidence: float | None) -> Array:
         chosen = probabilities >= cut_off(None, min_confidence)
@@ -213,7 +215,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray, shape (rows, classes)
-            For classes, each row sums to 1. For a 0/1 matrix, each word has its own confidence.
+            For classes, each row sums to 1. For a 0/1 matrix, each word has its own confidence, and one
+            that every training row had gets 1.
         """
         check_is_fitted(self, "model_")
         scores = self.model_.scores(self.inputs(X, fitting=False))

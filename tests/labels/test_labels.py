@@ -86,6 +86,16 @@ def test_commas_separate_only_where_no_cell_uses_semicolons(read):
     assert read('image,keyword\np.jpg,"Paris, TX"\np.jpg,x')["p.jpg"] == ["Paris, TX", "x"]
 
 
+def test_a_no_break_space_is_a_space_in_keywords_but_not_in_file_names(read):
+    assert read("image,keywords\np\xa01.jpg,sandy\xa0beach") == {"p\xa01.jpg": ["sandy beach"]}
+
+
+def test_keywords_that_look_like_headings_do_not_make_a_header(read):
+    assert read("image,keywords\np.jpg,class1;class2;class3;class4") == {
+        "p.jpg": ["class1", "class2", "class3", "class4"]
+    }
+
+
 def test_keywords_stay_text(read):
     words = ["NA", "null", "1e5", "=1+1", "<b>"]
     assert read(f'image,keywords\np.jpg,"{";".join(words)}"')["p.jpg"] == words
@@ -230,6 +240,7 @@ def test_names_match_in_either_unicode_form(read, tmp_path):
         ("image,keywords\na.jpg,Cão\n".encode("cp1252"), "line 2 is not UTF-8"),
         ('{"image":"a.jpg","keywords":["x"]}\n{"image":', "line 2: not valid JSON"),
         ('{"image":"a.jpg","keywords":[["x"]]}', "must be text"),
+        ('```json\n{"image":"a.jpg","keywords":["x"]}\n```', "line 1: not valid JSON"),
         pytest.param("[" * 100_000, "nested", id="deep"),
         ('{"images":[],"annotations":[]}', "categories"),
         (b"PK\3\4 cut short", "not a workbook"),

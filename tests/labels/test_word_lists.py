@@ -1,7 +1,7 @@
 import pytest
 
 import aia
-from aia.labels.word_lists import read_words
+from aia.labels.word_lists import read_words, split_words
 
 WORDS = ["dog", "sandy beach", "café"]
 
@@ -14,6 +14,7 @@ WORDS = ["dog", "sandy beach", "café"]
         "dog\rsandy beach\rcafé".encode("utf-16"),
         "```text\ndog\nsandy beach\ncafé\n```\n".encode(),
         "dog, sandy beach; café,,\n".encode(),
+        "dog，sandy beach；café、\n".encode(),
         'My list\n\nKeywords;\n"dog";\n"sandy beach";\ncafé;\n'.encode(),
         "# pets\n- dog\n# places\n1. sandy beach\n* café\n".encode(),
     ],
@@ -37,3 +38,30 @@ def test_what_is_no_list_is_named(tmp_path, content, message):
     (tmp_path / "w.txt").write_bytes(content)
     with pytest.raises(aia.InputError, match=rf"w\.txt: .*{message}"):
         read_words(tmp_path / "w.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('vinyl 12"', ['vinyl 12"']),
+        ('vinyl 12", vinyl 7";dog', ['vinyl 12"', 'vinyl 7"', "dog"]),
+        ('12" vinyl,dog', ['12" vinyl', "dog"]),
+        ('"vinyl 12""",dog', ['vinyl 12"', "dog"]),
+        ('"vinyl 12"",dog', ['vinyl 12"', "dog"]),
+        ('"12"", mono",dog', ['12", mono', "dog"]),
+        ('the "Duke", "Weird Al" Yankovic', ['the "Duke"', '"Weird Al" Yankovic']),
+        ("sandy\xa0beach", ["sandy beach"]),
+        ('"Paris, TX", dog', ["Paris, TX", "dog"]),
+        ('"dog" "sandy beach"', ["dog", "sandy beach"]),
+        ('"dog, cat', ["dog", "cat"]),
+        ('dog, "", cat', ["dog", "cat"]),
+        ("猫，狗；鸟、鱼", ["猫", "狗", "鸟", "鱼"]),
+        ("ネコ､イヌ，\u3000トリ", ["ネコ", "イヌ", "トリ"]),
+        ("قط، كلب؛ طير", ["قط", "كلب", "طير"]),
+        ('"东京，日本"、猫', ["东京，日本", "猫"]),
+    ],
+)
+def test_words_as_people_type_them(tmp_path, text, words):
+    assert split_words(text) == words
+    (tmp_path / "w.txt").write_text(text, "utf-8")
+    assert read_words(tmp_path / "w.txt") == words

@@ -1,94 +1,112 @@
-"""What the cells of a table say: yes or no, nothing, or keywords and what separates them."""
+"""What one cell of a table says: yes or no, nothing, a file's name, or a list."""
 
+import ast
+import json
 import re
-import shlex
-from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
 
-from aia.errors import InputError
-from aia.labels.tables import ONE_KEYWORD, Cell, as_list
+from aia._base.extensions import EXTENSIONS, extension
+from aia.labels.headings import keyword_heading
+
+# A list comes from JSON. If it holds anything but texts, the reader of its column refuses it.
+Cell: TypeAlias = str | list[Any]
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
-_TRUTH = dict.fromkeys(["1", "true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero"], True)
-_TRUTH |= dict.fromkeys(["0", "-1", "false", "no", "n", "-", "falsch", "faux", "falso"], False)
+_YES = "1", "true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero"
+_NO = "0", "-1", "false", "no", "n", "-", "falsch", "faux", "falso"
+_TRUTH_OF_TEXT = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_TRUTH_OF_NUMBER = {1.0: True, 0.0: False, -1.0: False}
+_SAVED_LIST = re.compile(r"""\[.*\]|\{.*\}|\(['"].*\)""", re.DOTALL)
+_ITEM = re.compile(r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^,，、]+)""")
+
+
+def is_missing(cell: Cell) -> bool:
+    """Tell whether a cell says that its value is unknown. A blank one does not."""
+    return isinstance(cell, str) and cell in MISSING
+
+
+def is_image_name(cell: Cell) -> bool:
+    return isinstance(cell, str) and extension(cell) in EXTENSIONS
+
+
+def holds_only_text(cell: Cell) -> bool:
+    return isinstance(cell, str) or all(isinstance(item, str) for item in cell)
 
 
 def truth(cell: Cell) -> bool | None:
+    """Read a cell as yes or no. Return None if it is neither."""
     if not isinstance(cell, str):
         return None
-    if cell in _TRUTH:
-        return _TRUTH[cell]
+    if cell in _TRUTH_OF_TEXT:
+        return _TRUTH_OF_TEXT[cell]
     try:
-        return {1.0: True, 0.0: False, -1.0: False}.get(float(cell.replace(",", ".")))
+        number = float(cell.replace(",", "."))
     except ValueError:
-        return _TRUTH.get(cell.lower())
+        return _TRUTH_OF_TEXT.get(cell.lower())
+    return _TRUTH_OF_NUMBER.get(number)
 
 
 def unguarded(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking text for a formula."""
+    """Drop the apostrophe that keeps a spreadsheet from taking text for a formula."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
-def split_cells(
-    rows: Sequence[Sequence[Cell]],
-    numbers: list[int],
-    heading: str | None,
-    images_repeat: bool,
-    separator: str | None,
-) -> tuple[list[list[str] | None], str]:
-    """Each row's keywords, or None where it has no value; and how they were separated."""
-    values = [
-        [as_list(cell) for cell in cells if not (isinstance(cell, str) and cell in MISSING)] for cells in rows
-    ]
-    if separator is None and images_repeat and heading in ONE_KEYWORD:
-        separator = ";"  # a row for each keyword, whose commas are its own
-    texts = {cell for cells in values for cell in cells if cell and isinstance(cell, str)}
-    separator = separator or _plain_separator(texts, heading not in ONE_KEYWORD)
-    found: list[list[str] | None] = []
-    for number, cells in zip(numbers, values, strict=True):
-        words = [
-            word for cell in cells for word in (_split(cell, separator) if isinstance(cell, str) else cell)
-        ]
-        if not all(isinstance(word, str) for word in words):
-            raise InputError(f"row {number}: keywords must be text or a list of texts")
-        words = [unguarded(word.strip()) for word in words if word.strip()]
-        found.append(words if words or [] in cells else None)
-    return found, f"separated by {separator!r}"
+def with_plain_spaces(keyword: str) -> str:
+    """Replace the no-break spaces that text brings along from web pages. They look like any other."""
+    return keyword.replace("\xa0", " ")
 
 
-def _split(text: str, separator: str) -> list[str]:
-    return [
-        word.strip()
-        for word in re.split(f"{'[;,]' if separator == ';,' else re.escape(separator)}|[\r\n]", text)
-    ]
+def as_text(value: Any) -> str:
+    """Return a single value from a workbook or from JSON as a cell."""
+    if value is None:
+        return ""
+    # A workbook keeps 2024 as 2024.0.
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip()
 
 
-def _plain_separator(texts: set[str], several_meant: bool) -> str:
-    joined = {word for text in texts if ";" in text for word in _split(text, ";")}
-    with_commas = sorted(text for text in texts - joined if "," in text and ";" not in text)
-    if joined and with_commas:
-        raise _ask(with_commas[0], ",", "; or with --separator ';,' for both")
-    if joined or with_commas:
-        return ";" if joined else ","
-    lines = {line for text in texts for line in _split(text, ";")}
-    for mark in " |/+":
-        if _are_mixes([line.split(mark) for line in lines], several_meant):
-            raise _ask(max(sorted(lines), key=lambda line: line.count(mark)), mark)
-    return ";"
+def from_json(value: Any) -> Cell:
+    """Return any value from JSON as a cell."""
+    if isinstance(value, list):
+        return [keyword for item in value for keyword in _from_json_item(item)]
+    if not isinstance(value, dict):
+        return as_text(value)
+    if len(value) == 1:
+        # Label Studio writes several keywords as {"choices": [...]}.
+        ((name, inner),) = value.items()
+        if keyword_heading(name):
+            return from_json(inner)
+    return [value]
 
 
-def _are_mixes(phrases: Iterable[list[str]], several_meant: bool) -> bool:
-    """In names and hierarchies a word seldom follows different ones. In lists of keywords it mostly does."""
-    phrases = list(phrases)
-    before: dict[str, set[str]] = {}
-    for words in phrases:
-        for previous, word in zip(["", *words], words, strict=False):
-            before.setdefault(word, set()).add(previous)
-    mixed = sum(any(len(before[word]) > 1 for word in words) for words in phrases if len(words) > 1)
-    return 2 * mixed >= len(phrases) > 0 and (several_meant or len(phrases) > len(before))
+def _from_json_item(item: Any) -> list[Any]:
+    """Return the keywords for which one item of a list stands."""
+    if isinstance(item, list):
+        return [item]
+    if not isinstance(item, dict):
+        return [as_text(item)]
+    # aia's own output has an object for each keyword.
+    if "keyword" in item:
+        return _from_json_item(item["keyword"])
+    # Label Studio has one for each region, with a field such as "rectanglelabels".
+    for name, labels in item.items():
+        if name.endswith("labels") and isinstance(labels, list):
+            return labels
+    return [item]
 
 
-def _ask(example: str, mark: str, more: str = "") -> InputError:
-    return InputError(
-        f"it is not plain whether {example[:60]!r} is one keyword; choose with  --separator ';'  if it is, "
-        f"or  --separator {shlex.quote(mark)}  if not{more}"
-    )
+def as_list(cell: Cell) -> Cell:
+    """Read a list that JSON, Python, NumPy or a database saved as text. Any other cell stays as it is."""
+    if not (isinstance(cell, str) and _SAVED_LIST.fullmatch(cell)):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return from_json(json.loads(cell, parse_int=str, parse_float=str))
+    inside = cell[1:-1]
+    # NumPy puts only spaces between numbers.
+    if re.fullmatch(r"[\d\s.]+", inside):
+        return inside.split()
+    with suppress(ValueError, SyntaxError):
+        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in _ITEM.findall(inside)]
+    return cell

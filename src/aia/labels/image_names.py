@@ -4,62 +4,93 @@
 # ruff: noqa: PTH110, PTH112, PTH113, PTH208
 import os
 import re
-from functools import cache
 from pathlib import Path
 
 from aia._base.words import fold
 from aia.errors import InputError
-from aia.labels.tables import is_image_name
+from aia.labels.cells import is_image_name
 
 _ABSOLUTE = re.compile(r"[A-Za-z]:[\\/]|[\\/~]")
-_SAMPLE = 50
+_SAMPLE = 50  # names that are tried in a folder, to see whether the images are there
+
+
+class _Finder:
+    """Looks for files, and remembers each folder that it has had to list."""
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def listing(self, folder: Path) -> dict[str, list[str]]:
+        """Map each way to write a name, folded, to the folder's entries that it may stand for."""
+        if folder not in self._listings:
+            self._listings[folder] = _list_folder(folder)
+        return self._listings[folder]
+
+    def find(self, base: Path, name: str) -> Path | None:
+        exact = base / name
+        if os.path.isfile(exact):
+            return exact
+        # Windows and macOS mind neither letter case nor Unicode form, so their tables may differ in both.
+        path = base
+        for part in Path(name.replace("\\", "/")).parts:
+            spellings = [part] if os.path.exists(path / part) else self.listing(path).get(fold(part), [])
+            if len(spellings) != 1:
+                return None
+            path /= spellings[0]
+        return path if os.path.isfile(path) else None
+
+    def has_some(self, base: Path, names: list[str]) -> bool:
+        return any(self.find(base, name) for name in names[:_SAMPLE])
+
+
+def _list_folder(folder: Path) -> dict[str, list[str]]:
+    if not (os.path.isdir(folder) and os.access(folder, os.R_OK)):
+        return {}
+    entries: dict[str, list[str]] = {}
+    for name in os.listdir(folder):
+        entries.setdefault(fold(name), []).append(name)
+        # A table may leave the extension out.
+        if is_image_name(name):
+            stem, _, _ = name.rpartition(".")
+            entries.setdefault(fold(stem), []).append(name)
+    return entries
 
 
 def locate(names: list[str], bases: list[Path]) -> list[Path]:
-    """Each name's file, under the first of `bases` that has some, or else in a folder of the first.
+    """Find each name's file, under the first of `bases` that has some, or else in a folder of the first.
 
-    A missing one keeps its name.
+    A name whose file is missing is only joined to that folder.
     """
+    finder = _Finder()
+    names = _after_moving(names, bases, finder)
+    base = _base_of(names, bases, finder)
+    return [finder.find(base, name) or base / name for name in names]
 
-    @cache
-    def listing(folder: Path) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []:
-            found.setdefault(fold(name), []).append(name)
-            if is_image_name(name):  # a table may leave the extension out
-                found.setdefault(fold(name.rpartition(".")[0]), []).append(name)
-        return found
 
-    def find(base: Path, name: str) -> Path | None:
-        if os.path.isfile(path := base / name):
-            return path
-        # Windows and macOS mind neither letter case nor Unicode form, so their tables may differ in both.
-        for part in Path(name.replace("\\", "/")).parts:
-            spellings = [part] if os.path.exists(base / part) else listing(base).get(fold(part), [])
-            if len(spellings) != 1:
-                return None
-            base /= spellings[0]
-        return base if os.path.isfile(base) else None
+def _after_moving(names: list[str], bases: list[Path], finder: _Finder) -> list[str]:
+    """Make absolute paths relative if their photos have moved, from /home/me/pics to one of `bases`.
 
-    def has_some(base: Path, sample: list[str]) -> bool:
-        return any(find(base, name) for name in sample[:_SAMPLE])
-
-    # The photos of /home/me/pics have moved. All lose the same folders, so that no two become one.
+    All lose the same leading folders, so that no two become one.
+    """
     absolute = [name for name in names if _ABSOLUTE.match(name)]
-    moved = {} if has_some(bases[0], absolute) else {name: re.split(r"[\\/]+", name) for name in absolute}
-    shared = len(os.path.commonprefix([parts[:-1] for parts in moved.values()]))  # noqa: RUF071
-    for start in range(1, shared + 1):
-        tails = {name: "/".join(parts[start:]) for name, parts in moved.items()}
-        if any(has_some(base, list(tails.values())) for base in bases):
-            names = [tails.get(name, name) for name in names]
-            break
-    base = next((base for base in bases if has_some(base, names)), None)
-    if base is None:
-        below = [bases[0] / name for spellings in listing(bases[0]).values() for name in spellings]
-        fitting = sorted({folder for folder in below if os.path.isdir(folder) and has_some(folder, names)})
-        if len(fitting) > 1:
-            raise InputError(
-                f"its images may be in {' or '.join(map(str, fitting[:5]))}; move it into one of them"
-            )
-        base = (fitting or bases)[0]
-    return [find(base, name) or base / name for name in names]
+    if not absolute or finder.has_some(bases[0], absolute):
+        return names
+    parts_of = {name: re.split(r"[\\/]+", name) for name in absolute}
+    shared_folders = os.path.commonprefix([parts[:-1] for parts in parts_of.values()])  # noqa: RUF071
+    for dropped in range(1, len(shared_folders) + 1):
+        relative = {name: "/".join(parts[dropped:]) for name, parts in parts_of.items()}
+        if any(finder.has_some(base, list(relative.values())) for base in bases):
+            return [relative.get(name, name) for name in names]
+    return names
+
+
+def _base_of(names: list[str], bases: list[Path], finder: _Finder) -> Path:
+    for base in bases:
+        if finder.has_some(base, names):
+            return base
+    entries = {bases[0] / name for spellings in finder.listing(bases[0]).values() for name in spellings}
+    folders = sorted(entry for entry in entries if os.path.isdir(entry) and finder.has_some(entry, names))
+    if len(folders) > 1:
+        places = " or ".join(map(str, folders[:5]))
+        raise InputError(f"its images may be in {places}; move it into one of them")
+    return folders[0] if folders else bases[0]

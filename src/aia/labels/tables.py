@@ -1,42 +1,20 @@
-"""Reads delimited text, workbooks and JSON into rows of text, and finds the header among them."""
+"""Reads delimited text and workbooks into rows of text, and finds the header among them."""
 
-import ast
 import csv
 import io
 import json
-import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from aia._base.extensions import EXTENSIONS, extension
 from aia._base.extras import require
 from aia.errors import InputError
+from aia.labels.cells import as_text, is_image_name
+from aia.labels.headings import IMAGE_HEADINGS, heading_key, keyword_heading
 
-MAX_TABLE_BYTES = 1 << 30
 HEADER_WITHIN = 100  # rows
-# Headings, without case, spaces or punctuation. Where several are present, the earliest here wins.
-IMAGE_HEADINGS = (
-    "imagepath", "filepath", "path", "image", "sourcefile", "filename", "imagefile", "imagefilename", "file",
-    "imagename", "photo", "picture", "img", "images", "files", "photos", "name", "imageid", "id",
-)  # fmt: skip
-ONE_KEYWORD = "keyword", "tag", "label", "word", "class", "category", "choice"
-KEYWORD_HEADINGS = (
-    *ONE_KEYWORD,
-    "keywords",
-    "tags",
-    "labels",
-    "words",
-    "classes",
-    "categories",
-    "choices",
-    "subject",
-    "hierarchicalsubject",
-)
-
-Cell: TypeAlias = str | list[str]
+WORKBOOK_SIGNATURES = b"PK\3\4", b"\xd0\xcf\x11\xe0"  # of the newer formats, and of Excel 97
+_DELIMITERS = "\t,;|"  # Where several fit equally well, the first is taken.
 
 
 class Row(NamedTuple):
@@ -47,38 +25,21 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     header: list[str]
     rows: list[Row]
-    notes: list[str]
+    has_own_header: bool = True  # If not, its columns are taken to be image and keywords.
 
 
-def heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold()
+class _Fit(NamedTuple):
+    """How well a delimiter suits a text. The earlier fields weigh more."""
 
-
-def keyword_heading(heading: str) -> str | None:
-    """Which of `KEYWORD_HEADINGS` it is: "Tag 2" and "tag_name" are both "tag"."""
-    stem = re.sub(r"(names?|\d*)$", "", heading_key(heading))
-    return stem if stem in KEYWORD_HEADINGS else None
-
-
-def is_image_name(cell: Cell) -> bool:
-    return isinstance(cell, str) and extension(cell) in EXTENSIONS
-
-
-def read_table(path: Path, named: Collection[str] = ()) -> Table | dict[str, Any]:
-    """A table, whose header may have the `named` columns; or a COCO document as it is."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"above the limit of {MAX_TABLE_BYTES >> 30} GB")
-    with path.open("rb") as file:
-        content = file.read(MAX_TABLE_BYTES)
-    if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        return _workbook(content, named)
-    text = decoded(content)
-    if not text.strip():
-        raise InputError("the table is empty")
-    return _json(text) if re.match(r'\s*(\{|\[\s*[{\[\]"])', text) else _delimited(text, named)
+    has_own_header: bool = False
+    has_images: bool = False
+    known_headings: int = 0
+    rows_with_images: int = 0
+    rows_with_columns: int = 0
 
 
 def decoded(content: bytes) -> str:
+    """Decode UTF-8 or UTF-16."""
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -86,170 +47,131 @@ def decoded(content: bytes) -> str:
         raise InputError(
             f"line {line} is not UTF-8 text; save the file as UTF-8 ('CSV UTF-8' in Excel)"
         ) from None
-    return text.replace("\0", "")  # as exports of fixed width pad with
+    # Exports of fixed width pad with zeros.
+    return text.replace("\0", "")
 
 
-def _header_at(rows: list[Row], named: Collection[str]) -> int | None:
-    """The row with most headings before the first image name: a title may hold a heading's word too."""
-    found: list[int] = []
-    for place, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-        if any(map(is_image_name, cells)):
-            if found:
-                break
-        elif sum(map(bool, cells)) > 1 and _headings(cells, named):
-            found.append(place)
-    return max(
-        found, key=lambda place: (_headings(rows[place].cells, named), len(rows[place].cells)), default=None
+def read_delimited(text: str, named: Collection[str]) -> Table:
+    """Read CSV and its like. `named` are headings that the user has given."""
+    delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(text, delimiter, named))
+    rows = list(_rows(text, delimiter, strict=True))
+    table = _table(rows, named)
+    if table is None:
+        raise _no_header(rows)
+    return table
+
+
+def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
+    """Yield the rows. A stray quotation mark is refused if `strict`, and else ends them at worst."""
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            yield Row(line, [cell.strip() for cell in cells])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(
+                f"line {line}: a quotation mark is not closed or not doubled ({error})"
+            ) from None
+
+
+def _fit(text: str, delimiter: str, named: Collection[str]) -> _Fit:
+    rows = list(islice(_rows(text, delimiter, strict=False), 2 * HEADER_WITHIN))
+    table = _table(rows, named)
+    if table is None:
+        return _Fit(rows_with_columns=sum(map(_has_columns, rows)))
+    rows_with_images = sum(map(_has_image, table.rows))
+    return _Fit(
+        has_own_header=table.has_own_header,
+        has_images=rows_with_images > 0,
+        known_headings=_known_headings(table.header, named),
+        rows_with_images=rows_with_images,
     )
 
 
-def _headings(cells: list[str], named: Collection[str]) -> int:
+def read_workbook(content: bytes, named: Collection[str]) -> Table:
+    """Read the one visible sheet that lists images. `named` are headings that the user has given."""
+    sheets = _visible_sheets(content)
+    tables = {}
+    for name, rows in sheets.items():
+        table = _table(rows, named)
+        if table is not None:
+            tables[name] = table
+    if not tables:
+        raise _no_header([row for rows in sheets.values() for row in rows])
+    with_images = [name for name, table in tables.items() if any(map(_has_image, table.rows))]
+    names = with_images or list(tables)
+    if len(names) > 1:
+        raise InputError(f"the sheets {' and '.join(map(repr, names))} all list images; save one on its own")
+    return tables[names[0]]
+
+
+def _visible_sheets(content: bytes) -> dict[str, list[Row]]:
+    calamine = require("python_calamine", "xlsx")
+    sheets = {}
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for metadata in book.sheets_metadata:
+            if metadata.visible != calamine.SheetVisibleEnum.Visible:
+                continue
+            sheet = book.get_sheet_by_name(metadata.name, load_merged_cells=False)
+            numbered = enumerate(sheet.to_python(skip_empty_area=False), 1)
+            sheets[metadata.name] = [Row(number, list(map(as_text, values))) for number, values in numbered]
+    except calamine.CalamineError as error:
+        raise InputError(f"not a workbook that can be read ({error})") from None
+    return sheets
+
+
+def _table(rows: list[Row], named: Collection[str]) -> Table | None:
+    """Find the header and the rows below it. Return None if the rows are no table of images."""
+    rows = [row for row in rows if any(row.cells)]
+    place = _header_place(rows, named)
+    if place is not None:
+        header = rows[place].cells
+        # Tables that were joined, or printed in pages, repeat their header.
+        return Table(header, [row for row in rows[place + 1 :] if row.cells != header])
+    starts_with_image = bool(rows) and is_image_name(rows[0].cells[0])
+    if starts_with_image and any(any(row.cells[1:]) for row in rows):
+        return Table(["image", "keywords"], rows, has_own_header=False)
+    return None
+
+
+def _header_place(rows: list[Row], named: Collection[str]) -> int | None:
+    """Find the row with the most headings before the first image's name. A title may hold a heading too."""
+    candidates: list[int] = []
+    for place, row in enumerate(rows[:HEADER_WITHIN]):
+        if _has_image(row):
+            if candidates:
+                break
+        elif _has_columns(row) and _known_headings(row.cells, named):
+            candidates.append(place)
+
+    def merit(place: int) -> tuple[int, int]:
+        cells = rows[place].cells
+        return _known_headings(cells, named), len(cells)
+
+    return max(candidates, key=merit, default=None)
+
+
+def _has_image(row: Row) -> bool:
+    return any(map(is_image_name, row.cells))
+
+
+def _has_columns(row: Row) -> bool:
+    return sum(map(bool, row.cells)) > 1
+
+
+def _known_headings(cells: list[str], named: Collection[str]) -> int:
     known = {*IMAGE_HEADINGS, *map(heading_key, named)}
     return sum(heading_key(cell) in known or bool(keyword_heading(cell)) for cell in cells)
 
 
-def _with_header(rows: list[Row], named: Collection[str]) -> Table | None:
-    rows = [row for row in rows if any(row.cells)]
-    place = _header_at(rows, named)
-    if place is not None:
-        header = rows[place].cells
-        return Table(header, [row for row in rows[place + 1 :] if row.cells != header], [])
-    if rows and is_image_name(rows[0].cells[0]) and any(any(row.cells[1:]) for row in rows):
-        return Table(["image", "keywords"], rows, ["The table has no header: read as image, then keywords."])
-    return None
-
-
-def _no_header(rows: Iterable[Row]) -> InputError:
-    first = next((row.cells for row in rows if any(row.cells)), [])
-    return InputError(
-        f"needs the columns image and keywords, but starts with {', '.join(first)[:100]!r}; "
-        "--image-column and --keyword-column name others"
-    )
-
-
-def _delimited(text: str, named: Collection[str]) -> Table:
-    def rows(delimiter: str, strict: bool) -> Iterator[Row]:
-        reader = csv.reader(
-            io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=strict
-        )
-        line = 1
-        try:
-            for cells in reader:
-                yield Row(line, [cell.strip() for cell in cells])
-                line = reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise InputError(
-                    f"line {line}: a quotation mark is not closed or not doubled ({error})"
-                ) from None
-
-    def fit(delimiter: str) -> tuple[bool, int, int]:
-        table = _with_header(list(islice(rows(delimiter, False), 2 * HEADER_WITHIN)), named)
-        if table is None:
-            return False, 0, 0
-        return (
-            not table.notes,
-            _headings(table.header, named),
-            sum(any(map(is_image_name, r.cells)) for r in table.rows),
-        )
-
-    found = list(rows(max("\t,;|", key=fit), True))
-    if not (table := _with_header(found, named)):
-        raise _no_header(found)
-    return table
-
-
-def _workbook(content: bytes, named: Collection[str]) -> Table:
-    calamine = require("python_calamine", "xlsx")
-    try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for sheet in book.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible
-        }
-    except calamine.CalamineError as error:
-        raise InputError(f"not a workbook that can be read ({error})") from None
-    rows = {
-        name: [Row(number, list(map(_text, cells))) for number, cells in enumerate(sheet, 1)]
-        for name, sheet in sheets.items()
-    }
-    tables = {name: table for name in rows if (table := _with_header(rows[name], named))}
-    if len(tables) > 1:
-        tables = {
-            n: t for n, t in tables.items() if any(any(map(is_image_name, r.cells)) for r in t.rows)
-        } or tables
-    if len(tables) > 1:
-        raise InputError(f"the sheets {' and '.join(map(repr, tables))} all list images; save one on its own")
-    if not tables:
-        raise _no_header(row for sheet in rows.values() for row in sheet)
-    return next(iter(tables.values()))
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():  # a workbook keeps 2024 as 2024.0
-        value = int(value)
-    return "" if value is None else str(value).strip()
-
-
-def _json(text: str) -> Table | dict[str, Any]:
-    decoder, documents = json.JSONDecoder(parse_int=str, parse_float=str), []
-    start, end, line = 0, 0, 1
-    try:
-        while token := re.compile(r"[^\s\ufeff]").search(text, end):
-            line, start = line + text.count("\n", start, token.start()), token.start()
-            document, end = decoder.raw_decode(text, start)
-            documents.append((line, document))
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: not valid JSON ({error.msg})") from None
-    except RecursionError:
-        raise InputError(f"line {line}: the JSON is nested too deeply") from None
-    if len(documents) == 1:
-        whole = documents[0][1]
-        if isinstance(whole, list):
-            documents = list(enumerate(whole, 1))
-        elif whole.keys() >= {"images", "annotations"}:
-            return whole
-        elif whole and all(map(is_image_name, whole)):
-            documents = [(n, {"image": k, "keywords": v}) for n, (k, v) in enumerate(whole.items(), 1)]
-    return _records(documents)
-
-
-def _records(documents: list[tuple[int, Any]]) -> Table:
-    header: dict[str, str] = {}
-    for number, record in documents:
-        if not isinstance(record, dict):
-            raise InputError(f"row {number}: must be an object with image and keywords")
-        for name in record:
-            header.setdefault(name.strip().casefold(), name.strip())
-    rows = []
-    for number, record in documents:
-        values = {name.strip().casefold(): value for name, value in record.items()}
-        rows.append(Row(number, [_cell(values.get(key)) for key in header]))
-    return Table(list(header.values()), rows, [])
-
-
-def _cell(value: Any) -> Any:
-    """Text, or a list of texts. Anything else is left for the reader of its column to refuse."""
-    if isinstance(value, dict) and len(value) == 1 and keyword_heading(next(iter(value))):
-        return _cell(*value.values())
-    if isinstance(value, list):
-        items = [item.get("keyword", item) if isinstance(item, dict) else item for item in value]
-        return [item if isinstance(item, dict | list) else _text(item) for item in items]
-    return [value] if isinstance(value, dict) else _text(value)
-
-
-def as_list(cell: Cell) -> Any:
-    """A list that was saved as text, by JSON, Python, NumPy or a database; any other cell as it is."""
-    if not (isinstance(cell, str) and re.fullmatch(r"""\[.*\]|\{.*\}|\(['"].*\)""", cell, re.DOTALL)):
-        return cell
-    with suppress(ValueError, RecursionError):
-        return _cell(json.loads(cell, parse_int=str, parse_float=str))
-    items = re.findall(r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^,]+)""", cell[1:-1])
-    if re.fullmatch(r"[\d\s.]+", cell[1:-1]):
-        return cell[1:-1].split()
-    with suppress(ValueError, SyntaxError):
-        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
-    return cell
+def _no_header(rows: list[Row]) -> InputError:
+    first_cells = next((row.cells for row in rows if any(row.cells)), [])
+    message = f"needs the columns image and keywords, but starts with {', '.join(first_cells)[:100]!r}"
+    may_have_header = any(_has_columns(row) and not _has_image(row) for row in rows[:HEADER_WITHIN])
+    if may_have_header:
+        message += "; --image-column and --keyword-column name others"
+    return InputError(message)

@@ -4,39 +4,71 @@ import re
 from pathlib import Path
 
 from aia.errors import InputError
-from aia.labels.tables import decoded, keyword_heading
+from aia.labels.cells import with_plain_spaces
+from aia.labels.headings import keyword_heading
+from aia.labels.separators import OTHER_MARKS
+from aia.labels.tables import WORKBOOK_SIGNATURES, decoded
 
 MOST_BYTES = 1 << 22
 _HEADINGS = "keyword", "keywords", "word", "words", "tags", "labels"
-_WORD = re.compile(r'"([^"\n]*)"|([^\s",;][^\r\n\t,;]*)')
-_MARK = re.compile(r"^ *([-*•]|\d+[.)]) +", re.MULTILINE)  # of an item in a list
+_HEADING_WITHIN = 3  # rows
+_SEPARATORS = rf"\r\n\t,;{OTHER_MARKS}"
+_END = rf"(?=[ ]*(?:[{_SEPARATORS}]|$))"
+_WORD = re.compile(
+    rf"""
+      "(?P<quoted>(?:[^"\n]|"")*+)"(?:{_END}|(?=[ ]+"))  # As in CSV, a mark within is doubled,
+    | "(?P<with_mark>[^"\n]*")"{_END}                     # but people also type "vinyl 12"".
+    | "(?P<unclosed>[^"{_SEPARATORS}]*+){_END}
+    | (?P<plain>[^\s{_SEPARATORS}][^{_SEPARATORS}]*)      # Here quotation marks are part of the word.
+    """,
+    re.VERBOSE,
+)
+_LIST_MARK = re.compile(r"^ *([-*•]|\d+[.)]) +", re.MULTILINE)
+_NO_KEYWORDS = "#", "sep=", "```"  # These start a remark, Excel's hint and a block of Markdown.
 
 
 def split_words(text: str) -> list[str]:
-    """At line ends, commas, semicolons and tabs, except within quotation marks."""
-    return [word for quoted, plain in _WORD.findall(text) if (word := (quoted or plain).strip().strip('"'))]
+    """Split at line ends, tabs, and commas and semicolons of any script, except within quotation marks."""
+    words = []
+    for match in _WORD.finditer(with_plain_spaces(text)):
+        if match["quoted"] is not None:
+            word = match["quoted"].replace('""', '"')
+        else:
+            word = match["with_mark"] or match["unclosed"] or match["plain"] or ""
+        if word.strip():
+            words.append(word.strip())
+    return words
 
 
 def read_words(path: Path) -> list[str]:
-    """Remarks after #, and a heading such as "keywords" with all above it, are passed over."""
+    """Read a file of keywords. Remarks after #, and a heading with all above it, are passed over."""
     with path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     try:
-        if len(content) > MOST_BYTES:
-            raise InputError(f"above the limit of {MOST_BYTES >> 20} MB")
-        if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{", b"[")):
-            raise InputError("save it as plain text, with a keyword on each line")
-        text = _MARK.sub("", decoded(content))
+        rows = _below_heading(_rows(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    lines = [line for line in text.splitlines() if not line.lstrip(' "').startswith(("#", "sep=", "```"))]
-    rows = [words for line in lines if (words := split_words(line))]
-    for number, row in enumerate(rows[:3]):
-        if any(keyword_heading(cell) in _HEADINGS for cell in row):
-            if len(row) > 1:
-                raise InputError(f"{path}: has the columns {', '.join(row)}; keep only that of the keywords")
-            rows = rows[number + 1 :]
-            break
     if not rows:
         raise InputError(f"{path}: holds no keyword")
     return [word for row in rows for word in row]
+
+
+def _rows(content: bytes) -> list[list[str]]:
+    """Return the words of each line that has any."""
+    if len(content) > MOST_BYTES:
+        raise InputError(f"above the limit of {MOST_BYTES >> 20} MB")
+    if content.startswith((*WORKBOOK_SIGNATURES, b"{", b"[")):
+        raise InputError("save it as plain text, with a keyword on each line")
+    lines = _LIST_MARK.sub("", decoded(content)).splitlines()
+    rows = [split_words(line) for line in lines if not line.lstrip(' "').startswith(_NO_KEYWORDS)]
+    return [row for row in rows if row]
+
+
+def _below_heading(rows: list[list[str]]) -> list[list[str]]:
+    """Return the rows below a heading such as "keywords", or all of them if there is none."""
+    for place, row in enumerate(rows[:_HEADING_WITHIN]):
+        if any(keyword_heading(cell) in _HEADINGS for cell in row):
+            if len(row) > 1:
+                raise InputError(f"has the columns {', '.join(row)}; keep only that of the keywords")
+            return rows[place + 1 :]
+    return rows
