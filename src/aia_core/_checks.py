@@ -1,5 +1,6 @@
 """Argument checks shared by the public functions."""
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -7,11 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-CHUNK_VALUES = 1 << 20
+CHUNK_VALUES = 1 << 20  # that are converted at a time
+CHUNK_MULTIPLE = 64  # rows; chunks of a gallery then fill whole panels
+CACHE_LINE = 64  # bytes
+USUAL_CHANNELS = 4  # an axis up to this long looks like channels
+MANY_CHANNELS = 16  # an axis longer than this looks like a side of an image
 
 
 def numbers(value: ArrayLike, name: str, ndim: int, shape: str) -> NDArray[Any]:
-    """`value` as an array of real numbers with `ndim` axes, not copied."""
+    """Return `value` as an array of real numbers with `ndim` axes, without copying. `shape` is for errors."""
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -24,6 +29,7 @@ def numbers(value: ArrayLike, name: str, ndim: int, shape: str) -> NDArray[Any]:
 
 
 def integer(value: Any, name: str, low: int, high: int | None = None) -> int:
+    """Return `value` as an integer, which must lie from `low` to `high`."""
     try:
         number = operator.index(value)
     except TypeError:
@@ -35,28 +41,35 @@ def integer(value: Any, name: str, low: int, high: int | None = None) -> int:
 
 
 def packed(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """A native, aligned, C-ordered form of `array`. Overflow becomes infinity, which kernels report."""
-    if isinstance(array, np.ndarray) and array.dtype == dtype and array.flags.aligned:
-        return np.ascontiguousarray(array)
-    if isinstance(array, np.ndarray) and array.itemsize <= 4:
-        return np.array(array, dtype, order="C")
+    """Return a native, aligned, C-ordered form of `array`. Overflow gives infinity, which kernels report."""
+    if isinstance(array, np.ndarray):
+        if array.dtype == dtype and array.flags.aligned:
+            return np.ascontiguousarray(array)
+        if array.itemsize <= 4:  # it cannot overflow, and silencing the warning takes time
+            return np.array(array, dtype, order="C")
     with np.errstate(over="ignore"):
         return np.array(array, dtype, order="C")
 
 
+def _is_packed(array: NDArray[Any], dtype: DTypeLike) -> bool:
+    return array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+
+
 def row_chunks(array: NDArray[Any], dtype: DTypeLike = np.float32) -> Iterable[tuple[int, NDArray[Any]]]:
-    """(first row, packed rows): the whole array if it needs no conversion, else a few MB at a time."""
-    if array.size <= CHUNK_VALUES or (
-        array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
-    ):
+    """Give each chunk's first row, and its packed rows.
+
+    An array that needs no conversion is one chunk. Any other is converted a few megabytes at a time.
+    """
+    if array.size <= CHUNK_VALUES or _is_packed(array, dtype):
         return ((0, packed(array, dtype)),)
-    step = max(1, CHUNK_VALUES * len(array) // max(array.size, 1))
-    step -= step % 64 if step > 64 else 0
+    step = max(1, CHUNK_VALUES * len(array) // array.size)
+    if step > CHUNK_MULTIPLE:
+        step -= step % CHUNK_MULTIPLE
     return ((start, packed(array[start : start + step], dtype)) for start in range(0, len(array), step))
 
 
 def output(out: NDArray[Any] | None, shape: tuple[int, ...], dtype: DTypeLike, *inputs: Any) -> NDArray[Any]:
-    """A new array, or the caller's `out` once it is known that a kernel can fill it."""
+    """Return a new array, or the caller's `out` once it is known that a kernel can fill it."""
     if out is None:
         return np.empty(shape, dtype)
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
@@ -64,33 +77,37 @@ def output(out: NDArray[Any] | None, shape: tuple[int, ...], dtype: DTypeLike, *
         raise ValueError(f"out must be a {np.dtype(dtype)} array of shape {shape}, got {got}")
     if not out.flags.carray:
         raise ValueError("out must be writeable, aligned and C-contiguous")
-    if any(np.may_share_memory(out, array) for array in inputs):
-        raise ValueError("out must not overlap an input")
+    for array in inputs:
+        if np.may_share_memory(out, array):
+            raise ValueError("out must not overlap an input")
     return out
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """An array that starts on a cache line, so that no vector load spans two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    """Return an array that starts on a cache line, so that no vector load spans two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def in_range(array: NDArray[Any], name: str, low: float, high: float) -> None:
-    """Raise unless every value lies in [low, high]."""
+    """Raise unless every value lies from `low` to `high`."""
     if not array.size:
         return
-    least, most = float(array.min()), float(array.max())
-    if least != least:
+    least = float(array.min())
+    greatest = float(array.max())
+    if math.isnan(least):
         raise ValueError(f"{name} contains NaN")
     if least < 0 <= low:
         raise ValueError(f"{name} contains a negative value, {least:g}")
-    if least < low or most > high:
-        raise ValueError(f"{name} must lie from {low:g} to {high:g}, got {least if least < low else most:g}")
+    if least < low or greatest > high:
+        outlier = least if least < low else greatest
+        raise ValueError(f"{name} must lie from {low:g} to {high:g}, got {outlier:g}")
 
 
 def choice(value: Any, name: str, choices: tuple[str, ...]) -> int:
+    """Return the place of `value` among the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
     return choices.index(value)
@@ -99,23 +116,33 @@ def choice(value: Any, name: str, choices: tuple[str, ...]) -> int:
 def indices(
     value: ArrayLike, name: str, shape: tuple[int, ...], limit: int, dtype: DTypeLike = np.int64
 ) -> NDArray[Any]:
-    """A private copy of integers below `limit`, which a kernel may then use unchecked."""
+    """Return a private copy of integers below `limit`, which a kernel may then use unchecked."""
     array = numbers(value, name, len(shape), str(shape))
-    if array.shape != shape or (array.size and array.dtype.kind == "f"):
+    has_floats = array.size > 0 and array.dtype.kind == "f"  # an empty list has that dtype too
+    if array.shape != shape or has_floats:
         raise ValueError(f"{name} must be integers of shape {shape}, got {array.dtype} {array.shape}")
     if array.dtype == bool and limit >= 2:
-        return (array.view(np.uint8) != 0).astype(dtype, order="C")
+        is_true = array.view(np.uint8) != 0  # Pillow's booleans hold 255 for true
+        return is_true.astype(dtype, order="C")
     in_range(array, name, 0, limit - 1)
     return np.array(array, dtype, order="C")
 
 
-def channels_at(array: NDArray[Any], name: str, axis: int) -> None:
-    """Refuse an array of three axes whose channels are plainly at the other end."""
-    here, there = array.shape[axis], array.shape[-1 - axis]
-    if there <= 4 and min(here, array.shape[1]) > 16:
-        layout, turn = (
-            ("(channels, height, width)", "2, 0, 1")
-            if axis == 0
-            else ("(height, width, channels)", "1, 2, 0")
+def channels_first(array: NDArray[Any], name: str) -> None:
+    """Refuse an array of three axes whose channels are plainly last."""
+    first, middle, last = array.shape
+    if last <= USUAL_CHANNELS and min(first, middle) > MANY_CHANNELS:
+        raise ValueError(
+            f"{name} must have shape (channels, height, width), got {array.shape}; "
+            f"pass {name}.transpose(2, 0, 1)"
         )
-        raise ValueError(f"{name} must have shape {layout}, got {array.shape}; pass {name}.transpose({turn})")
+
+
+def channels_last(array: NDArray[Any], name: str) -> None:
+    """Refuse an array of three axes whose channels are plainly first."""
+    first, middle, last = array.shape
+    if first <= USUAL_CHANNELS and min(middle, last) > MANY_CHANNELS:
+        raise ValueError(
+            f"{name} must have shape (height, width, channels), got {array.shape}; "
+            f"pass {name}.transpose(1, 2, 0)"
+        )

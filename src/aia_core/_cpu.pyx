@@ -5,13 +5,21 @@ cdef extern from *:
     #if defined(__x86_64__)
     #include <cpuid.h>
     #define HAS __builtin_cpu_supports
-    static int runs_avx2(void) {
-        unsigned a, b, c, d;  /* Clang's builtin knows no F16C before version 19. */
-        return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2")
-            && __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+
+    /* Clang's builtin knows no F16C before version 19. */
+    static int has_f16c(void) {
+        unsigned eax, ebx, ecx, edx;
+        return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
     }
-    #define runs_avx512() (runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") \\
-                           && HAS("avx512vl") && HAS("avx512vnni"))
+
+    static int runs_avx2(void) {
+        return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c();
+    }
+
+    static int runs_avx512(void) {
+        return runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")
+            && HAS("avx512vnni");
+    }
     #else
     #define runs_avx2() 0
     #define runs_avx512() 0
@@ -32,5 +40,12 @@ cdef extern from *:
 
 
 def supported_levels():
-    """The levels that run here, slowest first."""
-    return ["baseline"] + ["dotprod"] * runs_dotprod() + ["avx2"] * runs_avx2() + ["avx512"] * runs_avx512()
+    """List the levels that run here, the slowest first."""
+    levels = ["baseline"]
+    if runs_dotprod():
+        levels.append("dotprod")
+    if runs_avx2():
+        levels.append("avx2")
+    if runs_avx512():
+        levels.append("avx512")
+    return levels

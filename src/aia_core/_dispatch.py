@@ -10,10 +10,13 @@ LEVELS = ("baseline", "dotprod", "avx2", "avx512")
 
 
 def _choose_level() -> str:
+    """Return the best level that the processor supports and ``AIA_CPU`` allows."""
     cap = os.environ.get("AIA_CPU", "").strip().lower() or LEVELS[-1]
     if cap not in LEVELS:
         raise ValueError(f"AIA_CPU is {cap!r}; use one of {', '.join(LEVELS)}, or unset it")
-    return [level for level in supported_levels() if LEVELS.index(level) <= LEVELS.index(cap)][-1]
+    allowed = LEVELS[: LEVELS.index(cap) + 1]
+    usable = [level for level in supported_levels() if level in allowed]
+    return usable[-1]
 
 
 _LEVEL = _choose_level()
@@ -41,10 +44,13 @@ def cpu_level() -> str:
 
 
 def kernel_module(job: str) -> ModuleType:
-    level = "baseline" if _LEVEL == "dotprod" and job != "quantize" else _LEVEL  # no other multiplies bytes
+    """Import a job's kernel, as it was built for the chosen level."""
+    level = _LEVEL
+    if level == "dotprod" and job != "quantize":  # no other job multiplies bytes
+        level = "baseline"
     return importlib.import_module(f"aia_core._kernels.{job}_{level}")
 
 
 def loops_address(job: str) -> int:
-    """The address of a job's table of loops (see ``_kernels/loops.pxd``)."""
+    """Return the address of a job's table of loops (see ``_kernels/loops.pxd``)."""
     return kernel_module(job).address

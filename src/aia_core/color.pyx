@@ -11,16 +11,16 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef ColorLoops* loops = <ColorLoops*><size_t>loops_address("color")
-SPACES = ("grey", "rgb", "lab", "hsv", "opponent", "rg", "c")
+SPACES = ("grey", "rgb", "lab", "hsv", "opponent", "rg", "c")  # in the order of ColorSpace
 
 
 cdef void color_floats(const unsigned char* rgb, Py_ssize_t pixels, int space, float* planes) noexcept nogil:
-    loops.convert(rgb, pixels, space, planes, pixels, False)
+    loops.convert(rgb, pixels, space, planes, plane_stride=pixels, as_bytes=False)
 
 
 cdef void color_bytes(const unsigned char* rgb, Py_ssize_t pixels, int space,
                       unsigned char* planes) noexcept nogil:
-    loops.convert(rgb, pixels, space, planes, pixels, True)
+    loops.convert(rgb, pixels, space, planes, plane_stride=pixels, as_bytes=True)
 
 
 def color_planes(image, space, *, dtype=np.float32, out=None):
@@ -62,20 +62,23 @@ def color_planes(image, space, *, dtype=np.float32, out=None):
     >>> color_planes(red, "lab").ravel().round().tolist()
     [53.0, 80.0, 67.0]
     """
-    cdef Py_ssize_t start, pixels, total
-    cdef cnp.ndarray rows
     array = _checks.numbers(image, "image", 3, "(height, width, 3)")
-    if array.dtype != np.uint8 or array.shape[2] != 3:
+    height, width, channels = array.shape
+    if array.dtype != np.uint8 or channels != 3:
         raise ValueError(f"image must be uint8 with shape (height, width, 3), got {array.dtype} {array.shape}")
     cdef int code = _checks.choice(space, "space", SPACES)
     cdef bint as_bytes = np.dtype(dtype) == np.uint8
     if not as_bytes and np.dtype(dtype) != np.float32:
         raise ValueError(f"dtype must be float32 or uint8, got {np.dtype(dtype)}")
-    cdef cnp.ndarray planes = _checks.output(out, (3 if code else 1, *array.shape[:2]), dtype, array)
-    total = planes.shape[1] * planes.shape[2]
-    for start, rows in _checks.row_chunks(array, np.uint8):
-        pixels = rows.shape[0] * rows.shape[1]
-        start *= planes.shape[2] * (1 if as_bytes else 4)
+    plane_count = 1 if code == SPACE_GREY else 3
+    cdef cnp.ndarray planes = _checks.output(out, (plane_count, height, width), dtype, array)
+
+    cdef Py_ssize_t plane_size = planes.shape[1] * planes.shape[2]
+    cdef Py_ssize_t row_bytes = planes.shape[2] * cnp.PyArray_ITEMSIZE(planes)
+    cdef Py_ssize_t first_row
+    cdef cnp.ndarray rows
+    for first_row, rows in _checks.row_chunks(array, np.uint8):
         with nogil:
-            loops.convert(<const unsigned char*>rows.data, pixels, code, planes.data + start, total, as_bytes)
+            loops.convert(<const unsigned char*>rows.data, rows.shape[0] * rows.shape[1], code,
+                          planes.data + first_row * row_bytes, plane_size, as_bytes)
     return planes

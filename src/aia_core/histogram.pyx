@@ -2,8 +2,9 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
-from aia_core._kernels.loops cimport HistogramLoops, Pixels
-from aia_core._status cimport invalid
+from aia_core._kernels.limits cimport MOST_REGIONS
+from aia_core._kernels.loops cimport MASKED, HistogramLoops, Pixels
+from aia_core._status cimport check_memory
 
 import math
 
@@ -15,72 +16,114 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef HistogramLoops* loops = <HistogramLoops*><size_t>loops_address("histogram")
+cdef Py_ssize_t MANY_CHANNELS = _checks.MANY_CHANNELS
+
+
+cdef enum:
+    MOST_BINS = 256
+    MOST_JOINT_CHANNELS = 8
+    MOST_CELLS = 1 << 24
+
+
+cdef enum Kind:
+    PER_CHANNEL
+    JOINT
+
+
+cdef inline Pixels one_row(const unsigned char* image, Py_ssize_t pixels, int channels) noexcept nogil:
+    return Pixels(data=image, height=1, width=pixels, channels=channels, row_stride=0, column_stride=channels,
+                  channel_stride=1)
 
 
 cdef int histogram_channels(const unsigned char* image, Py_ssize_t pixels, int channels, int bins,
                             const unsigned char* labels, int regions, long long* counts) noexcept nogil:
-    cdef Pixels view = Pixels(image, 1, pixels, channels, 0, channels, 1)
+    cdef Pixels view = one_row(image, pixels, channels)
     return loops.per_channel(&view, labels, regions, bins, <int64_t*>counts)
 
 
 cdef int histogram_joint(const unsigned char* image, Py_ssize_t pixels, int channels, const int* bins,
                          const unsigned char* labels, int regions, long long* counts) noexcept nogil:
-    cdef Pixels view = Pixels(image, 1, pixels, channels, 0, channels, 1)
+    cdef Pixels view = one_row(image, pixels, channels)
     return loops.joint(&view, labels, regions, bins, <int64_t*>counts)
 
 
 cdef cnp.ndarray as_image(image):
+    """Return the image as an array of three axes, without copying."""
     cdef cnp.ndarray array = np.asarray(image)
     if array.ndim == 2:
         array = array[:, :, None]
     if array.ndim != 3 or cnp.PyArray_TYPE(array) not in (cnp.NPY_UINT8, cnp.NPY_UINT16):
         raise ValueError("image must be uint8 or uint16 with shape (height, width, channels), got "
                          f"{array.dtype} {np.shape(image)}; scale other types to 0..255 first")
-    if array.shape[2] > 16:
-        _checks.channels_at(array, "image", -1)
+    if array.shape[2] > MANY_CHANNELS:  # most images are spared the call
+        _checks.channels_last(array, "image")
     return array
 
 
-cdef cnp.ndarray as_labels(cnp.ndarray image, mask, labels, regions):
-    """One byte per pixel that names its region, or is one under the mask; or None."""
-    if mask is None and labels is None and regions is None:
-        return None
-    if mask is not None and (labels is not None or regions is not None):
-        raise ValueError("give either mask, or labels and regions")
-    name = "labels" if mask is None else "mask"
-    array = _checks.numbers(labels if mask is None else mask, name, 2, "(height, width)")
+cdef Pixels view_of(cnp.ndarray image) except *:
+    """Describe the image's bytes, or the high bytes of its 16-bit values."""
+    cdef const uint8_t* data = <const uint8_t*>image.data
+    if cnp.PyArray_TYPE(image) == cnp.NPY_UINT16 and image.dtype == "<u2":
+        data += 1
+    return Pixels(data=data, height=image.shape[0], width=image.shape[1], channels=image.shape[2],
+                  row_stride=image.strides[0], column_stride=image.strides[1], channel_stride=image.strides[2])
+
+
+cdef cnp.ndarray per_pixel(value, str name, cnp.ndarray image):
+    """Return `value` as an array with an integer or a boolean for each pixel of the image."""
+    array = _checks.numbers(value, name, 2, "(height, width)")
     if array.shape != (image.shape[0], image.shape[1]):
         raise ValueError(f"{name} must have the image's shape {np.shape(image)[:2]}, got {array.shape}")
     if array.dtype.kind == "f":
         raise ValueError(f"{name} must hold integers or booleans, got dtype {array.dtype}")
-    if mask is not None or array.dtype == bool:
-        # Not the booleans themselves: Pillow's hold 255 for true.
-        array = ((array.view(np.uint8) if array.dtype == bool else array) != 0).view(np.uint8)
-    if mask is None:
-        _checks.in_range(array, name, 0, _checks.integer(regions, "regions", 1, 256) - 1)
+    return array
+
+
+cdef cnp.ndarray zeros_and_ones(cnp.ndarray array):
+    """Return a byte that is 1 wherever the array is not zero."""
+    if array.dtype == bool:
+        array = array.view(np.uint8)  # Pillow's booleans hold 255 for true
+    return (array != 0).view(np.uint8)
+
+
+cdef cnp.ndarray as_labels(cnp.ndarray image, mask, labels, regions):
+    """Return a byte for each pixel that names its region, or is 1 under the mask. Return None if all count alike."""
+    cdef bint has_regions = labels is not None or regions is not None
+    if mask is not None and has_regions:
+        raise ValueError("give either mask, or labels and regions")
+    if mask is not None:
+        array = zeros_and_ones(per_pixel(mask, "mask", image))
+    elif has_regions:
+        array = per_pixel(labels, "labels", image)
+        if array.dtype == bool:
+            array = zeros_and_ones(array)
+        region_count = _checks.integer(regions, "regions", 1, MOST_REGIONS)
+        _checks.in_range(array, "labels", 0, region_count - 1)
+    else:
+        return None
     return np.ascontiguousarray(array, np.uint8)
 
 
-cdef void count(cnp.ndarray image, cnp.ndarray labels, int regions, const int* bins, bint joint,
-                cnp.ndarray counts) except *:
-    cdef const uint8_t* label_data = NULL if labels is None else <uint8_t*>labels.data
-    cdef Pixels view = Pixels(<const uint8_t*>image.data, image.shape[0], image.shape[1], image.shape[2],
-                              image.strides[0], image.strides[1], image.strides[2])
-    cdef int status
-    if cnp.PyArray_TYPE(image) == cnp.NPY_UINT16:
-        view.data += image.dtype == "<u2"  # to the high byte
-    with nogil:
-        if joint:
-            status = loops.joint(&view, label_data, regions, bins, <int64_t*>counts.data)
-        else:
-            status = loops.per_channel(&view, label_data, regions, bins[0], <int64_t*>counts.data)
-    invalid(status)
-
-
-cdef tally(cnp.ndarray image, const int* bins, bint joint, tuple shape, mask, labels, regions, out):
+cdef cnp.ndarray count(Kind kind, cnp.ndarray image, const int* bins, tuple shape, mask, labels, regions, out):
+    """Return the counts, which have the given shape for each region."""
     cdef cnp.ndarray label_bytes = as_labels(image, mask, labels, regions)
-    counts = _checks.output(out, shape if labels is None else (regions, *shape), np.int64, image, label_bytes)
-    count(image, label_bytes, (regions or 1) if mask is None else 0, bins, joint, counts)
+    cdef const uint8_t* label_data = NULL if label_bytes is None else <uint8_t*>label_bytes.data
+    cdef int region_count = 1
+    if mask is not None:
+        region_count = MASKED
+    elif labels is not None:
+        region_count = regions
+        shape = (regions, *shape)
+    cdef cnp.ndarray counts = _checks.output(out, shape, np.int64, image, label_bytes)
+
+    cdef Pixels view = view_of(image)
+    cdef int status
+    with nogil:
+        if kind == JOINT:
+            status = loops.joint(&view, label_data, region_count, bins, <int64_t*>counts.data)
+        else:
+            status = loops.per_channel(&view, label_data, region_count, bins[0], <int64_t*>counts.data)
+    check_memory(status)
     return counts
 
 
@@ -117,8 +160,9 @@ def histogram(image, bins=16, mask=None, *, labels=None, regions=None, out=None)
     [[[1, 0]], [[1, 1]]]
     """
     cdef cnp.ndarray pixels = as_image(image)
-    cdef int size = _checks.integer(bins, "bins", 1, 256)
-    return tally(pixels, &size, False, (pixels.shape[2], size), mask, labels, regions, out)
+    cdef int size = _checks.integer(bins, "bins", 1, MOST_BINS)
+    shape = (pixels.shape[2], size)
+    return count(PER_CHANNEL, pixels, &size, shape, mask, labels, regions, out)
 
 
 def joint_histogram(image, bins=8, mask=None, *, labels=None, regions=None, out=None):
@@ -147,12 +191,13 @@ def joint_histogram(image, bins=8, mask=None, *, labels=None, regions=None, out=
     [[0, 2], [1, 0]]
     """
     cdef cnp.ndarray pixels = as_image(image)
-    cdef int[8] sizes
-    channels = _checks.integer(pixels.shape[2], "image's number of channels", 1, 8)
-    shape = tuple([_checks.integer(size, "bins", 1, 256)
-                   for size in (bins if np.iterable(bins) else [bins] * channels)])
-    if len(shape) != channels or math.prod(shape) > 1 << 24:
+    channels = _checks.integer(pixels.shape[2], "image's number of channels", 1, MOST_JOINT_CHANNELS)
+    if not np.iterable(bins):
+        bins = [bins] * channels
+    shape = tuple([_checks.integer(size, "bins", 1, MOST_BINS) for size in bins])
+    if len(shape) != channels or math.prod(shape) > MOST_CELLS:
         raise ValueError(f"bins must give {channels} sizes whose product is at most 2²⁴, got {shape}")
+    cdef int[MOST_JOINT_CHANNELS] sizes
     for channel in range(channels):
         sizes[channel] = shape[channel]
-    return tally(pixels, sizes, True, shape, mask, labels, regions, out)
+    return count(JOINT, pixels, sizes, shape, mask, labels, regions, out)

@@ -1,8 +1,11 @@
 """A JPEG at an eighth of its size."""
 cimport numpy as cnp
 
-from aia_core._kernels.loops cimport CUT_SHORT, DONE, INVALID, JpegHeader, JpegLoops
+from aia_core._kernels.loops cimport BLOCK_SIDE, CUT_SHORT, DONE, JpegHeader, JpegLoops
+from aia_core._kernels.memory cimport divide_up
 from aia_core._status cimport invalid
+
+from collections import namedtuple
 
 import numpy as np
 
@@ -11,13 +14,16 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef JpegLoops* loops = <JpegLoops*><size_t>loops_address("jpeg")
+# The metadata that counts is EXIF, XMP or a colour profile.
+Header = namedtuple("Header", ["width", "height", "components", "has_metadata"], module=__name__)
 
 
 cdef int jpeg_eighth_size(const unsigned char* data, Py_ssize_t size, Py_ssize_t* height,
                           Py_ssize_t* width) noexcept nogil:
-    cdef JpegHeader found
-    cdef int status = loops.read_header(data, size, &found)
-    height[0], width[0] = (found.height + 7) // 8, (found.width + 7) // 8
+    cdef JpegHeader frame
+    cdef int status = loops.read_header(data, size, &frame)
+    height[0] = divide_up(frame.height, BLOCK_SIDE)
+    width[0] = divide_up(frame.width, BLOCK_SIDE)
     return status
 
 
@@ -25,19 +31,33 @@ cdef int jpeg_eighth_decode(const unsigned char* data, Py_ssize_t size, unsigned
     return loops.eighth(data, size, rgb)
 
 
-cdef check(int status):
-    if invalid(status) or status == CUT_SHORT:
-        raise ValueError(f"data is a JPEG that is {'damaged' if status == INVALID else 'cut short'}")
+cdef int check(int status) except -1:
+    """Raise unless the kernel could read the file."""
+    if invalid(status):
+        raise ValueError("data is a JPEG that is damaged")
+    if status == CUT_SHORT:
+        raise ValueError("data is a JPEG that is cut short")
     if status != DONE:
         raise ValueError("data is not an 8-bit grey or YCbCr JPEG of up to 500 MB with its own Huffman tables")
+    return 0
+
+
+cdef bytes as_bytes(data):
+    """Copy the data unless it is immutable. Another thread must not change the picture's size once that is read."""
+    if type(data) is bytes:
+        return data
+    try:
+        return bytes(memoryview(data))
+    except TypeError:
+        raise ValueError(f"data must be the bytes of a file, got {type(data).__name__}") from None
 
 
 def header(bytes data):
-    """The width, height and components, and whether it has EXIF, XMP or a profile; None for another kind of file."""
-    cdef JpegHeader found
-    if loops.read_header(data, len(data), &found) != DONE:
+    """Return the Header of a file that `jpeg_eighth` takes, or None for any other."""
+    cdef JpegHeader frame
+    if loops.read_header(data, len(data), &frame) != DONE:
         return None
-    return found.width, found.height, found.components, found.has_metadata
+    return Header(frame.width, frame.height, frame.components, frame.has_metadata)
 
 
 def jpeg_eighth(data):
@@ -74,15 +94,12 @@ def jpeg_eighth(data):
     >>> jpeg_eighth(file.getvalue())[..., 0].tolist()
     [[200, 200, 200]]
     """
-    try:
-        # A private copy, unless it is immutable: another thread must not change the size once it is read.
-        content = data if type(data) is bytes else bytes(memoryview(data))
-    except TypeError:
-        raise ValueError(f"data must be the bytes of a file, got {type(data).__name__}") from None
-    cdef const unsigned char* start = <bytes>content
-    cdef Py_ssize_t size = len(content), height, width
-    cdef int status
-    check(jpeg_eighth_size(start, size, &height, &width))
+    cdef bytes content = as_bytes(data)
+    cdef const unsigned char* start = content
+    cdef Py_ssize_t size = len(content)
+    cdef Py_ssize_t height, width
+    cdef int status = jpeg_eighth_size(start, size, &height, &width)
+    check(status)
     cdef cnp.ndarray rgb = np.empty((height, width, 3), np.uint8)
     with nogil:
         status = jpeg_eighth_decode(start, size, <unsigned char*>rgb.data)

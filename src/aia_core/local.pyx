@@ -1,8 +1,9 @@
 """Local colour statistics, colour contrast, and RootSIFT."""
 cimport numpy as cnp
 
-from aia_core._kernels.loops cimport LocalLoops
-from aia_core._status cimport invalid
+from aia_core._kernels.limits cimport LARGEST_BIN, LARGEST_PIXEL
+from aia_core._kernels.loops cimport DONE, INVALID, LocalLoops
+from aia_core._status cimport check_memory, invalid
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef LocalLoops* loops = <LocalLoops*><size_t>loops_address("local")
+
+
+cdef enum:
+    LARGEST_CELL = 1024  # pixels along a side
+    LONG_ROW = 1 << 24  # bytes whose sum may not fit 32 bits
 
 
 cdef int local_moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
@@ -26,23 +32,24 @@ cdef int local_contrast(const float* planes, Py_ssize_t channels, Py_ssize_t hei
 
 cdef void local_root_sift(const unsigned char* descriptors, Py_ssize_t n, Py_ssize_t length,
                           float* out) noexcept nogil:
-    loops.hellinger(descriptors, n, length, out)
+    loops.root_bytes(descriptors, n, length, out)
 
 
 cdef int local_root_sift_float(const float* descriptors, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
-    return not loops.float_hellinger(descriptors, n, length, out)
+    return DONE if loops.root_floats(descriptors, n, length, out) else INVALID
 
 
 cdef cnp.ndarray as_planes(planes):
+    """Return the planes as packed float32, once it is known that their values are in range."""
     given = _checks.numbers(planes, "planes", 3, "(channels, height, width)")
-    _checks.channels_at(given, "planes", 0)
+    _checks.channels_first(given, "planes")
     cdef cnp.ndarray values = _checks.packed(given)
     cdef Py_ssize_t size = values.size
     cdef bint valid
     with nogil:
-        valid = loops.within(<float*>values.data, size, 1e12)
+        valid = loops.within(<float*>values.data, size, LARGEST_PIXEL)
     if not valid:
-        _checks.in_range(given, "planes", -1e12, 1e12)
+        _checks.in_range(given, "planes", -LARGEST_PIXEL, LARGEST_PIXEL)
     return values
 
 
@@ -70,14 +77,15 @@ def cell_moments(planes, cell=4, *, out=None):
     [[[1.0, 5.0]], [[1.0, 0.0]]]
     """
     cdef cnp.ndarray values = as_planes(planes)
-    cdef Py_ssize_t side = _checks.integer(cell, "cell", 1, 1024)
+    cdef Py_ssize_t channels = values.shape[0]
+    cdef Py_ssize_t height = values.shape[1]
+    cdef Py_ssize_t width = values.shape[2]
+    cdef Py_ssize_t side = _checks.integer(cell, "cell", 1, LARGEST_CELL)
+    cdef cnp.ndarray moments = _checks.output(out, (2 * channels, height // side, width // side), np.float32, values)
     cdef int status
-    shape = 2 * values.shape[0], values.shape[1] // side, values.shape[2] // side
-    cdef cnp.ndarray moments = _checks.output(out, shape, np.float32, values)
     with nogil:
-        status = local_moments(<float*>values.data, values.shape[0], values.shape[1], values.shape[2], side,
-                               <float*>moments.data)
-    invalid(status)
+        status = local_moments(<float*>values.data, channels, height, width, side, <float*>moments.data)
+    check_memory(status)
     return moments
 
 
@@ -104,13 +112,15 @@ def contrast_map(planes, *, out=None):
     [[4.0, 3.5, 1.5, 1.5, 3.5, 4.0]]
     """
     cdef cnp.ndarray values = as_planes(planes)
-    cdef cnp.ndarray result = _checks.output(out, (values.shape[1], values.shape[2]), np.float32, values)
+    cdef Py_ssize_t channels = values.shape[0]
+    cdef Py_ssize_t height = values.shape[1]
+    cdef Py_ssize_t width = values.shape[2]
+    cdef cnp.ndarray contrast = _checks.output(out, (height, width), np.float32, values)
     cdef int status
     with nogil:
-        status = local_contrast(<float*>values.data, values.shape[0], values.shape[1], values.shape[2],
-                                <float*>result.data)
-    invalid(status)
-    return result
+        status = local_contrast(<float*>values.data, channels, height, width, <float*>contrast.data)
+    check_memory(status)
+    return contrast
 
 
 def root_sift(descriptors, *, out=None):
@@ -135,19 +145,22 @@ def root_sift(descriptors, *, out=None):
     >>> root_sift(np.array([[9, 9, 9, 9]], np.uint8)).tolist()
     [[0.5, 0.5, 0.5, 0.5]]
     """
-    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
+    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)")
+    cdef Py_ssize_t length = rows.shape[1]
+    cdef bint as_bytes = rows.dtype == np.uint8 and length < LONG_ROW
+    cdef cnp.ndarray roots = _checks.output(out, (rows.shape[0], length), np.float32, rows)
+
+    cdef int status = DONE
+    cdef cnp.ndarray part
     cdef Py_ssize_t start
-    cdef bint as_bytes = rows.dtype == np.uint8 and rows.shape[1] < 1 << 24
-    cdef int status = 0
     cdef float* target
-    cdef cnp.ndarray roots = _checks.output(out, (rows.shape[0], rows.shape[1]), np.float32, rows)
     for start, part in _checks.row_chunks(rows, np.uint8 if as_bytes else np.float32):
+        target = <float*>roots.data + start * length
         with nogil:
-            target = <float*>roots.data + start * part.shape[1]
             if as_bytes:
-                local_root_sift(<unsigned char*>part.data, part.shape[0], part.shape[1], target)
+                local_root_sift(<unsigned char*>part.data, part.shape[0], length, target)
             else:
-                status = local_root_sift_float(<float*>part.data, part.shape[0], part.shape[1], target)
-        if status:
-            _checks.in_range(rows, "descriptors", 0, 1e18)
+                status = local_root_sift_float(<float*>part.data, part.shape[0], length, target)
+        if invalid(status):
+            _checks.in_range(rows, "descriptors", 0, LARGEST_BIN)
     return roots

@@ -13,7 +13,12 @@ cython_args = [
 
 subdir('_kernels')
 
-foreach module : ['_cpu'] + jobs + (host_machine.system() == 'windows' ? [] : ['_files'])
+modules = ['_cpu'] + jobs
+if host_machine.system() != 'windows'
+  modules += '_files'
+endif
+
+foreach module : modules
   py.extension_module(
     module,
     module + '.pyx',

@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from aia_core._kernels.loops cimport DONE, INVALID, NO_MEMORY, PoolingLoops, QuantizeLoops
-from aia_core._status cimport invalid
+from aia_core._status cimport check_memory, invalid
 
 import numpy as np
 
@@ -16,18 +16,26 @@ from aia_core.quantize import Quantizer
 cnp.import_array()
 
 cdef PoolingLoops* loops = <PoolingLoops*><size_t>loops_address("pooling")
-cdef QuantizeLoops* summing = <QuantizeLoops*><size_t>loops_address("quantize")
+cdef QuantizeLoops* quantize_loops = <QuantizeLoops*><size_t>loops_address("quantize")
 
 
-cdef int encode(const void* descriptors, bint as_bytes, const int64_t* words, Py_ssize_t n, const float* centroids,
-                Py_ssize_t size, Py_ssize_t length, bint root, bint intra, float* out) noexcept nogil:
-    cdef double* sums = <double*>calloc(size * (length + 1), sizeof(double))
+cdef enum:
+    TOO_MANY_POINTS = 1 << 24  # for float32 to count them
+    MOST_WORDS = 1 << 30
+    LONGEST_SIDE = 1 << 30  # pixels
+    MOST_CELLS = 1024  # along a side
+
+
+cdef int encode_vlad(const void* descriptors, bint as_bytes, const int64_t* words, Py_ssize_t n,
+                     const float* centroids, Py_ssize_t size, Py_ssize_t length, bint root, bint intra,
+                     float* out) noexcept nogil:
+    cdef double* sums = <double*>calloc(size * (length + 1), sizeof(double))  # with room for each word's count
     if sums == NULL:
         return NO_MEMORY
     if as_bytes:
-        summing.add_bytes(<const uint8_t*>descriptors, n, length, words, sums)
+        quantize_loops.add_bytes(<const uint8_t*>descriptors, n, length, words, sums)
     else:
-        summing.add_floats(<const float*>descriptors, n, length, words, sums)
+        quantize_loops.add_floats(<const float*>descriptors, n, length, words, sums)
     loops.vlad(sums, words, n, centroids, size, length, root, intra, out)
     free(sums)
     return DONE
@@ -35,24 +43,25 @@ cdef int encode(const void* descriptors, bint as_bytes, const int64_t* words, Py
 
 cdef int vlad_bytes(const unsigned char* descriptors, const long long* words, Py_ssize_t n, const float* centroids,
                     Py_ssize_t size, Py_ssize_t length, bint root, bint intra, float* out) noexcept nogil:
-    return encode(descriptors, True, <const int64_t*>words, n, centroids, size, length, root, intra, out)
+    return encode_vlad(descriptors, True, <const int64_t*>words, n, centroids, size, length, root, intra, out)
 
 
 cdef int vlad_float(const float* descriptors, const long long* words, Py_ssize_t n, const float* centroids,
                     Py_ssize_t size, Py_ssize_t length, bint root, bint intra, float* out) noexcept nogil:
-    return encode(descriptors, False, <const int64_t*>words, n, centroids, size, length, root, intra, out)
+    return encode_vlad(descriptors, False, <const int64_t*>words, n, centroids, size, length, root, intra, out)
 
 
 cdef int pyramid_of_words(const float* points, const long long* words, Py_ssize_t n, Py_ssize_t size,
                           Py_ssize_t height, Py_ssize_t width, const int* grids, int levels,
                           float* out) noexcept nogil:
-    cdef Py_ssize_t level, count, i
     cdef float share = 1.0 / (max(n, 1) * levels)
+    cdef Py_ssize_t level, rows, columns, count, i
     for level in range(levels):
-        count = size * grids[2 * level] * grids[2 * level + 1]
+        rows = grids[2 * level]
+        columns = grids[2 * level + 1]
+        count = rows * columns * size
         memset(out, 0, count * sizeof(float))
-        if not loops.count_cells(points, <const int64_t*>words, n, size, height, width, grids[2 * level],
-                                 grids[2 * level + 1], out):
+        if not loops.count_cells(points, <const int64_t*>words, n, size, height, width, rows, columns, out):
             return INVALID
         for i in range(count):
             out[i] *= share
@@ -89,16 +98,32 @@ def vlad(descriptors, centroids, *, root=True, intra=False, out=None):
     """
     quantizer = centroids if isinstance(centroids, Quantizer) else Quantizer(centroids)
     given = _checks.numbers(descriptors, "descriptors", 2, "(n, length)")
-    cdef bint as_bytes = given.dtype == np.uint8, rooted = bool(root), each = bool(intra)
-    cdef cnp.ndarray words = quantizer(given), centres = quantizer.centroids
+    cdef bint as_bytes = given.dtype == np.uint8
+    cdef bint takes_root = bool(root)
+    cdef bint scales_parts = bool(intra)
+    cdef cnp.ndarray words = quantizer(given)
+    cdef cnp.ndarray centres = quantizer.centroids
     cdef cnp.ndarray rows = _checks.packed(given, np.uint8 if as_bytes else np.float32)
     cdef cnp.ndarray vector = _checks.output(out, (centres.size,), np.float32, rows)
     cdef int status
     with nogil:
-        status = encode(rows.data, as_bytes, <int64_t*>words.data, rows.shape[0], <float*>centres.data,
-                        centres.shape[0], centres.shape[1], rooted, each, <float*>vector.data)
-    invalid(status)
+        status = encode_vlad(rows.data, as_bytes, <int64_t*>words.data, rows.shape[0], <float*>centres.data,
+                             centres.shape[0], centres.shape[1], takes_root, scales_parts, <float*>vector.data)
+    check_memory(status)
     return vector
+
+
+cdef cnp.ndarray as_grids(grids):
+    """Return the rows and columns of each level, as C integers."""
+    pairs = []
+    if np.iterable(grids):
+        pairs = [grid if np.ndim(grid) else (grid, grid) for grid in grids]
+    if not pairs or any([len(pair) != 2 for pair in pairs]):
+        raise ValueError(f"grids must be one or more numbers or pairs, got {grids!r}")
+    checked = []
+    for pair in pairs:
+        checked.append([_checks.integer(cells, "grids", 1, MOST_CELLS) for cells in pair])
+    return np.array(checked, np.intc)
 
 
 def spatial_pyramid(points, words, size, shape, grids=(1, 2, 4), *, out=None):
@@ -131,22 +156,24 @@ def spatial_pyramid(points, words, size, shape, grids=(1, 2, 4), *, out=None):
     [0.25, 0.25, 0.25, 0.0, 0.0, 0.25]
     """
     cdef cnp.ndarray places = _checks.packed(_checks.numbers(points, "points", 2, "(n, 2)"))
-    if places.shape[1] != 2 or places.shape[0] >= 1 << 24:
+    cdef Py_ssize_t n = places.shape[0]
+    if places.shape[1] != 2 or n >= TOO_MANY_POINTS:
         raise ValueError(f"points must have shape (n, 2) with n below 2²⁴, got {np.shape(places)}")
-    cdef Py_ssize_t count = _checks.integer(size, "size", 1, 1 << 30), height, width
-    cdef cnp.ndarray index = _checks.indices(words, "words", (places.shape[0],), count)
-    if len(_checks.numbers(shape, "shape", 1, "(2,) or (3,)")) < 2:
+    cdef Py_ssize_t word_count = _checks.integer(size, "size", 1, MOST_WORDS)
+    cdef cnp.ndarray index = _checks.indices(words, "words", (n,), word_count)
+    sides = _checks.numbers(shape, "shape", 1, "(2,) or (3,)")
+    if len(sides) < 2:
         raise ValueError(f"shape must start with a height and a width, got {shape!r}")
-    height, width = _checks.integer(shape[0], "shape", 1, 1 << 30), _checks.integer(shape[1], "shape", 1, 1 << 30)
-    pairs = [grid if np.ndim(grid) else (grid, grid) for grid in (grids if np.iterable(grids) else ())]
-    if not pairs or any(len(pair) != 2 for pair in pairs):
-        raise ValueError(f"grids must be one or more numbers or pairs, got {grids!r}")
-    cdef cnp.ndarray cells = np.array([[_checks.integer(n, "grids", 1, 1024) for n in p] for p in pairs], np.intc)
-    cdef cnp.ndarray vector = _checks.output(out, (count * int(cells.prod(1).sum()),), np.float32, places)
+    cdef Py_ssize_t height = _checks.integer(shape[0], "shape", 1, LONGEST_SIDE)
+    cdef Py_ssize_t width = _checks.integer(shape[1], "shape", 1, LONGEST_SIDE)
+    cdef cnp.ndarray levels = as_grids(grids)
+    cells = int(levels.prod(axis=1).sum())
+    cdef cnp.ndarray vector = _checks.output(out, (cells * word_count,), np.float32, places)
+
     cdef int status
     with nogil:
-        status = pyramid_of_words(<float*>places.data, <long long*>index.data, places.shape[0], count, height, width,
-                                  <int*>cells.data, <int>cells.shape[0], <float*>vector.data)
+        status = pyramid_of_words(<float*>places.data, <long long*>index.data, n, word_count, height, width,
+                                  <int*>levels.data, <int>levels.shape[0], <float*>vector.data)
     if invalid(status):
         raise ValueError(f"points must lie inside the shape {tuple(shape)}, as (row, col)")
     return vector

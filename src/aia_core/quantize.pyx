@@ -2,8 +2,9 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
+from aia_core._kernels.limits cimport LARGEST_FLOAT
 from aia_core._kernels.loops cimport QuantizeLoops
-from aia_core._status cimport invalid
+from aia_core._status cimport check_memory
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from aia_core.distance import Gallery
 cnp.import_array()
 
 cdef QuantizeLoops* loops = <QuantizeLoops*><size_t>loops_address("quantize")
+cdef double LARGEST_VALUE = 1e18  # whose square float32 can hold
 
 
 cdef void* quantizer_new(const float* centroids, Py_ssize_t size, Py_ssize_t length) noexcept nogil:
@@ -30,12 +32,18 @@ cdef int quantizer_assign(const void* quantizer, const unsigned char* descriptor
 
 
 cdef class Quantizer:
-    """Centroids prepared once, for repeated calls of `quantize`, from any number of threads.
+    """Holds centroids that are prepared once, for repeated calls of `quantize` from any number of threads.
+
+    Call it with descriptors to get their words.
 
     Parameters
     ----------
     centroids : array_like, shape (size, length)
-        Copied, as float32.
+
+    Attributes
+    ----------
+    centroids : ndarray of float32, shape (size, length)
+        A read-only copy.
 
     Examples
     --------
@@ -46,8 +54,8 @@ cdef class Quantizer:
     [1, 0]
     """
 
-    cdef void* book  # NULL if the centroids do not suit the byte kernel
-    cdef object gallery
+    cdef void* codebook  # NULL if the centroids do not suit the byte kernel
+    cdef object gallery  # None until the byte kernel first cannot be used
     cdef readonly cnp.ndarray centroids
 
     def __cinit__(self, centroids):
@@ -57,35 +65,56 @@ cdef class Quantizer:
         self.centroids = np.array(_checks.packed(given))
         self.centroids.flags.writeable = False
         with nogil:
-            self.book = quantizer_new(<float*>self.centroids.data, self.centroids.shape[0],
-                                      self.centroids.shape[1])
-        if self.book == NULL:
-            _checks.in_range(given, "centroids", -1e18, 1e18)
+            self.codebook = quantizer_new(<float*>self.centroids.data, self.centroids.shape[0],
+                                          self.centroids.shape[1])
+        if self.codebook == NULL:
+            _checks.in_range(given, "centroids", -LARGEST_VALUE, LARGEST_VALUE)
 
     def __dealloc__(self):
-        quantizer_free(self.book)
+        quantizer_free(self.codebook)
 
     def __reduce__(self):
         return type(self), (self.centroids,)
 
-    def __call__(self, descriptors, *, out=None):
-        cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
+    cdef int assign_bytes(self, cnp.ndarray rows, cnp.ndarray words) except -1:
+        cdef cnp.ndarray part
         cdef Py_ssize_t start
         cdef int status
+        for start, part in _checks.row_chunks(rows, np.uint8):
+            with nogil:
+                status = loops.assign(self.codebook, <uint8_t*>part.data, part.shape[0], <int64_t*>words.data + start)
+            check_memory(status)
+        return 0
+
+    cdef int assign_floats(self, cnp.ndarray rows, cnp.ndarray words) except -1:
+        _checks.in_range(rows, "descriptors", -LARGEST_VALUE, LARGEST_VALUE)
+        if self.gallery is None:
+            self.gallery = Gallery(self.centroids, "l2")
+        self.gallery.nearest(rows, 1, out=(words[:, None], None))
+        return 0
+
+    def __call__(self, descriptors, *, out=None):
+        """Give each descriptor the index of its nearest centroid, as `quantize` does.
+
+        Parameters
+        ----------
+        descriptors : array_like, shape (n, length)
+        out : ndarray of int64, shape (n,), optional
+            Receives the indices.
+
+        Returns
+        -------
+        ndarray of int64, shape (n,)
+        """
+        cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)")
         if rows.shape[1] != self.centroids.shape[1]:
             raise ValueError(f"descriptors have {rows.shape[1]} columns but centroids have "
                              f"{self.centroids.shape[1]}")
         cdef cnp.ndarray words = _checks.output(out, (rows.shape[0],), np.int64, rows)
-        if rows.dtype != np.uint8 or self.book == NULL:
-            _checks.in_range(rows, "descriptors", -1e18, 1e18)
-            if self.gallery is None:
-                self.gallery = Gallery(self.centroids, "l2")
-            self.gallery.nearest(rows, 1, out=(words[:, None], None))
-            return words
-        for start, part in _checks.row_chunks(rows, np.uint8):
-            with nogil:
-                status = loops.assign(self.book, <uint8_t*>part.data, part.shape[0], <int64_t*>words.data + start)
-            invalid(status)
+        if rows.dtype == np.uint8 and self.codebook != NULL:
+            self.assign_bytes(rows, words)
+        else:
+            self.assign_floats(rows, words)
         return words
 
 
@@ -139,19 +168,23 @@ def centroid_sums(descriptors, words, size):
     >>> centroid_sums([[1, 2], [3, 4], [5, 6]], [1, 0, 1], 2).tolist()
     [[3.0, 4.0], [6.0, 8.0]]
     """
-    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)"), part
-    cdef cnp.ndarray index = _checks.indices(words, "words", (rows.shape[0],), _checks.integer(size, "size", 1))
-    cdef cnp.ndarray sums = np.zeros((size, rows.shape[1]))
+    cdef cnp.ndarray rows = _checks.numbers(descriptors, "descriptors", 2, "(n, length)")
+    cdef Py_ssize_t length = rows.shape[1]
+    word_count = _checks.integer(size, "size", 1)
+    cdef cnp.ndarray index = _checks.indices(words, "words", (rows.shape[0],), word_count)
+    cdef cnp.ndarray sums = np.zeros((word_count, length))
     cdef bint as_bytes = rows.dtype == np.uint8
+
+    cdef const int64_t* part_words
+    cdef cnp.ndarray part
     cdef Py_ssize_t start
     for start, part in _checks.row_chunks(rows, np.uint8 if as_bytes else np.float32):
+        part_words = <int64_t*>index.data + start
         with nogil:
             if as_bytes:
-                loops.add_bytes(<uint8_t*>part.data, part.shape[0], part.shape[1], <int64_t*>index.data + start,
-                                <double*>sums.data)
+                loops.add_bytes(<uint8_t*>part.data, part.shape[0], length, part_words, <double*>sums.data)
             else:
-                loops.add_floats(<float*>part.data, part.shape[0], part.shape[1], <int64_t*>index.data + start,
-                                 <double*>sums.data)
+                loops.add_floats(<float*>part.data, part.shape[0], length, part_words, <double*>sums.data)
     if not as_bytes and not np.isfinite(sums).all():
-        _checks.in_range(rows, "descriptors", -3.4028234e38, 3.4028234e38)
+        _checks.in_range(rows, "descriptors", -LARGEST_FLOAT, LARGEST_FLOAT)
     return sums

@@ -2,7 +2,7 @@
 cimport numpy as cnp
 
 from aia_core._kernels.loops cimport Pixels, ResizeLoops
-from aia_core._status cimport invalid
+from aia_core._status cimport check_memory
 
 import numpy as np
 
@@ -14,11 +14,27 @@ cnp.import_array()
 cdef ResizeLoops* loops = <ResizeLoops*><size_t>loops_address("resize")
 
 
+cdef enum:
+    MOST_CHANNELS = 4
+    LONGEST_SIDE = 1 << 24  # pixels of the result
+
+
 cdef int resize_bytes(const unsigned char* image, Py_ssize_t height, Py_ssize_t width, int channels,
                       Py_ssize_t row_stride, Py_ssize_t new_height, Py_ssize_t new_width,
                       unsigned char* out) noexcept nogil:
-    cdef Pixels view = Pixels(image, height, width, channels, row_stride, channels, 1)
+    cdef Pixels view = Pixels(data=image, height=height, width=width, channels=channels, row_stride=row_stride,
+                              column_stride=channels, channel_stride=1)
     return loops.resize(&view, new_height, new_width, out)
+
+
+cdef as_image(image):
+    """Return the image as an array, once it is known to suit the kernel."""
+    array = np.asarray(image)
+    has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= MOST_CHANNELS)
+    if array.dtype != np.uint8 or not has_image_shape or array.size == 0:
+        raise ValueError("image must be uint8 with shape (height, width) or (height, width, 1 to 4), and not empty; "
+                         f"got {array.dtype} {array.shape}")
+    return array
 
 
 def resize(image, height, width, *, out=None):
@@ -51,24 +67,25 @@ def resize(image, height, width, *, out=None):
     >>> resize(stripes, 1, 5)[:, 1:4].tolist()
     [[100, 100, 100]]
     """
-    given = np.asarray(image)
-    if given.dtype != np.uint8 or given.ndim not in (2, 3) or not given.size or given[0, 0].size > 4:
-        raise ValueError("image must be uint8 with shape (height, width) or (height, width, 1 to 4), and not empty; "
-                         f"got {given.dtype} {given.shape}")
-    cdef Py_ssize_t new_height = _checks.integer(height, "height", 1, 1 << 24)
-    cdef Py_ssize_t new_width = _checks.integer(width, "width", 1, 1 << 24)
+    given = as_image(image)
+    cdef Py_ssize_t new_height = _checks.integer(height, "height", 1, LONGEST_SIDE)
+    cdef Py_ssize_t new_width = _checks.integer(width, "width", 1, LONGEST_SIDE)
     cdef cnp.ndarray result = _checks.output(out, (new_height, new_width, *given.shape[2:]), np.uint8, given)
+
     cdef cnp.ndarray pixels = given if given.ndim == 3 else given[:, :, None]
-    cdef int channels = <int>pixels.shape[2], status
-    cdef bint reversed_channels = channels > 1 and pixels.strides[2] == -1
-    if reversed_channels:
+    cdef int channels = <int>pixels.shape[2]
+    cdef bint is_reversed = channels > 1 and pixels.strides[2] == -1
+    if is_reversed:  # it is quicker to reverse the result than to copy the image
         pixels = pixels[:, :, ::-1]
-    if pixels.strides[1] != channels or (channels > 1 and pixels.strides[2] != 1):
+    cdef bint is_interleaved = channels == 1 or pixels.strides[2] == 1
+    if not is_interleaved or pixels.strides[1] != channels:
         pixels = np.ascontiguousarray(pixels)
+
+    cdef int status
     with nogil:
         status = resize_bytes(<const unsigned char*>pixels.data, pixels.shape[0], pixels.shape[1], channels,
                               pixels.strides[0], new_height, new_width, <unsigned char*>result.data)
-    invalid(status)
-    if reversed_channels:
+    check_memory(status)
+    if is_reversed:
         result[...] = result[:, :, ::-1].copy()
     return result

@@ -2,9 +2,9 @@
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
-from aia_core._kernels.loops cimport Neighbourhoods, Rehearsed, TagPropLoops
-from aia_core._kernels.memory cimport Scratch, leave
-from aia_core._status cimport invalid
+from aia_core._kernels.loops cimport Neighbourhoods, Objective, TagPropLoops
+from aia_core._kernels.memory cimport empty_scratch, release_areas
+from aia_core._status cimport check_memory
 
 from functools import partial
 
@@ -16,63 +16,93 @@ from aia_core._dispatch import loops_address
 cnp.import_array()
 
 cdef TagPropLoops* loops = <TagPropLoops*><size_t>loops_address("tagprop")
+cdef double LARGEST_VALUE = 1e12  # of a distance or a parameter, so that sums of their products stay finite
+cdef long long MOST_VOTES = 1LL << 31  # pairs of a word and a neighbour, which the kernel numbers in 32 bits
 
 
-cdef Neighbourhoods gathered(const float* distances, const int* index, const long long* word_starts,
-                             const int* words, Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours,
-                             Py_ssize_t vocabulary, float eps) noexcept nogil:
-    cdef double present = word_starts[images], absent = images * vocabulary - present
-    return Neighbourhoods(distances, <const int32_t*>index, <const int64_t*>word_starts, <const int32_t*>words,
-                          images, features, neighbours, vocabulary, 1 / max(present, 1), 1 / max(absent, 1), eps)
+cdef enum:
+    MOST_NEIGHBOURS = 1 << 24
+
+
+cdef Neighbourhoods neighbourhoods_of(const float* distances, const int* index, const long long* word_starts,
+                                      const int* words, Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours,
+                                      Py_ssize_t vocabulary, float eps) noexcept nogil:
+    """Describe a training set. All present words together weigh as much as all absent ones."""
+    cdef double present = word_starts[images]
+    cdef double absent = images * vocabulary - present
+    cdef Neighbourhoods data
+    data.distances = distances
+    data.index = <const int32_t*>index
+    data.word_starts = <const int64_t*>word_starts
+    data.words = <const int32_t*>words
+    data.images = images
+    data.features = features
+    data.neighbours = neighbours
+    data.vocabulary = vocabulary
+    data.present_cost = 1 / max(present, 1)
+    data.absent_cost = 1 / max(absent, 1)
+    data.eps = eps
+    return data
 
 
 cdef int tagprop_loss(const float* distances, const int* index, const long long* word_starts, const int* words,
                       Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours, Py_ssize_t vocabulary,
                       float eps, const float* weights, const float* slope, const float* offset,
                       double* loss, double* gradient, float* predictions) noexcept nogil:
-    cdef Rehearsed bare = Rehearsed(
-        gathered(distances, index, word_starts, words, images, features, neighbours, vocabulary, eps),
-        NULL, NULL, NULL, NULL, Scratch(NULL, False))
-    return loops.evaluate(&bare, weights, slope, offset, loss, gradient, predictions)
+    cdef Neighbourhoods data = neighbourhoods_of(distances, index, word_starts, words, images, features, neighbours,
+                                                 vocabulary, eps)
+    cdef Objective unprepared = Objective(data=data, levels=NULL, steps=NULL, votes=NULL, vote_starts=NULL,
+                                          memory=empty_scratch())
+    return loops.evaluate(&unprepared, weights, slope, offset, loss, gradient, predictions)
 
 
 cdef void* tagprop_new(const float* distances, const int* index, const long long* word_starts, const int* words,
                        Py_ssize_t images, Py_ssize_t features, Py_ssize_t neighbours, Py_ssize_t vocabulary,
                        float eps) noexcept nogil:
-    cdef Neighbourhoods data = gathered(distances, index, word_starts, words, images, features, neighbours,
-                                        vocabulary, eps)
-    return loops.rehearse(&data)
+    cdef Neighbourhoods data = neighbourhoods_of(distances, index, word_starts, words, images, features, neighbours,
+                                                 vocabulary, eps)
+    return loops.prepare(&data)
 
 
 cdef int tagprop_evaluate(const void* objective, const float* weights, const float* slope, const float* offset,
                           double* loss, double* gradient, float* predictions) noexcept nogil:
-    return loops.evaluate(<const Rehearsed*>objective, weights, slope, offset, loss, gradient, predictions)
+    return loops.evaluate(<const Objective*>objective, weights, slope, offset, loss, gradient, predictions)
 
 
 cdef void tagprop_free(void* objective) noexcept nogil:
-    cdef Scratch memory
     if objective != NULL:
-        memory = (<Rehearsed*>objective).memory
-        leave(&memory, 0)
+        release_areas((<Objective*>objective).memory)
 
 
-cdef cnp.ndarray as_vector(value, name, size):
+cdef cnp.ndarray as_vector(value, str name, Py_ssize_t size):
+    """Return `value` as a packed float32 vector, once its size and its values are known to be right."""
     array = _checks.numbers(value, name, 1, f"({size},)")
     if len(array) != size:
         raise ValueError(f"{name} must have shape ({size},), got {array.shape}")
-    _checks.in_range(array, name, -1e12, 1e12)
+    _checks.in_range(array, name, -LARGEST_VALUE, LARGEST_VALUE)
     return _checks.packed(array)
 
 
-cdef inline float* floats(cnp.ndarray array) noexcept nogil:
+cdef as_labels(labels, images):
+    """Return the labels as a dense or sparse matrix whose `nonzero` goes row by row."""
+    cdef bint is_sparse = hasattr(labels, "tocsr")
+    if not is_sparse:
+        labels = _checks.numbers(labels, "labels", 2, "(images, words)")
+        _checks.in_range(labels, "labels", 0, 1)
+    if labels.shape[0] != images:
+        raise ValueError(f"labels has {labels.shape[0]} rows but distances has {images}")
+    return labels.tocsr() if is_sparse else labels
+
+
+cdef inline float* floats_or_null(cnp.ndarray array) noexcept nogil:
     return NULL if array is None else <float*>array.data
 
 
 cdef class TagPropObjective:
-    """TagProp's loss on a training set, as a function of the distance weights.
+    """Computes TagProp's loss on a training set, as a function of the distance weights.
 
-    Calling it with (weights, slope=None, offset=None) gives (loss, gradient in the weights), as
-    ``scipy.optimize.minimize(..., jac=True)`` wants them.
+    Call it with the weights to get the loss and its gradient, as ``scipy.optimize.minimize(..., jac=True)``
+    wants them.
 
     Parameters
     ----------
@@ -105,36 +135,39 @@ cdef class TagPropObjective:
     >>> loss, gradient = objective([0.0])
     >>> round(loss, 3), gradient.round(3).tolist()
     (1.386, [-1.0])
+    >>> objective.predict([20.0]).round(3).tolist()
+    [[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]]
     """
 
-    cdef cnp.ndarray distances, index, word_starts, words
-    cdef Py_ssize_t vocabulary
+    cdef cnp.ndarray distances, index, word_starts, words  # as tagprop.pxd describes them
+    cdef Py_ssize_t images, features, neighbours, vocabulary
     cdef double eps
     cdef void* prepared
 
     def __cinit__(self, distances, index, labels, *, eps=1e-5):
-        given = _checks.numbers(distances, "distances", 3, "(images, neighbours, features)")
-        images, neighbours, _ = given.shape
-        _checks.integer(neighbours, "distances' number of neighbours", 1, 1 << 24)
-        _checks.in_range(given, "distances", -1e12, 1e12)
+        distances = _checks.numbers(distances, "distances", 3, "(images, neighbours, features)")
+        images, neighbours, features = distances.shape
+        _checks.integer(neighbours, "distances' number of neighbours", 1, MOST_NEIGHBOURS)
+        _checks.in_range(distances, "distances", -LARGEST_VALUE, LARGEST_VALUE)
         if not 1e-12 <= eps < 0.5:
             raise ValueError(f"eps must be from 1e-12 to below 0.5, got {eps!r}")
-        if not hasattr(labels, "tocsr"):
-            labels = _checks.numbers(labels, "labels", 2, "(images, words)")
-            _checks.in_range(labels, "labels", 0, 1)
-        if labels.shape[0] != images:
-            raise ValueError(f"labels has {labels.shape[0]} rows but distances has {images}")
-        rows, words = (labels.tocsr() if hasattr(labels, "tocsr") else labels).nonzero()
-        self.distances = _checks.packed(given.transpose(0, 2, 1))
+        labels = as_labels(labels, images)
+        vocabulary = labels.shape[1]
+        rows, words = labels.nonzero()
+
+        self.distances = _checks.packed(distances.transpose(0, 2, 1))
         self.index = _checks.indices(index, "index", (images, neighbours), images, np.int32)
         self.word_starts = np.searchsorted(rows, np.arange(images + 1)).astype(np.int64)
-        self.words = _checks.indices(words, "labels", words.shape, labels.shape[1], np.int32)
-        self.vocabulary, self.eps = _checks.integer(labels.shape[1], "labels' words", 0, (1 << 31) // neighbours), eps
+        self.words = _checks.indices(words, "labels", words.shape, vocabulary, np.int32)
+        self.images = images
+        self.features = features
+        self.neighbours = neighbours
+        self.vocabulary = _checks.integer(vocabulary, "labels' words", 0, MOST_VOTES // neighbours)
+        self.eps = eps
         with nogil:
-            self.prepared = tagprop_new(
-                <float*>self.distances.data, <int*>self.index.data, <long long*>self.word_starts.data,
-                <int*>self.words.data, self.distances.shape[0], self.distances.shape[1], self.distances.shape[2],
-                self.vocabulary, self.eps)
+            self.prepared = tagprop_new(<float*>self.distances.data, <int*>self.index.data,
+                                        <long long*>self.word_starts.data, <int*>self.words.data, self.images,
+                                        self.features, self.neighbours, self.vocabulary, self.eps)
         if self.prepared == NULL:
             raise MemoryError
 
@@ -142,32 +175,62 @@ cdef class TagPropObjective:
         tagprop_free(self.prepared)
 
     def __reduce__(self):
-        labels = np.zeros((len(self.index), self.vocabulary), bool)
-        labels[np.repeat(np.arange(len(labels)), np.diff(self.word_starts)), self.words] = True
-        return partial(type(self), eps=self.eps), (self.distances.transpose(0, 2, 1), self.index, labels)
+        rows = np.repeat(np.arange(self.images), np.diff(self.word_starts))
+        labels = np.zeros((self.images, self.vocabulary), bool)
+        labels[rows, self.words] = True
+        arguments = (self.distances.transpose(0, 2, 1), self.index, labels)
+        return partial(type(self), eps=self.eps), arguments
 
-    cdef tuple evaluate(self, given_weights, given_slope, given_offset, cnp.ndarray predictions):
-        cdef cnp.ndarray slope = None, offset = None
-        if (given_slope is None) != (given_offset is None):
-            raise ValueError("slope and offset must be given together")
-        cdef cnp.ndarray weights = as_vector(given_weights, "weights", self.distances.shape[1])
-        if given_slope is not None:
-            slope = as_vector(given_slope, "slope", self.vocabulary)
-            offset = as_vector(given_offset, "offset", self.vocabulary)
-        cdef cnp.ndarray gradient = np.empty(len(weights))
+    cdef tuple evaluate(self, cnp.ndarray weights, cnp.ndarray slope, cnp.ndarray offset, cnp.ndarray predictions):
+        """Return the loss and its gradient for checked vectors. All but `weights` may be None."""
+        cdef cnp.ndarray gradient = np.empty(self.features)
         cdef double loss = 0
         cdef int status
         with nogil:
-            status = tagprop_evaluate(self.prepared, floats(weights), floats(slope), floats(offset), &loss,
-                                      <double*>gradient.data, floats(predictions))
-        invalid(status)
+            status = tagprop_evaluate(self.prepared, <float*>weights.data, floats_or_null(slope),
+                                      floats_or_null(offset), &loss, <double*>gradient.data,
+                                      floats_or_null(predictions))
+        check_memory(status)
         return loss, gradient
 
     def __call__(self, weights, slope=None, offset=None):
-        return self.evaluate(weights, slope, offset, None)
+        """Compute the loss and its gradient.
+
+        Parameters
+        ----------
+        weights : array_like, shape (features,)
+        slope, offset : array_like, shape (words,), optional
+            Those of each word's sigmoid. Give both or neither.
+
+        Returns
+        -------
+        loss : float
+        gradient : ndarray of float64, shape (features,)
+            The loss's derivative in each weight.
+        """
+        if (slope is None) != (offset is None):
+            raise ValueError("slope and offset must be given together")
+        weights = as_vector(weights, "weights", self.features)
+        if slope is not None:
+            slope = as_vector(slope, "slope", self.vocabulary)
+            offset = as_vector(offset, "offset", self.vocabulary)
+        return self.evaluate(weights, slope, offset, predictions=None)
 
     def predict(self, weights, *, out=None):
-        """x of the Notes: float32, of shape (images, words)."""
-        predictions = _checks.output(out, (self.distances.shape[0], self.vocabulary), np.float32, self.distances)
-        self.evaluate(weights, None, None, predictions)
+        """Compute the neighbours' weighted vote for each word of each training image.
+
+        Parameters
+        ----------
+        weights : array_like, shape (features,)
+        out : ndarray of float32, shape (images, words), optional
+            Receives the votes.
+
+        Returns
+        -------
+        ndarray of float32, shape (images, words)
+            This is x in the Notes of the class.
+        """
+        predictions = _checks.output(out, (self.images, self.vocabulary), np.float32, self.distances)
+        weights = as_vector(weights, "weights", self.features)
+        self.evaluate(weights, slope=None, offset=None, predictions=predictions)
         return predictions

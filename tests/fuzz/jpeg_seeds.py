@@ -10,8 +10,10 @@ from PIL import Image
 rng = np.random.default_rng(0)
 kinds = product(["RGB", "L"], [0, 1, 2], [False, True], [0, 1, 40], [24, 136])
 for number, (mode, subsampling, progressive, restart, side) in enumerate(kinds):
-    noise = rng.integers(0, 256, (side, side + 9, 3), np.uint8) >> number % 5
-    Image.fromarray(noise).convert(mode).save(
+    noise = rng.integers(0, 256, (side, side + 9, 3), np.uint8)
+    fainter = noise >> (number % 5)
+    image = Image.fromarray(fainter).convert(mode)
+    image.save(
         Path(sys.argv[1], f"{number}.jpg"),
         quality=int(rng.integers(20, 96)),
         subsampling=subsampling,

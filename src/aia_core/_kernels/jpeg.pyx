@@ -2,381 +2,311 @@
 
 The other coefficients are only stepped over (huffman.pxi), by several walkers at once (scan.pxi). A progressive
 file keeps them in scans of their own, which are skipped. The input is not trusted: every length is checked
-against the file, and nothing is allocated that the file could not fill.
+against the file (segments.pxi), and nothing is allocated that the file could not fill.
 """
-from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.stdint cimport int16_t, uint8_t, uint32_t
+from libc.string cimport memchr, memcpy, memset
 
-from aia_core._kernels.loops cimport *
-from aia_core._kernels.memory cimport *
-from aia_core._kernels.simd cimport *
+from aia_core._kernels.loops cimport (BLOCK_SIDE, CUT_SHORT, DONE, INVALID, NO_MEMORY, UNSUPPORTED, JpegHeader,
+                                      JpegLoops)
+from aia_core._kernels.memory cimport Scratch, area, divide_up, empty_scratch, leave, round_up, zeroed_area
 
 include "huffman.pxi"
 include "scan.pxi"
-
-cdef enum Marker:
-    BASELINE = 0xc0
-    EXTENDED = 0xc1
-    PROGRESSIVE = 0xc2
-    HUFFMAN_TABLES = 0xc4
-    FIRST_RESTART = 0xd0
-    END_OF_IMAGE = 0xd9
-    START_OF_SCAN = 0xda
-    QUANTIZATION = 0xdb
-    RESTART_INTERVAL = 0xdd
-    JFIF = 0xe0
-    EXIF_OR_XMP = 0xe1
-    PROFILE = 0xe2
-    ADOBE = 0xee
-
+include "segments.pxi"
+include "ycbcr.pxi"
 
 cdef enum:
-    LARGEST_FILE = 500 << 20  # so that a bit's position fits 32 bits
+    HIGHEST_LOW_BIT = 13  # of a progressive scan
+    LINE_MARGIN = 8  # levels, for a last MCU that reaches past the picture and for the ends of `blend`
+    LINE_MULTIPLE = 32  # levels in a cache line
 
 
-ctypedef struct Component:
-    int id, across, down  # the last two in blocks of an MCU
-    int table, quantizer
-    int lowest_bit  # of the means that is known; -1 before the first scan
-    Py_ssize_t width, height, pitch  # in blocks; the pitch is of whole MCUs
-    int16_t* means
+# A component's part in one scan.
+ctypedef struct Member:
+    Component* component
+    int across, down  # blocks in an MCU of the scan
 
 
-ctypedef struct File:
-    const uint8_t* data
-    Py_ssize_t size, at
-    JpegHeader header
-    bint progressive, is_jfif
-    int adobe_transform, across, down  # the last two are the most of any component
-    Py_ssize_t restart_interval, mcu_rows, mcu_columns
-    int[4] quantizers
-    Code[2][4] codes  # for means, and for the other coefficients
-    Component[3] components
+# How a scan covers the components.
+ctypedef struct Layout:
+    Member[MOST_COMPONENTS] members
+    int count
+    Py_ssize_t rows, columns  # of MCUs
+    bint refines  # it adds one bit to means that an earlier scan gave
 
 
-cdef inline int two_bytes(const uint8_t* data) noexcept nogil:
-    return data[0] << 8 | data[1]
-
-
-cdef inline Py_ssize_t over(Py_ssize_t n, Py_ssize_t divisor) noexcept nogil:
-    return (n + divisor - 1) // divisor
-
-
-cdef int next_marker(File* file) noexcept nogil:
-    """Skip to after the next marker that is no restart, and return it; or 0 at the file's end."""
-    cdef const uint8_t* found
-    while file.at + 1 < file.size:
-        found = <const uint8_t*>memchr(file.data + file.at, 0xff, file.size - 1 - file.at)
-        if found == NULL:
-            break
-        file.at = found - file.data + 1
-        if 1 < found[1] < 0xff and found[1] & 0xf8 != FIRST_RESTART:
-            file.at += 1
-            return found[1]
-    return 0
-
-
-cdef int read_frame(File* file, const uint8_t* data, Py_ssize_t size) noexcept nogil:
-    cdef Component* component
-    cdef Py_ssize_t blocks = 0
-    cdef int c
-    if file.header.components or size < 6 or size != 6 + 3 * data[5]:
-        return INVALID
-    file.header.height, file.header.width = two_bytes(data + 1), two_bytes(data + 3)
-    if data[0] != 8 or data[5] not in (1, 3) or not (file.header.height and file.header.width):
-        return UNSUPPORTED
-    file.header.components = data[5]
-    for c in range(data[5]):
-        component = file.components + c
-        component.id, component.table, component.lowest_bit = data[6 + 3 * c], data[8 + 3 * c], -1
-        component.across, component.down = data[7 + 3 * c] >> 4, data[7 + 3 * c] & 15
-        if not (1 <= component.across <= 4 and 1 <= component.down <= 4 and component.table < 4):
-            return INVALID
-        file.across, file.down = max(file.across, component.across), max(file.down, component.down)
-    file.mcu_rows, file.mcu_columns = over(file.header.height, 8 * file.down), over(file.header.width, 8 * file.across)
-    for c in range(data[5]):
-        component = file.components + c
-        if file.across % component.across or file.down % component.down:
-            return UNSUPPORTED
-        component.width = over(file.header.width * component.across, 8 * file.across)
-        component.height = over(file.header.height * component.down, 8 * file.down)
-        component.pitch = file.mcu_columns * component.across
-        blocks += component.width * component.height
-    return DONE if blocks <= 8 * file.size else CUT_SHORT  # a block takes at least a bit
-
-
-cdef int read_tables(File* file, int marker, const uint8_t* data, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t taken
-    cdef int kind, number
-    while size > 0:
-        kind, number = data[0] >> 4, data[0] & 15
-        if kind > 1 or number > 3:
-            return INVALID
-        if marker == HUFFMAN_TABLES:
-            taken = read_code(data + 1, size - 1, &file.codes[kind][number])
-        else:
-            taken = 64 << kind if 64 << kind < size else -1
-            if taken > 0:
-                file.quantizers[number] = two_bytes(data + 1) if kind else data[1]
-        if taken < 0:
-            return INVALID
-        data, size = data + 1 + taken, size - 1 - taken
-    return DONE
-
-
-cdef int next_scan(File* file, const uint8_t** scan) noexcept nogil:
-    """Read segments up to a scan's data, and point at its header; or to the image's end, and give NULL."""
-    cdef const uint8_t* data
-    cdef Py_ssize_t size
-    cdef int marker, status = DONE
-    scan[0] = NULL
-    while status == DONE:
-        marker = next_marker(file)
-        if marker == END_OF_IMAGE:
-            return DONE
-        if marker == 0 or file.at + 2 > file.size or file.at + two_bytes(file.data + file.at) > file.size:
-            return CUT_SHORT
-        data, size = file.data + file.at + 2, two_bytes(file.data + file.at) - 2
-        file.at += 2 + size
-        if size < 0:
-            return INVALID
-        if marker == START_OF_SCAN:
-            scan[0] = data
-            return DONE if size and 1 <= data[0] <= file.header.components and size == 4 + 2 * data[0] else INVALID
-        if BASELINE <= marker <= PROGRESSIVE:
-            status, file.progressive = read_frame(file, data, size), marker == PROGRESSIVE
-        elif marker == HUFFMAN_TABLES or marker == QUANTIZATION:
-            status = read_tables(file, marker, data, size)
-        elif marker == RESTART_INTERVAL and size == 2:
-            file.restart_interval = two_bytes(data)
-        elif marker == JFIF and size >= 5 and not memcmp(data, b"JFIF", 5):
-            file.is_jfif = True
-        elif marker == ADOBE and size >= 12 and not memcmp(data, b"Adobe", 5):
-            file.adobe_transform = data[11]
-        elif marker == EXIF_OR_XMP or marker == PROFILE:
-            file.header.has_metadata = True
-        elif marker < JFIF:  # lossless, hierarchical or arithmetic
-            status = UNSUPPORTED
-    return status
-
-
-cdef int open_file(File* file, const uint8_t* data, Py_ssize_t size, const uint8_t** scan) noexcept nogil:
-    memset(file, 0, sizeof(File))
-    file.data, file.size, file.at, file.adobe_transform = data, size, 2, -1
-    if size < 2 or two_bytes(data) != 0xffd8 or size > LARGEST_FILE:
-        return UNSUPPORTED
-    cdef int status = next_scan(file, scan)
-    if status != DONE or scan[0] == NULL:
-        return status or INVALID
-    cdef bint named_rgb = file.components[0].id == c'R' and file.components[1].id == c'G'
-    cdef bint is_rgb = not file.is_jfif and (file.adobe_transform == 0 or (file.adobe_transform < 0 and named_rgb))
-    return UNSUPPORTED if is_rgb and file.header.components == 3 else DONE
-
-
-cdef Py_ssize_t unstuff(File* file, uint8_t* out, uint32_t* edges, Py_ssize_t intervals) noexcept nogil:
-    """Copy a scan's data without stuffed bytes and markers. Returns how many intervals it has, up to `intervals`."""
+cdef bint unstuff(File* file, uint8_t* out, Intervals* intervals) noexcept nogil:
+    """Copy a scan's data without stuffed bytes and markers, and note its intervals. Return False if it lacks some."""
     cdef const uint8_t* at = file.data + file.at
     cdef const uint8_t* end = file.data + file.size
-    cdef const uint8_t* found
-    cdef Py_ssize_t size = 0, count = 1
+    cdef uint32_t* edges = intervals.edges
+    cdef Py_ssize_t size = 0
+    cdef Py_ssize_t restarts = 0
+    cdef const uint8_t* escape
+    cdef int marker
     edges[0] = 0
     while at < end:
-        found = <const uint8_t*>memchr(at, 0xff, end - at)
-        found = end if found == NULL else found
-        memcpy(out + size, at, found - at)
-        size, at = size + (found - at), found
+        escape = <const uint8_t*>memchr(at, ESCAPE, end - at)
+        if escape == NULL:
+            escape = end
+        memcpy(out + size, at, escape - at)
+        size += escape - at
+        at = escape
         if end - at < 2:
             break
-        if at[1] == 0:
-            out[size] = 0xff
+        marker = at[1]
+        if marker == NO_MARKER:
+            out[size] = ESCAPE
             size += 1
-        elif at[1] == FIRST_RESTART + (count - 1) % 8 and count < intervals:
-            edges[count] = <uint32_t>(8 * size)
-            count += 1
-        elif at[1] != 0xff:
+            at += 2
+        elif marker == FIRST_RESTART + restarts % RESTARTS and restarts + 1 < intervals.count:
+            restarts += 1
+            edges[restarts] = <uint32_t>(8 * size)
+            at += 2
+        elif marker == ESCAPE:
+            at += 1
+        else:
             break
-        at += 1 if at[1] == 0xff else 2
-    edges[count], file.at = <uint32_t>(8 * size), at - file.data
+    edges[restarts + 1] = <uint32_t>(8 * size)
+    file.at = at - file.data
     memset(out + size, 0, PADDING)
-    return count
+    return restarts + 1 == intervals.count
 
 
-cdef int lay_out(File* file, const uint8_t* header, Scan* scan, Component** members) noexcept nogil:
-    """Fill in the blocks of an MCU and their machine, and check that the scan may come now."""
-    cdef int count = header[0], approximation = header[3 + 2 * count], i, c, slot, selector, _
-    cdef int high = approximation >> 4 if file.progressive else 0, low = approximation & 15 if file.progressive else 0
+cdef inline Component* find_component(File* file, Component* start, int id) noexcept nogil:
+    """Return the first component from `start` on that has the id, or NULL. A scan keeps the frame's order."""
+    while start < file.components + file.header.components:
+        if start.id == id:
+            return start
+        start += 1
+    return NULL
+
+
+cdef inline bint may_come_now(const Component* component, int previous_bit, int lowest_bit) noexcept nogil:
+    """Tell whether a scan is the component's first, or adds the very next bit to its means."""
+    if lowest_bit > HIGHEST_LOW_BIT:
+        return False
+    if previous_bit == 0:
+        return component.lowest_bit == UNKNOWN
+    return component.lowest_bit == previous_bit and lowest_bit == previous_bit - 1
+
+
+cdef inline bint has_tables(const Component* component, const Code* means, const Code* details) noexcept nogil:
+    """Tell whether the file has given a component's tables. The frames of a video keep them elsewhere."""
+    if details != NULL and details.count == 0:
+        return False
+    return means.count > 0 and component.quantizer != 0
+
+
+cdef inline bint add_blocks(Scan* scan, int count, int member, int slot, const Code* means) noexcept nogil:
+    """Append a member's blocks to the MCU. Return False if that has no room for them."""
+    cdef int block
+    if scan.blocks + count > MOST_BLOCKS:
+        return False
+    for block in range(scan.blocks, scan.blocks + count):
+        scan.slots[block] = slot
+        scan.components[block] = member
+        scan.codes[block] = means
+    scan.blocks += count
+    return True
+
+
+cdef int lay_out(File* file, const ScanHeader* header, Scan* scan, Layout* layout) noexcept nogil:
+    """Fill in the layout, the blocks of an MCU and their machine, and check that the scan may come now."""
+    cdef int previous_bit = 0
+    cdef int lowest_bit = 0
+    if file.progressive:
+        previous_bit = high_half(band_of(header).bits)
+        lowest_bit = low_half(band_of(header).bits)
+    layout.count = header.components
+    layout.refines = previous_bit != 0
+    scan.blocks = 0
+
+    cdef bint is_interleaved = layout.count > 1
+    cdef Component* unlisted = file.components
+    cdef int lent_selector = UNKNOWN  # of the member before, if that has tables of its own for this one to share
+    cdef const Code* details = NULL
     cdef const Code* means
-    cdef const Code* details
-    scan.blocks = c = 0
-    for i in range(count):
-        while c < file.header.components and file.components[c].id != header[1 + 2 * i]:
-            c += 1
-        selector = header[2 + 2 * i]
-        if c == file.header.components or selector & 0xcc or low > 13 or (high and low != high - 1):
+    cdef Component* component
+    cdef Member* member
+    cdef bint shares_tables
+    cdef int selector, slot, i
+    for i in range(layout.count):
+        component = find_component(file, unlisted, scan_entry(header, i)[0])
+        selector = scan_entry(header, i)[1]
+        if component == NULL or not may_come_now(component, previous_bit, lowest_bit):
             return INVALID
-        members[i], c = file.components + c, c + 1
-        if members[i].lowest_bit != (high or -1):
+        if high_half(selector) >= MOST_TABLES or low_half(selector) >= MOST_TABLES:
             return INVALID
-        members[i].lowest_bit = low
-        means, details = &file.codes[0][selector >> 4], NULL if file.progressive else &file.codes[1][selector & 3]
-        slot = i - 1 if i and selector == header[2 * i] and scan.slots[scan.blocks - 1] == i - 1 else i
-        if not high:
-            members[i].quantizer = file.quantizers[members[i].table]
-            if not means.count or (details != NULL and not details.count) or not members[i].quantizer:
-                return UNSUPPORTED  # its tables are elsewhere, as in a video
-            if slot == i and not build_component(scan.machine, slot, means, details):
+        unlisted = component + 1
+        component.lowest_bit = lowest_bit
+
+        means = &file.codes[FOR_MEANS][high_half(selector)]
+        if not file.progressive:
+            details = &file.codes[FOR_DETAILS][low_half(selector)]
+        shares_tables = selector == lent_selector
+        slot = i - 1 if shares_tables else i
+        lent_selector = UNKNOWN if shares_tables else selector
+        if not layout.refines:
+            component.quantizer = file.quantizers[component.table]
+            if not has_tables(component, means, details):
                 return UNSUPPORTED
-        for _ in range(members[i].across * members[i].down if count > 1 else 1):
-            if scan.blocks == MOST_BLOCKS:
-                return INVALID
-            scan.slots[scan.blocks], scan.components[scan.blocks], scan.codes[scan.blocks] = slot, i, means
-            scan.blocks += 1
+            if not shares_tables and not build_component(scan.machine, slot, means, details):
+                return UNSUPPORTED
+
+        member = layout.members + i
+        member.component = component
+        member.across = component.across if is_interleaved else 1
+        member.down = component.down if is_interleaved else 1
+        if not add_blocks(scan, member.across * member.down, i, slot, means):
+            return INVALID
+
+    layout.rows = file.mcu_rows if is_interleaved else layout.members[0].component.height
+    layout.columns = file.mcu_columns if is_interleaved else layout.members[0].component.width
     link_nodes(scan.machine, scan.slots, scan.blocks)
     return DONE
 
 
-cdef void add_to_planes(const int16_t* means, Component** members, int count, int blocks, Py_ssize_t rows,
-                        Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t row, column
-    cdef int i, y, x, across, down
-    cdef int16_t* target
-    cdef int16_t bit
+cdef void add_to_planes(const int16_t* means, const Layout* layout, int blocks) noexcept nogil:
+    """Add a scan's means, which come MCU by MCU with `blocks` in each, to those of the components."""
+    cdef Py_ssize_t columns = layout.columns
     cdef const int16_t* source
-    for row in range(rows):
+    cdef int16_t* target
+    cdef int16_t unit
+    cdef Member member
+    cdef Py_ssize_t row, column
+    cdef int i, y, x
+    for row in range(layout.rows):
         source = means + row * columns * blocks
-        for i in range(count):
-            across, down = members[i].across if count > 1 else 1, members[i].down if count > 1 else 1
-            bit = 1 << members[i].lowest_bit
-            for y in range(down):
-                target = members[i].means + (row * down + y) * members[i].pitch
-                for x in range(across):
+        for i in range(layout.count):
+            member = layout.members[i]
+            unit = 1 << member.component.lowest_bit
+            for y in range(member.down):
+                target = member.component.means + (row * member.down + y) * member.component.pitch
+                for x in range(member.across):
                     for column in range(columns):
-                        target[column * across + x] += source[column * blocks] * bit
+                        target[column * member.across + x] += source[column * blocks] * unit
                     source += 1
 
 
-cdef int read_scan(File* file, const uint8_t* header, Scan* scan, uint8_t* unstuffed) noexcept nogil:
-    cdef Component* members[3]
-    cdef int count = header[0], status = lay_out(file, header, scan, members)
+cdef inline int missing_blocks(const File* file) noexcept nogil:
+    """Return why a scan lacks blocks: the file ends in it, or it is damaged."""
+    return CUT_SHORT if file.at + 2 > file.size else INVALID
+
+
+cdef int read_scan(File* file, const ScanHeader* header, Scan* scan, uint8_t* unstuffed) noexcept nogil:
+    """Read a scan that holds means, and add them to the components."""
+    cdef Layout layout
+    cdef int status = lay_out(file, header, scan, &layout)
     if status != DONE:
         return status
-    cdef Py_ssize_t rows = file.mcu_rows if count > 1 else members[0].height
-    cdef Py_ssize_t columns = file.mcu_columns if count > 1 else members[0].width
-    cdef Py_ssize_t blocks = rows * columns * scan.blocks, each = file.restart_interval * scan.blocks or blocks
-    cdef Py_ssize_t intervals = over(blocks, each)
-    cdef bint refines = file.progressive and header[3 + 2 * count] >> 4, whole
-    cdef Scratch scratch = Scratch(NULL, False)
-    cdef uint32_t* edges = <uint32_t*>area(&scratch, (intervals + 1) * sizeof(uint32_t))
-    cdef int16_t* means = <int16_t*>area(&scratch, blocks * sizeof(int16_t))
+    cdef Intervals intervals
+    intervals.blocks = layout.rows * layout.columns * scan.blocks
+    intervals.blocks_each = file.restart_interval * scan.blocks if file.restart_interval else intervals.blocks
+    intervals.count = divide_up(intervals.blocks, intervals.blocks_each)
+
+    cdef Scratch scratch = empty_scratch()
+    intervals.edges = <uint32_t*>area(&scratch, (intervals.count + 1) * sizeof(uint32_t))
+    cdef int16_t* means = <int16_t*>area(&scratch, intervals.blocks * sizeof(int16_t))
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    whole = unstuff(file, unstuffed, edges, intervals) == intervals
-    if whole:
-        scan.data, scan.bits, scan.means = unstuffed, edges[intervals], means
-        whole = (read_refinements if refines else read_intervals)(scan, edges, intervals, each, blocks)
-    if whole:
-        add_to_planes(means, members, count, scan.blocks, rows, columns)
-    return leave(&scratch, DONE if whole else CUT_SHORT if file.at + 2 > file.size else INVALID)
 
-
-cdef void to_levels(Component* component, Py_ssize_t count) noexcept nogil:
-    """As libjpeg rounds them, but about zero."""
-    cdef int16_t* means = component.means
-    cdef int quantizer = min(component.quantizer, 32767)
-    cdef Py_ssize_t i
-    for i in range(count):
-        means[i] = min(max((means[i] * quantizer + 4) >> 3, -128), 127)
-
-
-cdef void enlarge_row(const Component* component, int down, int across, Py_ssize_t y, int16_t* blend,
-                      int16_t* out) noexcept nogil:
-    """Sixteen times the levels of row y of the picture. What is halved is interpolated, the rest repeated."""
-    cdef Py_ssize_t row = y // down, other = row, width = component.width, x, i
-    if down == 2:
-        other = min(max(row + (1 if y % 2 else -1), 0), component.height - 1)
-    cdef const int16_t* near = component.means + row * component.pitch
-    cdef const int16_t* far = component.means + other * component.pitch
-    for x in range(width):
-        blend[x + 1] = 3 * near[x] + far[x]
-    blend[0], blend[width + 1] = blend[1], blend[width]
-    if across == 1:
-        for x in range(width):
-            out[x] = 4 * blend[x + 1]
-    elif across == 2:
-        for x in range(width):
-            out[2 * x], out[2 * x + 1] = 3 * blend[x + 1] + blend[x], 3 * blend[x + 1] + blend[x + 2]
+    if not unstuff(file, unstuffed, &intervals):
+        return leave(&scratch, missing_blocks(file))
+    scan.data = unstuffed
+    scan.bits = intervals.edges[intervals.count]
+    scan.means = means
+    cdef bint is_whole
+    if layout.refines:
+        is_whole = read_refinements(scan, &intervals)
     else:
-        for x in range(width):
-            for i in range(across):
-                out[across * x + i] = 4 * blend[x + 1]
+        is_whole = read_intervals(scan, &intervals)
+    if not is_whole:
+        return leave(&scratch, missing_blocks(file))
+    add_to_planes(means, &layout, scan.blocks)
+    return leave(&scratch, DONE)
 
 
-cdef inline uint8_t level(int scaled) noexcept nogil:
-    return min(max((scaled + (257 << 15)) >> 16, 0), 255)
+cdef inline bint has_all_means(const File* file) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(file.header.components):
+        if file.components[c].lowest_bit == UNKNOWN:
+            return False
+    return True
 
 
-cdef void to_rgb(const int16_t* luma, const int16_t* blue, const int16_t* red, Py_ssize_t width,
-                 uint8_t* out) noexcept nogil:
-    cdef Py_ssize_t x
-    for x in range(width):
-        out[3 * x] = level(4096 * luma[x] + 5743 * red[x])
-        out[3 * x + 1] = level(4096 * luma[x] - 1410 * blue[x] - 2925 * red[x])
-        out[3 * x + 2] = level(4096 * luma[x] + 7258 * blue[x])
+cdef inline int read_scans(File* file, const ScanHeader* header, Scan* scan, uint8_t* unstuffed) noexcept nogil:
+    """Read the means of all components, beginning with the scan that `header` points at."""
+    cdef int status
+    while header != NULL:
+        if not file.progressive or band_of(header).first == 0:
+            status = read_scan(file, header, scan, unstuffed)
+            if status != DONE:
+                return status
+        # Only its end marker shows that a progressive file has all of its scans.
+        if not file.progressive and has_all_means(file):
+            return DONE
+        status = next_scan(file, &header)
+        if status != DONE:
+            return status
+    return DONE if has_all_means(file) else INVALID
+
+
+cdef inline void write_picture(File* file, int16_t* lines, Py_ssize_t pitch, uint8_t* out) noexcept nogil:
+    """Turn the means into RGB. `lines` has one for each of Y, Cb and Cr, which start as zeros, and one to work in."""
+    cdef Py_ssize_t width = divide_up(file.header.width, BLOCK_SIDE)
+    cdef int16_t* blend = lines + MOST_COMPONENTS * pitch
+    cdef Component* component
+    cdef Py_ssize_t y, c
+    for c in range(file.header.components):
+        to_levels(file.components + c)
+    for y in range(divide_up(file.header.height, BLOCK_SIDE)):
+        for c in range(file.header.components):
+            component = file.components + c
+            enlarge_row(component, file.down // component.down, file.across // component.across, y, blend,
+                        lines + c * pitch)
+        to_rgb(lines, lines + pitch, lines + 2 * pitch, width, out + 3 * y * width)
 
 
 cdef int read_header(const uint8_t* data, Py_ssize_t size, JpegHeader* header) noexcept nogil:
     cdef File file
-    cdef const uint8_t* scan
-    cdef int status = open_file(&file, data, size, &scan)
+    cdef const ScanHeader* first_scan
+    cdef int status = open_file(&file, data, size, &first_scan)
     header[0] = file.header
     return status
 
 
 cdef int eighth(const uint8_t* data, Py_ssize_t size, uint8_t* out) noexcept nogil:
+    """Write an RGB pixel for each block of the picture."""
     cdef File file
-    cdef Scan scan
-    cdef const uint8_t* header
-    cdef int status = open_file(&file, data, size, &header), count = <int>file.header.components, c
+    cdef const ScanHeader* first_scan
+    cdef int status = open_file(&file, data, size, &first_scan)
     if status != DONE:
         return status
-    cdef Py_ssize_t width = over(file.header.width, 8), pitch = round_up(width + 8, 32), y
-    cdef Component* parts = file.components
-    cdef Scratch scratch = Scratch(NULL, False)
+
+    cdef Py_ssize_t pitch = round_up(divide_up(file.header.width, BLOCK_SIDE) + LINE_MARGIN, LINE_MULTIPLE)
+    cdef Scratch scratch = empty_scratch()
     cdef uint8_t* unstuffed = <uint8_t*>area(&scratch, size + PADDING)
-    cdef int16_t* lines = <int16_t*>zeros(&scratch, 2 * pitch)  # one of each component, and one to blend in
+    cdef int16_t* lines = <int16_t*>zeroed_area(&scratch, (MOST_COMPONENTS + 1) * pitch * sizeof(int16_t))
+    cdef Scan scan
+    cdef Component* component
+    cdef Py_ssize_t blocks, w, c
     scan.machine = <Machine*>area(&scratch, sizeof(Machine))
-    for c in range(WALKERS):
-        scan.walkers[c].starts = <uint32_t*>area(&scratch, NOTES * sizeof(uint32_t))
-    for c in range(count):
-        parts[c].means = <int16_t*>zeros(&scratch, over(file.mcu_rows * parts[c].down * parts[c].pitch, 2))
+    for w in range(WALKERS):
+        scan.walkers[w].starts = <uint32_t*>area(&scratch, NOTES * sizeof(uint32_t))
+    for c in range(file.header.components):
+        component = file.components + c
+        blocks = file.mcu_rows * component.down * component.pitch
+        component.means = <int16_t*>zeroed_area(&scratch, blocks * sizeof(int16_t))
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
 
-    cdef bint complete = False
-    while status == DONE and header != NULL:
-        if not file.progressive or header[1 + 2 * header[0]] == 0:
-            status = read_scan(&file, header, &scan, unstuffed)
-        complete = True
-        for c in range(count):
-            complete &= parts[c].lowest_bit >= 0
-        # Only its end marker shows that a progressive file has all of its scans.
-        if status != DONE or (complete and not file.progressive):
-            break
-        status = next_scan(&file, &header)
-    if status != DONE or not complete:
-        return leave(&scratch, status or INVALID)
-
-    for c in range(count):
-        to_levels(parts + c, parts[c].height * parts[c].pitch)
-    for y in range(over(file.header.height, 8)):
-        for c in range(count):
-            enlarge_row(parts + c, file.down // parts[c].down, file.across // parts[c].across, y, lines + 3 * pitch,
-                        lines + c * pitch)
-        to_rgb(lines, lines + pitch, lines + 2 * pitch, width, out + 3 * y * width)
-    return leave(&scratch, DONE)
+    status = read_scans(&file, first_scan, &scan, unstuffed)
+    if status == DONE:
+        write_picture(&file, lines, pitch, out)
+    return leave(&scratch, status)
 
 
-cdef JpegLoops loops
-loops.read_header = read_header
-loops.eighth = eighth
+cdef JpegLoops loops = JpegLoops(read_header=read_header, eighth=eighth)
 address = <size_t>&loops

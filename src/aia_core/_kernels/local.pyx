@@ -1,4 +1,4 @@
-"""Local statistics of float planes.
+"""Local statistics of float planes, and RootSIFT.
 
 Both filters are separable. They run down the columns a vector at a time, into one line for each plane, and
 then along those lines, so that no intermediate image exists.
@@ -6,117 +6,167 @@ then along those lines, so that no intermediate image exists.
 from libc.math cimport sqrtf
 from libc.stdint cimport uint8_t
 
-from aia_core._kernels.loops cimport *
-from aia_core._kernels.memory cimport *
-from aia_core._kernels.simd cimport *
-from aia_core._kernels.vmath cimport *
+from aia_core._kernels.limits cimport LARGEST_BIN, MOST_LANES
+from aia_core._kernels.loops cimport DONE, NO_MEMORY, LocalLoops
+from aia_core._kernels.memory cimport Scratch, empty_scratch, floats, leave, round_up, zeros
+from aia_core._kernels.simd cimport LANES, vf, vload, vsplat, vsqrt, vstore, vsum
+from aia_core._kernels.vmath cimport all_within, sum_of, vload_upto, vstore_upto
+
+cdef extern from *:
+    const float LEAST_TOTAL "1e-37f"  # keeps a row of zeros from being divided by zero
 
 
-cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cell, float* means, float* spreads,
-                              float* centres, float* deviations) noexcept nogil:
-    """The mean and deviation of a row of cells: first of each column of pixels, then across those."""
-    cdef Py_ssize_t columns = width // cell, used = columns * cell, x, y, i
+cdef enum:
+    USUAL_CELL = 4  # pixels; it has a loop of its own
+    REACH = 2  # of the binomial blur, in pixels
+    TAPS = 2 * REACH + 1
+    MARGIN = MOST_LANES  # on each side of a blurred line
+    FLOAT_RUN = 256  # values that are summed in float32 before their total is added in float64
+
+
+cdef inline void sum_columns(const float* top, Py_ssize_t width, Py_ssize_t cell, float* means,
+                             float* spreads) noexcept nogil:
+    """Write the mean of each column of pixels in a row of cells, and its sum of squared differences from that."""
+    cdef Py_ssize_t used = width // cell * cell
     cdef vf mean, gap, squares
-    cdef float centre, total
+    cdef Py_ssize_t x, y
     for x from 0 <= x < used by LANES:
-        mean, squares = vsplat(0), vsplat(0)
+        mean = vsplat(0)
         for y in range(cell):
             mean = mean + vload_upto(top + y * width + x, used - x)
         mean = mean * vsplat(1.0 / cell)
+        squares = vsplat(0)
         for y in range(cell):
             gap = vload_upto(top + y * width + x, used - x) - mean
             squares = squares + gap * gap
         vstore(means + x, mean)
         vstore(spreads + x, squares)
-    for x in range(columns):
-        centre, total = 0, 0
+
+
+cdef inline void row_of_cells(const float* top, Py_ssize_t width, Py_ssize_t cell, float* means, float* spreads,
+                              float* cell_means, float* cell_deviations) noexcept nogil:
+    """Write the mean and deviation of each cell in a row. `means` and `spreads` are lines to work in."""
+    cdef float mean, gap, squares
+    cdef Py_ssize_t column, i
+    sum_columns(top, width, cell, means, spreads)
+    for column in range(width // cell):
+        mean = 0
         for i in range(cell):
-            centre += means[x * cell + i]
-        centre /= cell
+            mean += means[column * cell + i]
+        mean /= cell
+        squares = 0
         for i in range(cell):
-            total += spreads[x * cell + i] + cell * (means[x * cell + i] - centre) * (means[x * cell + i] - centre)
-        centres[x], deviations[x] = centre, sqrtf(total / (cell * cell))
+            gap = means[column * cell + i] - mean
+            squares += spreads[column * cell + i] + cell * gap * gap
+        cell_means[column] = mean
+        cell_deviations[column] = sqrtf(squares / (cell * cell))
 
 
 cdef int moments(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t cell,
                  float* out) noexcept nogil:
-    cdef Py_ssize_t rows = height // cell, columns = width // cell, apart = channels * rows * columns, row, c
-    cdef Scratch scratch = Scratch(NULL, False)
+    """Write the cells' means for all planes, and then their deviations."""
+    cdef Scratch scratch = empty_scratch()
     cdef float* means = floats(&scratch, width + LANES)
     cdef float* spreads = floats(&scratch, width + LANES)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
+
+    cdef Py_ssize_t rows = height // cell
+    cdef Py_ssize_t columns = width // cell
+    cdef Py_ssize_t cells = channels * rows * columns
+    cdef const float* top
+    cdef Py_ssize_t c, row
     for c in range(channels):
         for row in range(rows):
-            if cell == 4:
-                row_of_cells(planes + (c * height + row * 4) * width, width, 4, means, spreads, out, out + apart)
+            top = planes + (c * height + row * cell) * width
+            if cell == USUAL_CELL:
+                row_of_cells(top, width, USUAL_CELL, means, spreads, out, out + cells)
             else:
-                row_of_cells(planes + (c * height + row * cell) * width, width, cell, means, spreads, out,
-                             out + apart)
+                row_of_cells(top, width, cell, means, spreads, out, out + cells)
             out += columns
     return leave(&scratch, DONE)
 
 
-cdef inline vf binomial(vf a, vf b, vf c, vf d, vf e) noexcept nogil:
-    return (a + e) * vsplat(1.0 / 16) + (b + d) * vsplat(4.0 / 16) + c * vsplat(6.0 / 16)
-
-
 cdef float plane_mean(const float* plane, Py_ssize_t n) noexcept nogil:
-    """Summed as differences from the first value, so that a constant plane has exactly its value."""
+    """Return the mean. It sums differences from the first value, so that a constant plane gives exactly that."""
+    cdef Py_ssize_t whole = n - n % LANES
+    cdef vf first = vsplat(plane[0])
     cdef double total = 0
-    cdef vf first = vsplat(plane[0]), part
+    cdef vf part
     cdef Py_ssize_t start, i
-    for start in range(0, n, 256):
+    for start from 0 <= start < n by FLOAT_RUN:
         part = vsplat(0)
-        for i from start <= i < min(start + 256, n - n % LANES) by LANES:
+        for i from start <= i < min(start + FLOAT_RUN, whole) by LANES:
             part = part + (vload(plane + i) - first)
         total += vsum(part)
-    for i in range(n - n % LANES, n):
+    for i in range(whole, n):
         total += plane[i] - plane[0]
     return <float>(plane[0] + total / n)
 
 
+cdef inline vf binomial(const vf* taps) noexcept nogil:
+    return (taps[0] + taps[4]) * vsplat(1.0 / 16) + (taps[1] + taps[3]) * vsplat(4.0 / 16) + taps[2] * vsplat(6.0 / 16)
+
+
+cdef inline void blur_down(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t y, float mean,
+                           float* line) noexcept nogil:
+    """Write row y, blurred down and less the plane's mean. Its ends are repeated into the margins."""
+    cdef const float* rows[TAPS]
+    cdef vf[TAPS] taps
+    cdef Py_ssize_t source, x, t
+    for t in range(TAPS):
+        source = min(max(y + t - REACH, 0), height - 1)
+        rows[t] = plane + source * width
+    for x from 0 <= x < width by LANES:
+        for t in range(TAPS):
+            taps[t] = vload_upto(rows[t] + x, width - x) - vsplat(mean)
+        vstore(line + x, binomial(taps))
+    for t in range(1, REACH + 1):
+        line[-t] = line[0]
+        line[width - 1 + t] = line[width - 1]
+
+
+cdef inline vf blur_across(const float* centre) noexcept nogil:
+    cdef vf[TAPS] taps
+    cdef Py_ssize_t t
+    for t in range(TAPS):
+        taps[t] = vload(centre + t - REACH)
+    return binomial(taps)
+
+
 cdef int contrast(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
                   float* out) noexcept nogil:
+    """Write each blurred pixel's distance from the mean of the planes."""
     if height == 0 or width == 0:
         return DONE
-    cdef Py_ssize_t pitch = round_up(width, 16) + 32, y, x, c, t
-    cdef Scratch scratch = Scratch(NULL, False)
-    cdef float* lines = zeros(&scratch, channels * pitch)  # blurred down, with a margin of 16 on each side
+    cdef Py_ssize_t pitch = round_up(width, MOST_LANES) + 2 * MARGIN
+    cdef Scratch scratch = empty_scratch()
+    cdef float* lines = zeros(&scratch, channels * pitch)  # one row of each plane, blurred down
     cdef float* means = floats(&scratch, channels)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef float* line
-    cdef const float* rows[5]
-    cdef vf[5] taps
-    cdef vf value
+
+    cdef vf squares, value
+    cdef Py_ssize_t y, x, c
     for c in range(channels):
         means[c] = plane_mean(planes + c * height * width, height * width)
     for y in range(height):
         for c in range(channels):
-            line, value = lines + c * pitch + 16, vsplat(means[c])
-            for t in range(5):
-                rows[t] = planes + (c * height + min(max(y + t - 2, 0), height - 1)) * width
-            for x from 0 <= x < width by LANES:
-                for t in range(5):
-                    taps[t] = vload_upto(rows[t] + x, width - x) - value
-                vstore(line + x, binomial(taps[0], taps[1], taps[2], taps[3], taps[4]))
-            for t in range(1, 3):
-                (line - t)[0], line[width - 1 + t] = line[0], line[width - 1]
+            blur_down(planes + c * height * width, height, width, y, means[c], lines + c * pitch + MARGIN)
         for x from 0 <= x < width by LANES:
-            taps[0] = vsplat(0)
+            squares = vsplat(0)
             for c in range(channels):
-                line = lines + c * pitch + 16 + x
-                value = binomial(vload(line - 2), vload(line - 1), vload(line), vload(line + 1), vload(line + 2))
-                taps[0] = taps[0] + value * value
-            vstore_upto(out + y * width + x, vsqrt(taps[0]), width - x)
+                value = blur_across(lines + c * pitch + MARGIN + x)
+                squares = squares + value * value
+            vstore_upto(out + y * width + x, vsqrt(squares), width - x)
     return leave(&scratch, DONE)
 
 
-cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
-    cdef Py_ssize_t _, i
+cdef void root_bytes(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
+    """Write the root of each value's share of its row."""
     cdef unsigned total
     cdef float scale
+    cdef Py_ssize_t _, i
     for _ in range(n):
         total = 0
         for i in range(length):
@@ -124,23 +174,24 @@ cdef void hellinger(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float*
         scale = <float>1 / max(total, 1u)
         for i in range(length):
             out[i] = sqrtf(rows[i] * scale)
-        rows, out = rows + length, out + length
+        rows += length
+        out += length
 
 
-cdef bint float_hellinger(const float* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
-    """False if a value is negative, NaN or above 1e18."""
+cdef bint root_floats(const float* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil:
+    """Do as `root_bytes` does. Return False if a value is negative, NaN or above LARGEST_BIN."""
+    cdef float total
+    cdef vf scale
     cdef Py_ssize_t _, i
-    cdef vf total
     for _ in range(n):
-        if not all_within(rows, length, 0, 1e18):
+        if not all_within(rows, length, 0, LARGEST_BIN):
             return False
-        total = vsplat(0)
+        total = sum_of(rows, length)
+        scale = vsplat(1 / max(total, LEAST_TOTAL))
         for i from 0 <= i < length by LANES:
-            total = total + vload_upto(rows + i, length - i)
-        total = vsplat(1 / max(vsum(total), <float>1e-37))
-        for i from 0 <= i < length by LANES:
-            vstore_upto(out + i, vsqrt(vload_upto(rows + i, length - i) * total), length - i)
-        rows, out = rows + length, out + length
+            vstore_upto(out + i, vsqrt(vload_upto(rows + i, length - i) * scale), length - i)
+        rows += length
+        out += length
     return True
 
 
@@ -148,5 +199,6 @@ cdef bint within(const float* values, Py_ssize_t n, float limit) noexcept nogil:
     return all_within(values, n, -limit, limit)
 
 
-cdef LocalLoops loops = LocalLoops(moments, contrast, hellinger, float_hellinger, within)
+cdef LocalLoops loops = LocalLoops(moments=moments, contrast=contrast, root_bytes=root_bytes, root_floats=root_floats,
+                                   within=within)
 address = <size_t>&loops

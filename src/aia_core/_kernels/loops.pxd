@@ -1,4 +1,5 @@
-# What each kernel module hands to its public module. The public .pxd files describe the arguments.
+# The tables of loops that each kernel module hands to its public module, and the types of their arguments.
+# The public .pxd files give the shapes of the arrays.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from aia_core._kernels.memory cimport Scratch
@@ -6,10 +7,25 @@ from aia_core._kernels.memory cimport Scratch
 
 cdef enum Status:
     DONE = 0
-    INVALID = 1
-    CUT_SHORT = 2  # said of a file
-    UNSUPPORTED = 3
+    INVALID = 1  # a value is out of range, or a file is damaged
+    CUT_SHORT = 2  # a file ends too soon
+    UNSUPPORTED = 3  # a file is of another kind
     NO_MEMORY = -1
+
+
+# An image of 8-bit channels. Its strides are in bytes.
+ctypedef struct Pixels:
+    const uint8_t* data
+    Py_ssize_t height, width, channels
+    Py_ssize_t row_stride, column_stride, channel_stride
+
+
+# sift.pyx
+
+cdef enum:
+    CELLS = 4  # along each side of a descriptor
+    ORIENTATIONS = 8
+    SIFT_LENGTH = CELLS * CELLS * ORIENTATIONS
 
 
 cdef enum Sample:
@@ -19,24 +35,12 @@ cdef enum Sample:
     FLOAT64
 
 
+# One channel of an image. Its strides are in bytes.
 ctypedef struct Plane:
     const char* data
     Sample sample
     Py_ssize_t height, width
-    Py_ssize_t row_stride, column_stride  # in bytes
-
-
-ctypedef struct Pixels:
-    const uint8_t* data
-    Py_ssize_t height, width, channels
-    Py_ssize_t row_stride, column_stride, channel_stride
-
-
-cdef inline Py_ssize_t grid_points(Py_ssize_t side, Py_ssize_t step, Py_ssize_t bin_size,
-                                   Py_ssize_t offset) noexcept nogil:
-    """How many descriptors of 4 × 4 cells fit along one side of a plane."""
-    cdef Py_ssize_t room = side - 1 - 3 * bin_size - offset
-    return room // step + 1 if room >= 0 else 0
+    Py_ssize_t row_stride, column_stride
 
 
 ctypedef struct Sampling:
@@ -46,15 +50,34 @@ ctypedef struct Sampling:
     double window  # the deviation of the Gaussian over a descriptor, in cells
 
 
+cdef inline Py_ssize_t grid_points(Py_ssize_t side, Py_ssize_t step, Py_ssize_t bin_size,
+                                   Py_ssize_t offset) noexcept nogil:
+    """Count the descriptors that fit along one side of a plane."""
+    cdef Py_ssize_t room = side - 1 - (CELLS - 1) * bin_size - offset
+    if room < 0:
+        return 0
+    return room // step + 1
+
+
 ctypedef struct SiftLoops:
-    int (*describe)(const Plane*, Sampling, uint8_t*, float*) noexcept nogil
-    int (*smooth)(const Plane*, double, float*) noexcept nogil
+    int (*describe)(const Plane* plane, Sampling sampling, uint8_t* out, float* norms) noexcept nogil
+    int (*smooth)(const Plane* plane, double deviation, float* out) noexcept nogil
+
+
+# histogram.pyx
+
+cdef enum:
+    MASKED = 0  # as the number of regions: the labels are zeros and ones, and only the ones are counted
 
 
 ctypedef struct HistogramLoops:
-    int (*per_channel)(const Pixels*, const uint8_t*, int, int, int64_t*) noexcept nogil
-    int (*joint)(const Pixels*, const uint8_t*, int, const int*, int64_t*) noexcept nogil
+    int (*per_channel)(const Pixels* pixels, const uint8_t* labels, int regions, int bins,
+                       int64_t* counts) noexcept nogil
+    int (*joint)(const Pixels* pixels, const uint8_t* labels, int regions, const int* bins,
+                 int64_t* counts) noexcept nogil
 
+
+# color.pyx
 
 cdef enum Space:
     GREY
@@ -67,11 +90,14 @@ cdef enum Space:
 
 
 ctypedef struct ColorLoops:
-    void (*convert)(const uint8_t*, Py_ssize_t, int, void*, Py_ssize_t, bint) noexcept nogil
+    void (*convert)(const uint8_t* rgb, Py_ssize_t n, int space, void* out, Py_ssize_t plane_stride,
+                    bint as_bytes) noexcept nogil
 
+
+# distance.pyx
 
 cdef enum:
-    PANEL = 64
+    PANEL = 64  # rows of a gallery that are packed together
 
 
 cdef enum Metric:
@@ -86,40 +112,54 @@ cdef enum Metric:
     INTERSECTION
 
 
-# Gallery rows: plain (count, bins), or packed as (panels, bins, PANEL) with a summary of each row.
+cdef inline bint is_for_shares(int metric) noexcept nogil:
+    """Tell whether the metric takes no negative value."""
+    return metric not in (L1, L2, DOT, COSINE)
+
+
+# A gallery's rows are either plain, (count, bins), or packed as (panels, bins, PANEL) with a summary of each row.
 ctypedef struct Rows:
     const void* data
-    const float* sums  # NULL for plain rows
+    const float* sums  # the summaries, or NULL for plain rows
     Py_ssize_t count, bins
-    bint narrow  # packed as float16
+    bint narrow  # whether they are packed as float16
     int metric
     float eps
 
 
 ctypedef struct DistanceLoops:
-    int (*pack)(const Rows*, float*, float*) noexcept nogil
-    int (*pairwise)(const float*, Py_ssize_t, const Rows*, float*, Py_ssize_t) noexcept nogil
-    int (*among)(const Rows*, float*) noexcept nogil
-    int (*nearest)(const float*, Py_ssize_t, const Rows*, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
-    void (*finish)(int64_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    double (*exact)(int, const double*, const double*, Py_ssize_t) noexcept nogil
-    Py_ssize_t (*first_not_shares)(const float*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    int (*pack)(const Rows* rows, float* panels, float* sums) noexcept nogil
+    int (*pairwise)(const float* x, Py_ssize_t n, const Rows* rows, float* out, Py_ssize_t stride) noexcept nogil
+    int (*among)(const Rows* rows, float* out) noexcept nogil
+    int (*nearest)(const float* x, Py_ssize_t n, const Rows* rows, Py_ssize_t first_row, Py_ssize_t k,
+                   int64_t* keys) noexcept nogil
+    void (*finish)(int64_t* keys, Py_ssize_t n, Py_ssize_t k, float* distances) noexcept nogil
+    double (*exact)(int metric, const double* x, const double* y, Py_ssize_t bins) noexcept nogil
+    Py_ssize_t (*first_not_shares)(const float* rows, Py_ssize_t count, Py_ssize_t bins) noexcept nogil
 
+
+# quantize.pyx
 
 ctypedef struct QuantizeLoops:
-    void* (*prepare)(const float*, Py_ssize_t, Py_ssize_t) noexcept nogil
-    void (*discard)(void*) noexcept nogil
-    int (*assign)(const void*, const uint8_t*, Py_ssize_t, int64_t*) noexcept nogil
-    void (*add_bytes)(const uint8_t*, Py_ssize_t, Py_ssize_t, const int64_t*, double*) noexcept nogil
-    void (*add_floats)(const float*, Py_ssize_t, Py_ssize_t, const int64_t*, double*) noexcept nogil
+    void* (*prepare)(const float* centroids, Py_ssize_t size, Py_ssize_t length) noexcept nogil
+    void (*discard)(void* codebook) noexcept nogil
+    int (*assign)(const void* codebook, const uint8_t* descriptors, Py_ssize_t n, int64_t* words) noexcept nogil
+    void (*add_bytes)(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, const int64_t* words,
+                      double* sums) noexcept nogil
+    void (*add_floats)(const float* rows, Py_ssize_t n, Py_ssize_t length, const int64_t* words,
+                       double* sums) noexcept nogil
 
+
+# pooling.pyx
 
 ctypedef struct PoolingLoops:
-    void (*vlad)(double*, const int64_t*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, bint, bint,
-                 float*) noexcept nogil
-    bint (*count_cells)(const float*, const int64_t*, Py_ssize_t, Py_ssize_t, float, float, Py_ssize_t, Py_ssize_t,
-                        float*) noexcept nogil
+    void (*vlad)(double* sums, const int64_t* words, Py_ssize_t n, const float* centroids, Py_ssize_t size,
+                 Py_ssize_t length, bint root, bint intra, float* out) noexcept nogil
+    bint (*count_cells)(const float* points, const int64_t* words, Py_ssize_t n, Py_ssize_t size, float height,
+                        float width, Py_ssize_t rows, Py_ssize_t columns, float* out) noexcept nogil
 
+
+# tagprop.pyx
 
 ctypedef struct Neighbourhoods:
     const float* distances  # (images, features, neighbours)
@@ -130,21 +170,23 @@ ctypedef struct Neighbourhoods:
     float present_cost, absent_cost, eps
 
 
-# The same, with what makes repeated calls quicker. Either pair of arrays may be NULL.
-ctypedef struct Rehearsed:
+# Neighbourhoods, with what makes repeated calls quicker. Either pair of arrays may be NULL.
+ctypedef struct Objective:
     Neighbourhoods data
-    uint16_t* levels  # like the distances: how many steps each lies above the least of its row
+    uint16_t* levels  # shaped like the distances: how many steps each lies above the least of its row
     float* steps  # (images + 1, features); the last row has the largest of each feature
     uint32_t* votes  # image i has votes[vote_starts[i]:vote_starts[i + 1]]
     int64_t* vote_starts
-    Scratch memory  # holds this too
+    Scratch memory  # holds the objective itself too
 
 
 ctypedef struct TagPropLoops:
-    Rehearsed* (*rehearse)(const Neighbourhoods*) noexcept nogil
-    int (*evaluate)(const Rehearsed*, const float*, const float*, const float*, double*, double*,
-                    float*) noexcept nogil
+    Objective* (*prepare)(const Neighbourhoods* data) noexcept nogil
+    int (*evaluate)(const Objective* objective, const float* weights, const float* slope, const float* offset,
+                    double* loss, double* gradient, float* predictions) noexcept nogil
 
+
+# fisher.pyx
 
 ctypedef struct Mixture:
     Scratch memory  # holds the mixture itself too
@@ -157,21 +199,33 @@ ctypedef struct Mixture:
 
 
 ctypedef struct FisherLoops:
-    int (*accumulate)(const Mixture*, const float*, Py_ssize_t, const uint8_t*, int, float*,
-                      float*) noexcept nogil
-    bint (*normalize)(const Mixture*, const float*, float*) noexcept nogil
+    int (*accumulate)(const Mixture* mixture, const float* descriptors, Py_ssize_t n, const uint8_t* labels,
+                      int regions, float* out, float* mass) noexcept nogil
+    bint (*normalize)(const Mixture* mixture, const float* sums, float* out) noexcept nogil
 
+
+# local.pyx
 
 ctypedef struct LocalLoops:
-    int (*moments)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    int (*contrast)(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    void (*hellinger)(const uint8_t*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    bint (*float_hellinger)(const float*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    bint (*within)(const float*, Py_ssize_t, float) noexcept nogil
+    int (*moments)(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t cell,
+                   float* out) noexcept nogil
+    int (*contrast)(const float* planes, Py_ssize_t channels, Py_ssize_t height, Py_ssize_t width,
+                    float* out) noexcept nogil
+    void (*root_bytes)(const uint8_t* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil
+    bint (*root_floats)(const float* rows, Py_ssize_t n, Py_ssize_t length, float* out) noexcept nogil
+    bint (*within)(const float* values, Py_ssize_t n, float limit) noexcept nogil
 
+
+# resize.pyx
 
 ctypedef struct ResizeLoops:
-    int (*resize)(const Pixels*, Py_ssize_t, Py_ssize_t, uint8_t*) noexcept nogil
+    int (*resize)(const Pixels* image, Py_ssize_t height, Py_ssize_t width, uint8_t* out) noexcept nogil
+
+
+# jpeg.pyx
+
+cdef enum:
+    BLOCK_SIDE = 8  # pixels
 
 
 ctypedef struct JpegHeader:
@@ -180,5 +234,5 @@ ctypedef struct JpegHeader:
 
 
 ctypedef struct JpegLoops:
-    int (*read_header)(const uint8_t*, Py_ssize_t, JpegHeader*) noexcept nogil
-    int (*eighth)(const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil
+    int (*read_header)(const uint8_t* data, Py_ssize_t size, JpegHeader* header) noexcept nogil
+    int (*eighth)(const uint8_t* data, Py_ssize_t size, uint8_t* out) noexcept nogil

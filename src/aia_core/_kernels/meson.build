@@ -14,17 +14,28 @@ endif
 
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
 kernel_args += '-Wno-unused-function'  # Cython emits every inline function of a .pxd
-# SIFT holds a pixel's eight orientations as one vector, so it has no use for wider ones.
-own_args = {'sift': ['-DAT_MOST_8_LANES']}
 
 foreach level, flags : levels
-  foreach job : level == 'dotprod' ? ['quantize'] : jobs + pipeline  # as _dispatch.py knows
+  level_jobs = jobs + pipeline
+  if level == 'dotprod'  # as _dispatch.py knows
+    level_jobs = ['quantize']
+  endif
+
+  foreach job : level_jobs
+    own_args = []
+    if job == 'sift'
+      # It holds a pixel's eight orientations as one vector, so it has no use for wider ones.
+      own_args = ['-DAT_MOST_8_LANES']
+    elif job in pipeline
+      own_args = numpy_args + ['-DTAKES_OBJECTS']
+    endif
+
     name = job + '_' + level
     py.extension_module(
       name,
       job + '.pyx',
       cython_args: cython_args + ['--module-name', 'aia_core._kernels.' + name],
-      c_args: kernel_args + flags + own_args.get(job, job in pipeline ? numpy_args + ['-DTAKES_OBJECTS'] : []),
+      c_args: kernel_args + flags + own_args,
       dependencies: libm,
       install: true,
       subdir: 'aia_core/_kernels',

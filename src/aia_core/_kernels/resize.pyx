@@ -8,59 +8,83 @@ from libc.math cimport ceil, fabs, floor
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy
 
-from aia_core._kernels.loops cimport *
-from aia_core._kernels.memory cimport *
-from aia_core._kernels.simd cimport *
+from aia_core._kernels.loops cimport DONE, NO_MEMORY, Pixels, ResizeLoops
+from aia_core._kernels.memory cimport (CACHE_LINE, Scratch, area, divide_up, empty_scratch, floats, leave, round_up,
+                                       zeroed_area, zeros)
+from aia_core._kernels.simd cimport (LANES, prefetch, v4, v4load, v4splat, v4store, vf, vload, vload_u16, vmax, vsplat,
+                                     vstore, vstore_u8)
 
 cdef enum:
-    LEFT_TO_FILTER = 3
+    LEFT_TO_FILTER = 3  # the least factor that boxes leave to the filter
     LARGEST_BOX = 256  # whose sum fits 16 bits
-    MOST_AHEAD = 1 << 16  # bytes
-    VECTORS = 8  # down, whose sums do not wait for each other
-    TOGETHER = 4  # pixels across, likewise
+    REACH = 2  # of the cubic, on each side
+    MOST_AHEAD = 1 << 16  # bytes that are prefetched for one row of the result
+    MOST_CHANNELS = 4
+    ROWS_AT_ONCE = 3  # that are added in one pass
+    VECTORS = 8  # that are filtered down together, so that their sums do not wait for each other
+    TOGETHER = 4  # pixels that are filtered across together, for the same reason
 
 
+# The filter along one axis.
 ctypedef struct Filter:
-    Py_ssize_t box, boxes, taps
-    Py_ssize_t* first  # for each result, its first box
-    float* weights  # (results, taps), for the sums of boxes
+    Py_ssize_t box  # pixels that are summed first
+    Py_ssize_t boxes
+    Py_ssize_t taps  # boxes in one result
+    Py_ssize_t* first  # each result's first box
+    float* weights  # (results, taps)
 
 
 cdef inline double cubic(double x) noexcept nogil:
+    """Return the weight of Catmull and Rom's spline."""
     x = fabs(x)
-    return (1.5 * x - 2.5) * x * x + 1 if x < 1 else ((-0.5 * x + 2.5) * x - 4) * x + 2 if x < 2 else 0
+    if x < 1:
+        return (1.5 * x - 2.5) * x * x + 1
+    if x < REACH:
+        return ((-0.5 * x + 2.5) * x - 4) * x + 2
+    return 0
 
 
 cdef Filter plan(Scratch* scratch, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
-    cdef Filter made
-    cdef double step = <double>source / target, width = max(step, 1.0), centre, total, weight
-    cdef Py_ssize_t i, t, start, size
-    made.box = min(max(<Py_ssize_t>(step / LEFT_TO_FILTER), 1), LARGEST_BOX)
-    made.boxes = (source + made.box - 1) // made.box
-    made.taps = min(<Py_ssize_t>ceil(4 * width / made.box), made.boxes)
-    made.first = <Py_ssize_t*>area(scratch, round_up(target, TOGETHER) * sizeof(Py_ssize_t))
-    made.weights = floats(scratch, round_up(target, TOGETHER) * made.taps)
-    for i in range(0 if scratch.failed else round_up(target, TOGETHER)):
-        centre, total = (min(i, target - 1) + 0.5) * step, 0
-        start = <Py_ssize_t>floor((centre - 2 * width) / made.box + 0.5)
-        made.first[i] = min(max(start, 0), made.boxes - made.taps)
-        for t in range(made.taps):
-            start = (made.first[i] + t) * made.box
-            size = min(made.box, source - start)
-            weight = cubic((start + 0.5 * size - centre) / width)
-            made.weights[i * made.taps + t] = <float>weight
+    """Make the filter from `source` pixels to `target`. Its arrays are unusable if `scratch` has failed."""
+    cdef double step = <double>source / target
+    cdef double stretch = max(step, 1.0)
+    cdef Py_ssize_t results = round_up(target, TOGETHER)  # the spare ones repeat the last
+    cdef Filter axis
+    axis.box = <Py_ssize_t>(step / LEFT_TO_FILTER)
+    axis.box = min(max(axis.box, 1), LARGEST_BOX)
+    axis.boxes = divide_up(source, axis.box)
+    axis.taps = min(<Py_ssize_t>ceil(2 * REACH * stretch / axis.box), axis.boxes)
+    axis.first = <Py_ssize_t*>area(scratch, results * sizeof(Py_ssize_t))
+    axis.weights = floats(scratch, results * axis.taps)
+    if scratch.failed:
+        return axis
+
+    cdef float* weights
+    cdef double centre, total, weight
+    cdef Py_ssize_t first, start, size, i, t
+    for i in range(results):
+        centre = (min(i, target - 1) + 0.5) * step
+        first = <Py_ssize_t>floor((centre - REACH * stretch) / axis.box + 0.5)
+        axis.first[i] = min(max(first, 0), axis.boxes - axis.taps)
+        weights = axis.weights + i * axis.taps
+        total = 0
+        for t in range(axis.taps):
+            start = (axis.first[i] + t) * axis.box
+            size = min(axis.box, source - start)
+            weight = cubic((start + 0.5 * size - centre) / stretch)
+            weights[t] = <float>weight
             total += weight * size
-        for t in range(made.taps):
-            made.weights[i * made.taps + t] *= <float>(1 / total)
-    return made
+        for t in range(axis.taps):
+            weights[t] *= <float>(1 / total)
+    return axis
 
 
-cdef inline void add_rows(int count, bint is_first, const uint8_t* row, Py_ssize_t stride, Py_ssize_t n,
-                          uint16_t* sums) noexcept nogil:
-    cdef Py_ssize_t i, r
+cdef inline void add_rows(const uint8_t* row, Py_ssize_t stride, Py_ssize_t n, uint16_t* sums, int count,
+                          bint afresh) noexcept nogil:
     cdef uint16_t total
+    cdef Py_ssize_t i, r
     for i in range(n):
-        total = 0 if is_first else sums[i]
+        total = 0 if afresh else sums[i]
         for r in range(count):
             total += row[r * stride + i]
         sums[i] = total
@@ -68,31 +92,35 @@ cdef inline void add_rows(int count, bint is_first, const uint8_t* row, Py_ssize
 
 cdef void sum_rows(const uint8_t* row, Py_ssize_t stride, Py_ssize_t count, Py_ssize_t n,
                    uint16_t* sums) noexcept nogil:
-    cdef Py_ssize_t done = (count - 1) % 3 + 1
+    """Write the sums of `count` rows of n bytes. The first pass takes the rows that whole passes leave over."""
+    cdef Py_ssize_t done = (count - 1) % ROWS_AT_ONCE + 1
     if done == 1:
-        add_rows(1, True, row, stride, n, sums)
+        add_rows(row, stride, n, sums, count=1, afresh=True)
     elif done == 2:
-        add_rows(2, True, row, stride, n, sums)
+        add_rows(row, stride, n, sums, count=2, afresh=True)
     else:
-        add_rows(3, True, row, stride, n, sums)
+        add_rows(row, stride, n, sums, count=ROWS_AT_ONCE, afresh=True)
     while done < count:
-        add_rows(3, False, row + done * stride, stride, n, sums)
-        done += 3
+        add_rows(row + done * stride, stride, n, sums, count=ROWS_AT_ONCE, afresh=False)
+        done += ROWS_AT_ONCE
 
 
 cdef void filter_down(const uint16_t** rows, const float* weights, Py_ssize_t taps, Py_ssize_t n, float* out,
-                      const uint8_t* coming, Py_ssize_t size) noexcept nogil:
-    """Meanwhile fetches the `size` bytes that are summed next, so that memory does not rest."""
+                      const uint8_t* coming, Py_ssize_t coming_size) noexcept nogil:
+    """Write the weighted sum of the rows. Meanwhile fetch the bytes that come next, so that memory does not rest."""
+    cdef Py_ssize_t fetch_per_tap = coming_size * VECTORS * LANES // (n * taps) + 1
+    cdef Py_ssize_t fetched = 0
+    cdef Py_ssize_t due = 0
     cdef vf[VECTORS] sums
-    cdef Py_ssize_t i, t, v, fetched = 0, each = size * VECTORS * LANES // (n * taps) + 1, due = 0
+    cdef Py_ssize_t i, t, v
     for i from 0 <= i < n by VECTORS * LANES:
         for v in range(VECTORS):
             sums[v] = vsplat(0)
         for t in range(taps):
-            due = min(due + each, size)
+            due = min(due + fetch_per_tap, coming_size)
             while fetched < due:
                 prefetch(coming + fetched)
-                fetched += 64
+                fetched += CACHE_LINE
             for v in range(VECTORS):
                 sums[v] = sums[v] + vsplat(weights[t]) * vload_u16(rows[t] + i + v * LANES)
         for v in range(VECTORS):
@@ -100,9 +128,9 @@ cdef void filter_down(const uint16_t** rows, const float* weights, Py_ssize_t ta
 
 
 cdef void sum_columns(const float* line, Py_ssize_t channels, const Filter* across, float* out) noexcept nogil:
-    """`line` is zero past its end."""
-    cdef Py_ssize_t i, x
+    """Write the sum of each box of pixels in a line, which must be zero past its end."""
     cdef v4 total
+    cdef Py_ssize_t i, x
     for i in range(across.boxes):
         total = v4load(line)
         for x in range(1, across.box):
@@ -113,15 +141,17 @@ cdef void sum_columns(const float* line, Py_ssize_t channels, const Filter* acro
 
 cdef void filter_across(const float* line, Py_ssize_t channels, const Filter* across, Py_ssize_t width,
                         float* out) noexcept nogil:
-    """A store's spare lanes are overwritten by the next."""
+    """Write one row of the result, plus ½ for rounding. The spare lanes of each store are overwritten by the next."""
+    cdef Py_ssize_t taps = across.taps
     cdef v4[TOGETHER] sums
     cdef const float* sources[TOGETHER]
     cdef const float* weights
-    cdef Py_ssize_t taps = across.taps, x, t, p
+    cdef Py_ssize_t x, t, p
     for x from 0 <= x < width by TOGETHER:
         weights = across.weights + x * taps
         for p in range(TOGETHER):
-            sums[p], sources[p] = v4splat(0.5), line + across.first[x + p] * channels
+            sums[p] = v4splat(0.5)
+            sources[p] = line + across.first[x + p] * channels
         for t in range(taps):
             for p in range(TOGETHER):
                 sums[p] = sums[p] + v4splat(weights[p * taps + t]) * v4load(sources[p] + t * channels)
@@ -129,32 +159,50 @@ cdef void filter_across(const float* line, Py_ssize_t channels, const Filter* ac
             v4store(out + (x + p) * channels, sums[p])
 
 
+cdef inline Py_ssize_t bytes_to_fetch(const Pixels* image, Py_ssize_t next_row, Py_ssize_t height) noexcept nogil:
+    """Return how much of the image the next row of the result will read. Rows with gaps are not prefetched."""
+    cdef Py_ssize_t row_size = image.width * image.channels
+    if image.row_stride != row_size:
+        return 0
+    cdef Py_ssize_t rows = min(image.height // height, image.height - next_row, MOST_AHEAD // row_size)
+    return rows * row_size
+
+
 cdef int resize(const Pixels* image, Py_ssize_t height, Py_ssize_t width, uint8_t* out) noexcept nogil:
-    """The pixels of a row are packed, and have at most four channels."""
-    cdef Py_ssize_t channels = image.channels, n = image.width * channels, pitch = round_up(n, VECTORS * LANES)
-    cdef Py_ssize_t result_size = width * channels, summed = 0, start, coming, y, t, i
-    cdef Scratch scratch = Scratch(NULL, False)
-    cdef Filter down = plan(&scratch, image.height, height), across = plan(&scratch, image.width, width)
-    cdef uint16_t* ring = <uint16_t*>zeros(&scratch, down.taps * pitch // 2)  # the last few rows of boxes
+    """Resize an image of up to MOST_CHANNELS channels, whose rows have no gaps between their pixels."""
+    cdef Py_ssize_t channels = image.channels
+    cdef Py_ssize_t row_size = image.width * channels
+    cdef Py_ssize_t pitch = round_up(row_size, VECTORS * LANES)
+    cdef Py_ssize_t result_size = width * channels
+
+    cdef Scratch scratch = empty_scratch()
+    cdef Filter down = plan(&scratch, image.height, height)
+    cdef Filter across = plan(&scratch, image.width, width)
+    # The ring holds the last few rows of boxes.
+    cdef uint16_t* ring = <uint16_t*>zeroed_area(&scratch, down.taps * pitch * sizeof(uint16_t))
     cdef const uint16_t** rows = <const uint16_t**>area(&scratch, down.taps * sizeof(void*))
-    cdef float* line = zeros(&scratch, pitch + 4 * across.box + 4)
-    cdef float* boxes = zeros(&scratch, across.boxes * channels + 4)
-    cdef float* result = zeros(&scratch, result_size + 4 * TOGETHER + LANES)
+    cdef float* line = zeros(&scratch, pitch + MOST_CHANNELS * (across.box + 1))
+    cdef float* boxes = zeros(&scratch, across.boxes * channels + MOST_CHANNELS)
+    cdef float* result = zeros(&scratch, result_size + MOST_CHANNELS * TOGETHER + LANES)
     cdef uint8_t* levels = <uint8_t*>area(&scratch, result_size + LANES)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
+
+    cdef Py_ssize_t summed = 0  # rows of boxes
+    cdef Py_ssize_t top, next_row, y, t, i
     for y in range(height):
         summed = max(summed, down.first[y])
         while summed < down.first[y] + down.taps:
-            sum_rows(image.data + summed * down.box * image.row_stride, image.row_stride,
-                     min(down.box, image.height - summed * down.box), n, ring + summed % down.taps * pitch)
+            top = summed * down.box
+            sum_rows(image.data + top * image.row_stride, image.row_stride, min(down.box, image.height - top),
+                     row_size, ring + summed % down.taps * pitch)
             summed += 1
         for t in range(down.taps):
             rows[t] = ring + (down.first[y] + t) % down.taps * pitch
-        start = min(summed * down.box, image.height - 1)
-        coming = min(image.height // height, image.height - start, MOST_AHEAD // n) * n if image.row_stride == n else 0
-        filter_down(rows, down.weights + y * down.taps, down.taps, n, line, image.data + start * image.row_stride,
-                    coming)
+        next_row = min(summed * down.box, image.height - 1)
+        filter_down(rows, down.weights + y * down.taps, down.taps, row_size, line,
+                    image.data + next_row * image.row_stride, bytes_to_fetch(image, next_row, height))
+
         if across.box > 1:
             sum_columns(line, channels, &across, boxes)
         filter_across(boxes if across.box > 1 else line, channels, &across, width, result)
@@ -164,5 +212,5 @@ cdef int resize(const Pixels* image, Py_ssize_t height, Py_ssize_t width, uint8_
     return leave(&scratch, DONE)
 
 
-cdef ResizeLoops loops = ResizeLoops(resize)
+cdef ResizeLoops loops = ResizeLoops(resize=resize)
 address = <size_t>&loops

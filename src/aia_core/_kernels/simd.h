@@ -23,10 +23,12 @@
 VECTOR(float, vf, LANES);
 VECTOR(int32_t, vi, LANES);
 VECTOR(uint32_t, vu, LANES);
-VECTOR(int16_t, vs, 2 * LANES);
-VECTOR(uint16_t, vw, 2 * LANES);
-VECTOR(int8_t, vb, 4 * LANES);
-VECTOR(uint8_t, vc, 4 * LANES);
+VECTOR(int16_t, vi16, 2 * LANES);
+VECTOR(uint16_t, vu16, 2 * LANES);
+VECTOR(int8_t, vi8, 4 * LANES);
+VECTOR(uint8_t, vu8, 4 * LANES);
+
+/* LOAD reads a value from any address, aligned or not. EACH makes a vector whose lane i holds `value`. */
 #define LOAD(type, p) ({ type loaded; memcpy(&loaded, p, sizeof loaded); loaded; })
 #define EACH(type, value) ({ type r; for (int i = 0; i < LANES; i++) r[i] = (value); r; })
 
@@ -34,6 +36,8 @@ OP vf vload(const float *p) { return LOAD(vf, p); }
 OP vi vload_bits(const void *p) { return LOAD(vi, p); }
 OP void vstore(float *p, vf v) { memcpy(p, &v, sizeof v); }
 OP void vstore_bits(void *p, vi v) { memcpy(p, &v, sizeof v); }
+OP void vstore_bytes(uint8_t *p, vu8 v) { memcpy(p, &v, sizeof v); }
+OP vu8 vzero_bytes(void) { return (vu8){0}; }
 OP vf vsplat(float x) { return x - (vf){0}; }
 OP vi vsplat_bits(int32_t x) { return x + (vi){0}; }
 OP vi vbits(vf v) { return (vi)v; }
@@ -42,18 +46,35 @@ OP vi vtruncate(vf v) { return __builtin_convertvector(v, vi); }
 OP vf vfloat(vi v) { return __builtin_convertvector(v, vf); }
 OP vf vabs(vf v) { return (vf)((vi)v & 0x7fffffff); }
 OP vi vlane_numbers(void) { return EACH(vi, i); }
-OP vf vif_less(vf a, vf b, vf yes, vf no) { vi m = a < b; return (vf)((m & (vi)yes) | (~m & (vi)no)); }
+
+OP vf vif_less(vf a, vf b, vf yes, vf no) {
+    vi is_less = a < b;
+    return (vf)((is_less & (vi)yes) | (~is_less & (vi)no));
+}
 
 OP uint64_t load_big_endian(const uint8_t *p) { return __builtin_bswap64(LOAD(uint64_t, p)); }
 
-/* A pixel's channels, whatever LANES is. */
+/* This vector holds one pixel's channels, whatever LANES is. */
 VECTOR(float, v4, 4);
 OP v4 v4load(const float *p) { return LOAD(v4, p); }
 OP void v4store(float *p, v4 v) { memcpy(p, &v, sizeof v); }
 OP v4 v4splat(float x) { return x - (v4){0}; }
 
+/* Where no instruction does it, this adds the products of each pair of unsigned and signed bytes to a 16-bit sum. */
+OP vi vdot_pairs(vi sums, vi unsigned_bytes, vi signed_bytes) {
+    vu16 low_unsigned = (vu16)unsigned_bytes & 255;
+    vu16 low_signed = (vu16)((vi16)((vu16)signed_bytes << 8) >> 8);
+    vu16 high_unsigned = (vu16)unsigned_bytes >> 8;
+    vu16 high_signed = (vu16)((vi16)signed_bytes >> 8);
+    return (vi)((vu16)sums + low_unsigned * low_signed + high_unsigned * high_signed);
+}
+
 /* Each instruction set supplies the rest.
-   vmin and vmax give b if either is NaN. vless_mask has a bit per lane. vstore_u8 saturates.
+   vmin and vmax give b if either is NaN.
+   vsum and vleast give the sum and the least of the lanes.
+   vdivide may be a little less exact than the operator.
+   vless_mask has a bit for each lane.
+   vstore_u8 saturates at 255.
    vload_part reads only the first n < LANES lanes, and zeroes the rest.
    vload_pixels reads LANES pixels of three bytes into the low bytes of the lanes.
    vdot adds products of unsigned and signed bytes: GROUP neighbours into each sum_t lane. It may also add a
@@ -69,4 +90,4 @@ OP v4 v4splat(float x) { return x - (v4){0}; }
 #endif
 
 /* Adds one to each byte of `counts` where the signed byte of `a` is greater than that of `b`. */
-OP vi vcount_greater(vi counts, vi a, vi b) { return (vi)((vc)counts - (vc)((vb)a > (vb)b)); }
+OP vu8 vcount_greater(vu8 counts, vi a, vi b) { return counts - (vu8)((vi8)a > (vi8)b); }

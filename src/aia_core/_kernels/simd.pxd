@@ -1,14 +1,14 @@
-# Cython sees vectors as scalars and passes their operators through to C.
+# The vector operations of simd.h. Cython sees vectors as scalars, and passes their operators through to C.
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
     enum:
-        LANES
-        GROUP
-    ctypedef float vf
-    ctypedef int32_t vi
-    ctypedef int16_t sum_t
+        LANES  # floats in a vector
+        GROUP  # products of bytes that `vdot` adds into one sum
+    ctypedef float vf  # a vector of floats
+    ctypedef int32_t vi  # a vector of 32-bit integers, or of plain bits
+    ctypedef int16_t sum_t  # one sum of `vdot`
 
     vf vload(const float* p)
     vf vload_part(const float* p, int n)
@@ -39,9 +39,13 @@ cdef extern from "simd.h" nogil:
     float vleast(vf v)
     vi vmax_unsigned(vi a, vi b)
     vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes)
-    vi vcount_greater(vi counts, vi a, vi b)
 
-    ctypedef float v4
+    ctypedef uint8_t vu8  # a vector of bytes
+    vu8 vzero_bytes()
+    void vstore_bytes(uint8_t* p, vu8 v)
+    vu8 vcount_greater(vu8 counts, vi a, vi b)
+
+    ctypedef float v4  # four floats, whatever LANES is
     v4 v4load(const float* p)
     void v4store(float* p, v4 v)
     v4 v4splat(float x)
@@ -49,3 +53,9 @@ cdef extern from "simd.h" nogil:
     uint64_t load_big_endian(const uint8_t* p)
     int lowest_bit "__builtin_ctzll"(unsigned long long mask)
     void prefetch "__builtin_prefetch"(const void* p)
+
+
+cdef enum:
+    VECTOR_BYTES = 4 * LANES
+    ALL_LANES = (1 << LANES) - 1  # as `vless_mask` gives them
+    MASK_BITS = 64  # values whose comparisons are gathered into one integer

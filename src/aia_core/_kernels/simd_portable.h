@@ -12,25 +12,50 @@ OP vf vsqrt(vf a) { return EACH(vf, __builtin_sqrtf(a[i])); }
 
 #define GROUP 2
 typedef int16_t sum_t;
+VECTOR(uint16_t, four_shorts, 4);
+
 OP vf vdivide(vf a, vf b) { return a / b; }
 OP float vsum(vf v) { return (v[0] + v[2]) + (v[1] + v[3]); }
-OP float vleast(vf v) { v = vmin(v, (vf){v[2], v[3], v[0], v[1]}); return v[0] < v[1] ? v[0] : v[1]; }
-OP unsigned vless_mask(vf a, vf b) { vi m = (a < b) & (vi){1, 2, 4, 8}; return m[0] | m[1] | m[2] | m[3]; }
+OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) { return vdot_pairs(sums, unsigned_bytes, signed_bytes); }
+
+OP float vleast(vf v) {
+    vf pairs = vmin(v, (vf){v[2], v[3], v[0], v[1]});
+    return pairs[0] < pairs[1] ? pairs[0] : pairs[1];
+}
+
+OP unsigned vless_mask(vf a, vf b) {
+    vi bits = (a < b) & (vi){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
+}
+
+OP vi vmax_unsigned(vi a, vi b) {
+    vi is_greater = (vu)a > (vu)b;
+    return (is_greater & a) | (~is_greater & b);
+}
+
 OP vf vload_part(const float *p, int n) { return EACH(vf, i < n ? p[i] : 0); }
-OP vf vload_f16(const uint16_t *p) {
-    vu half = EACH(vu, p[i]), size = half & 0x7fff;
-    vf small = vfloat((vi)size) * 0x1p-24f, normal = (vf)((size << 13) + (112 << 23));
-    return (vf)((vu)vif_less(small, vsplat(0x1p-14f), small, normal) | (half ^ size) << 16);
-}
 OP vf vload_u8(const uint8_t *p) { return vfloat(EACH(vi, p[i])); }
-VECTOR(uint16_t, vh, 4);
-OP vf vload_u16(const uint16_t *p) { return vfloat(__builtin_convertvector(LOAD(vh, p), vi)); }
+OP vf vload_u16(const uint16_t *p) { return vfloat(__builtin_convertvector(LOAD(four_shorts, p), vi)); }
 OP vf vload_sums(const sum_t *p) { return vfloat(EACH(vi, p[i])); }
-OP void vstore_u8(uint8_t *p, vf v) { vi n = vtruncate(vmin(v, vsplat(255))); for (int i = 0; i < 4; i++) p[i] = n[i]; }
-OP vi vdot(vi sums, vi u, vi s) {
-    return (vi)((vw)sums + ((vw)u & 255) * (vw)((vs)((vw)s << 8) >> 8) + ((vw)u >> 8) * (vw)((vs)s >> 8));
+
+OP vf vload_f16(const uint16_t *p) {
+    vu half = EACH(vu, p[i]);
+    vu magnitude = half & 0x7fff;
+    vu sign = (half ^ magnitude) << 16;
+    vf subnormal = vfloat((vi)magnitude) * 0x1p-24f;
+    /* A float has 13 more bits of mantissa, and its exponent's bias is higher by 112. */
+    vf normal = (vf)((magnitude << 13) + (112 << 23));
+    return (vf)((vu)vif_less(subnormal, vsplat(0x1p-14f), subnormal, normal) | sign);
 }
-OP vi vmax_unsigned(vi a, vi b) { vi m = (vu)a > (vu)b; return (m & a) | (~m & b); }
+
+/* The last pixel is read from the byte before it, so as not to pass its end. */
 OP vi vload_pixels(const uint8_t *p) {
     return (vi)(vu){LOAD(uint32_t, p), LOAD(uint32_t, p + 3), LOAD(uint32_t, p + 6), LOAD(uint32_t, p + 8) >> 8};
+}
+
+OP void vstore_u8(uint8_t *p, vf v) {
+    vi whole = vtruncate(vmin(v, vsplat(255)));
+    for (int i = 0; i < LANES; i++) {
+        p[i] = whole[i];
+    }
 }

@@ -1,33 +1,41 @@
-# Summaries of at least one float.
+# Summaries of an array of floats, which must not be empty.
 from libc.math cimport sqrt
 
-from aia_core._kernels.simd cimport *
-from aia_core._kernels.vmath cimport *
+from aia_core._kernels.simd cimport LANES, vf, vleast, vmin, vsplat, vsum
+from aia_core._kernels.vmath cimport vfirst, vload_upto, vlog, vstore_upto
 
 
 cdef inline float mean(const float* values, Py_ssize_t n) noexcept nogil:
-    cdef vf even = vsplat(0), odd = vsplat(0)
+    cdef vf even = vsplat(0)
+    cdef vf odd = vsplat(0)
     cdef Py_ssize_t i
     for i from 0 <= i < n by 2 * LANES:
-        even, odd = even + vload_upto(values + i, n - i), odd + vload_upto(values + i + LANES, n - i - LANES)
+        even = even + vload_upto(values + i, n - i)
+        odd = odd + vload_upto(values + i + LANES, n - i - LANES)
     return vsum(even + odd) / n
 
 
 cdef inline float deviation(const float* values, Py_ssize_t n) noexcept nogil:
-    cdef vf centre = vsplat(mean(values, n)), total = vsplat(0), offset
+    cdef vf centre = vsplat(mean(values, n))
+    cdef vf squares = vsplat(0)
+    cdef vf gap
     cdef Py_ssize_t i
     for i from 0 <= i < n by LANES:
-        offset = vfirst(vload_upto(values + i, n - i) - centre, n - i, vsplat(0))
-        total = total + offset * offset
-    return <float>sqrt(vsum(total) / n)
+        gap = vload_upto(values + i, n - i) - centre
+        gap = vfirst(gap, n - i, vsplat(0))
+        squares = squares + gap * gap
+    return <float>sqrt(vsum(squares) / n)
 
 
 cdef inline float least_times(float sign, const float* values, Py_ssize_t n) noexcept nogil:
-    cdef vf found = vsplat(sign * values[0])
+    """Return the least of the values, each multiplied by `sign`."""
+    cdef vf lowest = vsplat(sign * values[0])
+    cdef vf value
     cdef Py_ssize_t i
     for i from 0 <= i < n by LANES:
-        found = vmin(found, vfirst(vload_upto(values + i, n - i) * vsplat(sign), n - i, found))
-    return vleast(found)
+        value = vload_upto(values + i, n - i) * vsplat(sign)
+        lowest = vmin(lowest, vfirst(value, n - i, lowest))
+    return vleast(lowest)
 
 
 cdef inline float least(const float* values, Py_ssize_t n) noexcept nogil:
@@ -39,6 +47,9 @@ cdef inline float greatest(const float* values, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline void add_and_log(const float* values, Py_ssize_t n, float offset, float* out) noexcept nogil:
+    """Write ln(value + offset) for each value."""
+    cdef vf raised
     cdef Py_ssize_t i
     for i from 0 <= i < n by LANES:
-        vstore_upto(out + i, vlog(vload_upto(values + i, n - i) + vsplat(offset)), n - i)
+        raised = vload_upto(values + i, n - i) + vsplat(offset)
+        vstore_upto(out + i, vlog(raised), n - i)

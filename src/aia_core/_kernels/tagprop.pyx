@@ -1,282 +1,365 @@
 """TagProp's negative log-likelihood, and its gradient in the distance weights.
 
 Each image is done in one pass over its distances, which lie feature by feature with a neighbour to a lane.
-Its neighbours' words become a flat list of (word, neighbour) pairs, along which votes go out and the loss's
-derivatives come back. For repeated calls those lists are kept, and the distances are read as 16 bits.
+Its neighbours' words become a flat list of votes, along which their shares go out and the loss's derivatives
+come back. For repeated calls those lists are kept, and the distances are "narrow": read as 16 bits (votes.pxi).
 """
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from aia_core._kernels.loops cimport *
-from aia_core._kernels.memory cimport *
-from aia_core._kernels.simd cimport *
-from aia_core._kernels.vmath cimport *
+from aia_core._kernels.limits cimport HUGE, MOST_LANES
+from aia_core._kernels.loops cimport DONE, INVALID, NO_MEMORY, Neighbourhoods, Objective, TagPropLoops
+from aia_core._kernels.memory cimport (CACHE_LINE, Scratch, area, divide_up, empty_scratch, floats, leave, round_up,
+                                       zeros)
+from aia_core._kernels.simd cimport (LANES, prefetch, vabs, vf, vif_less, vleast, vload, vload_u16, vmin, vsplat,
+                                     vstore, vsum)
+from aia_core._kernels.vmath cimport dot, vadd_to, vexp, vfirst, vload_upto, vlog
+
+include "votes.pxi"
+
+cdef extern from *:
+    const float ROUNDING_ALLOWED "3e-4f"  # in a neighbour's energy, as a deviation
+
 
 cdef enum:
-    NARROW_FROM = 1 << 20  # distances; fewer stay in the cache anyway
+    FEATURES = 4  # that are handled in one pass over the neighbours
+    UNROLL = 4  # votes that are handled between two prefetches
+    FLOAT_RUN = 16  # images whose gradients are summed in float32 before their total is added in float64
 
 
-cdef float ROUNDING_ALLOWED = 3e-4  # in a neighbour's energy, as a deviation
+# One image's votes.
+ctypedef struct Votes:
+    const uint32_t* data
+    Py_ssize_t count
+    int bits  # see `voter_bits`
 
 
 cdef inline vf vload_distances(bint narrow, const void* rows, Py_ssize_t i, Py_ssize_t left) noexcept nogil:
-    """What lies past the end of a narrow row is read too, and must not count."""
-    return vload_u16(<const uint16_t*>rows + i) if narrow else vload_upto(<const float*>rows + i, left)
+    """Load a vector of distances. What lies past the end of a narrow row is read too, and must not count."""
+    if narrow:
+        return vload_u16(<const uint16_t*>rows + i)
+    return vload_upto(<const float*>rows + i, left)
 
 
 cdef inline void add_features(bint narrow, int count, Py_ssize_t first, const void* distances, const float* weights,
-                              Py_ssize_t k, float* energy) noexcept nogil:
-    cdef vf[4] weight
+                              Py_ssize_t k, float* energies) noexcept nogil:
+    """Add the weighted distances of `count` features to each neighbour's energy."""
+    cdef vf[FEATURES] weight
     cdef vf total
     cdef Py_ssize_t f, j
     for f in range(count):
         weight[f] = vsplat(weights[first + f])
     for j from 0 <= j < k by LANES:
-        total = vload(energy + j)
+        total = vload(energies + j)
         for f in range(count):
             total = total + weight[f] * vload_distances(narrow, distances, (first + f) * k + j, k - j)
-        vstore(energy + j, total)
+        vstore(energies + j, total)
 
 
-cdef inline void neighbour_weights(bint narrow, const void* distances, const float* weights, Py_ssize_t features,
-                                   Py_ssize_t k, float* pi) noexcept nogil:
-    """The softmax of -w · d over one image's neighbours, zero in the padding."""
-    cdef Py_ssize_t f, j
-    cdef vf least = vsplat(3e38), total = vsplat(0), value
-    memset(pi, 0, round_up(k, LANES) * sizeof(float))
-    for f in range(features // 4):
-        add_features(narrow, 4, 4 * f, distances, weights, k, pi)
-    for f in range(features - features % 4, features):
-        add_features(narrow, 1, f, distances, weights, k, pi)
+cdef inline void softmax_of_negated(float* values, Py_ssize_t k) noexcept nogil:
+    """Replace k energies by their shares. The rest of the last vector becomes zero."""
+    cdef vf lowest = vsplat(HUGE)
+    cdef Py_ssize_t j
     for j from 0 <= j < k by LANES:
-        least = vmin(least, vfirst(vload(pi + j), k - j, least))
-    least = vsplat(vleast(least))
+        lowest = vmin(lowest, vfirst(vload(values + j), k - j, lowest))
+    cdef vf least = vsplat(vleast(lowest))
+
+    cdef vf total = vsplat(0)
+    cdef vf exponent, value
     for j from 0 <= j < k by LANES:
-        value = vfirst(vexp(vmin(least - vload(pi + j), vsplat(0))), k - j, vsplat(0))
-        vstore(pi + j, value)
+        exponent = vmin(least - vload(values + j), vsplat(0))
+        value = vfirst(vexp(exponent), k - j, vsplat(0))
+        vstore(values + j, value)
         total = total + value
-    total = vsplat(1 / vsum(total))
+    cdef vf scale = vsplat(1 / vsum(total))
     for j from 0 <= j < k by LANES:
-        vstore(pi + j, vload(pi + j) * total)
+        vstore(values + j, vload(values + j) * scale)
 
 
-cdef inline void pull_features(bint narrow, int count, Py_ssize_t first, const void* distances, const float* pull,
-                               Py_ssize_t k, const char* ahead, float* out) noexcept nogil:
-    """Also fetches half as many bytes as it reads, from `ahead`."""
-    cdef Py_ssize_t size = 1 if narrow else 2
-    cdef vf[4] totals
-    cdef Py_ssize_t f, j
-    for f in range(count):
-        totals[f] = vsplat(0)
-    for j from 0 <= j < k by LANES:
-        for f in range((count * LANES * size + 63) // 64):
-            prefetch(ahead + (first * k + count * j) * size + 64 * f)
-        for f in range(count):
-            totals[f] = totals[f] + vload(pull + j) * vload_distances(narrow, distances, (first + f) * k + j, k - j)
-    for f in range(count):
-        vstore(out + (first + f) * LANES, totals[f])
+cdef inline void neighbour_shares(bint narrow, const void* distances, const float* weights, Py_ssize_t features,
+                                  Py_ssize_t k, float* shares) noexcept nogil:
+    """Write the softmax of -weights · distances over one image's neighbours."""
+    cdef Py_ssize_t f
+    memset(shares, 0, round_up(k, LANES) * sizeof(float))
+    for f in range(features // FEATURES):
+        add_features(narrow, FEATURES, FEATURES * f, distances, weights, k, shares)
+    for f in range(features - features % FEATURES, features):
+        add_features(narrow, 1, f, distances, weights, k, shares)
+    softmax_of_negated(shares, k)
 
 
-cdef inline int voter_bits(const Neighbourhoods* data) noexcept nogil:
-    cdef int bits = 0
-    while data.neighbours > 1 << bits:
-        bits += 1
-    return bits
+cdef inline uint32_t word_of(uint32_t vote, int bits) noexcept nogil:
+    return vote >> bits
 
 
-cdef Py_ssize_t list_votes(const Neighbourhoods* data, Py_ssize_t image, uint32_t* votes) noexcept nogil:
-    """Flatten the neighbours' words, so that later loops do not branch. A vote has its word above its voter."""
-    cdef const int32_t* index = data.index + image * data.neighbours
-    cdef Py_ssize_t count = 0, j, i
-    cdef int bits = voter_bits(data)
-    for j in range(data.neighbours):
-        for i in range(data.word_starts[index[j]], data.word_starts[index[j] + 1]):
-            votes[count] = <uint32_t>(<int64_t>data.words[i] << bits | j)
-            count += 1
-    return count
+cdef inline uint32_t voter_of(uint32_t vote, int bits) noexcept nogil:
+    return vote & ((1u << bits) - 1)
 
 
-cdef void narrow_distances(Rehearsed* rehearsed) noexcept nogil:
-    """Neither the softmax nor the gradient changes if a row is lessened by its least."""
-    cdef Py_ssize_t features = rehearsed.data.features, k = rehearsed.data.neighbours, row, j
-    cdef float* largest = rehearsed.steps + rehearsed.data.images * features
-    cdef const float* values
-    cdef vf low, high
-    cdef float least, step, per_step
-    for row in range(rehearsed.data.images * features):
-        values = rehearsed.data.distances + row * k
-        low = high = vsplat(values[0])
-        for j from 0 <= j < k by LANES:
-            low = vmin(low, vfirst(vload_upto(values + j, k - j), k - j, low))
-            high = vmax(high, vfirst(vload_upto(values + j, k - j), k - j, high))
-        least = vleast(low)
-        step = max((-vleast(-high) - least) / 65535, <float>1e-37)
-        rehearsed.steps[row], largest[row % features], per_step = step, max(largest[row % features], step), 1 / step
-        for j in range(k):
-            rehearsed.levels[row * k + j] = <uint16_t><int32_t>((values[j] - least) * per_step + <float>0.5)
-    memset(rehearsed.levels + rehearsed.data.images * features * k, 0, 2 * LANES)
+cdef void count_votes(Votes votes, const float* shares, const char* ahead, Py_ssize_t pace,
+                      float* by_word) noexcept nogil:
+    """Add each neighbour's share to its words. Each round prefetches `pace` bytes further from `ahead`."""
+    cdef Py_ssize_t rounds = votes.count // UNROLL
+    cdef uint32_t vote
+    cdef Py_ssize_t i, j
+    for i in range(rounds):
+        prefetch(ahead + i * pace)
+        for j in range(UNROLL):
+            vote = votes.data[UNROLL * i + j]
+            by_word[word_of(vote, votes.bits)] += shares[voter_of(vote, votes.bits)]
+    for i in range(UNROLL * rounds, votes.count):
+        vote = votes.data[i]
+        by_word[word_of(vote, votes.bits)] += shares[voter_of(vote, votes.bits)]
 
 
-cdef Rehearsed* rehearse(const Neighbourhoods* data) noexcept nogil:
-    """Neither of its additions takes more memory than half of the distances."""
-    cdef Py_ssize_t values = data.images * data.features * data.neighbours, count = 0, i
-    for i in range(data.images * data.neighbours):
-        count += data.word_starts[data.index[i] + 1] - data.word_starts[data.index[i]]
-    cdef Scratch scratch = Scratch(NULL, False)
-    cdef Rehearsed made = Rehearsed(data[0], NULL, NULL, NULL, NULL, scratch)
-    cdef Rehearsed* rehearsed = <Rehearsed*>area(&scratch, sizeof(Rehearsed))
-    if values >= NARROW_FROM and data.neighbours >= 16:
-        made.levels = <uint16_t*>area(&scratch, 2 * (values + LANES))
-        made.steps = zeros(&scratch, (data.images + 1) * data.features)
-    if count <= max(values // 2, 4 * NARROW_FROM):
-        made.votes = <uint32_t*>area(&scratch, 4 * count)
-        made.vote_starts = <int64_t*>zeros(&scratch, 2 * (data.images + 1))
-    if scratch.failed:
-        leave(&scratch, NO_MEMORY)
-        return NULL
-    if made.levels:
-        narrow_distances(&made)
-    for i in range(data.images if made.votes else 0):
-        made.vote_starts[i + 1] = made.vote_starts[i] + list_votes(data, i, made.votes + made.vote_starts[i])
-    made.memory = scratch
-    rehearsed[0] = made
-    return rehearsed
+cdef void return_derivatives(Votes votes, const float* by_word, const char* ahead, Py_ssize_t pace,
+                             float* by_neighbour) noexcept nogil:
+    """Add each word's derivative to its voters. This prefetches as `count_votes` does, and the next votes too."""
+    cdef Py_ssize_t rounds = votes.count // UNROLL
+    cdef uint32_t vote
+    cdef Py_ssize_t i, j
+    for i in range(rounds):
+        prefetch(ahead + i * pace)
+        prefetch(votes.data + votes.count + UNROLL * i)
+        for j in range(UNROLL):  # distant votes, since consecutive ones share a voter
+            vote = votes.data[j * rounds + i]
+            by_neighbour[voter_of(vote, votes.bits)] += by_word[word_of(vote, votes.bits)]
+    for i in range(UNROLL * rounds, votes.count):
+        vote = votes.data[i]
+        by_neighbour[voter_of(vote, votes.bits)] += by_word[word_of(vote, votes.bits)]
 
 
 cdef inline vf costs_at(const Neighbourhoods* data, const float* signs, Py_ssize_t w) noexcept nogil:
-    cdef vf cost = vif_less(vsplat(0), vload(signs + w), vsplat(data.present_cost), vsplat(data.absent_cost))
-    return cost if w + LANES <= data.vocabulary else vfirst(cost, data.vocabulary - w, vsplat(0))
+    """Return the weights in the loss of the words from number w. They are zero past the vocabulary."""
+    cdef vf costs = vif_less(vsplat(0), vload(signs + w), vsplat(data.present_cost), vsplat(data.absent_cost))
+    if w + LANES <= data.vocabulary:
+        return costs
+    return vfirst(costs, data.vocabulary - w, vsplat(0))
+
+
+cdef inline void plain_chances(const Neighbourhoods* data, const float* signs, float* by_word,
+                               float* chances) noexcept nogil:
+    """Write the chance of each word's true label, and replace its votes by the loss's derivative in them."""
+    cdef vf eps = vsplat(data.eps)
+    cdef vf gain = vsplat(1 - 2 * data.eps)
+    cdef vf sign, share, chance
+    cdef Py_ssize_t w
+    for w from 0 <= w < data.vocabulary by LANES:
+        sign = vload(signs + w)
+        share = vmin(vload(by_word + w), vsplat(1))
+        chance = eps + gain * vif_less(vsplat(0), sign, share, vsplat(1) - share)
+        vstore(chances + w, chance)
+        vstore(by_word + w, -(costs_at(data, signs, w) * sign * gain) / chance)
+
+
+cdef inline vf sigmoid_chances(const Neighbourhoods* data, const float* signs, const float* slope,
+                               const float* offset, float* by_word, float* chances) noexcept nogil:
+    """Do as `plain_chances` does for the model with sigmoids.
+
+    So that nothing underflows, ln sigmoid(m) is split into min(m, 0) + ln sigmoid(|m|). The weighted sum of the
+    first parts is returned, and the chances are sigmoid(|m|). The loops are short so that their iterations overlap.
+    """
+    cdef Py_ssize_t size = data.vocabulary
+    cdef vf eps = vsplat(data.eps)
+    cdef vf gain = vsplat(1 - 2 * data.eps)
+    cdef vf zero = vsplat(0)
+    cdef vf one = vsplat(1)
+    cdef vf total = zero
+    cdef vf x, logit, margin, odds, chance, costs, steepness, miss
+    cdef Py_ssize_t w
+    for w from 0 <= w < size by LANES:
+        x = eps + gain * vmin(vload(by_word + w), one)
+        logit = vload_upto(slope + w, size - w) * x + vload_upto(offset + w, size - w)
+        vstore(by_word + w, vload(signs + w) * logit)
+    for w from 0 <= w < size by LANES:
+        vstore(chances + w, vexp(-vabs(vload(by_word + w))))
+    for w from 0 <= w < size by LANES:
+        margin = vload(by_word + w)
+        odds = vload(chances + w)
+        chance = one / (one + odds)
+        costs = costs_at(data, signs, w)
+        total = total + costs * vmin(margin, zero)
+        steepness = costs * vload(signs + w) * vload_upto(slope + w, size - w)
+        miss = vif_less(margin, zero, chance, odds * chance)  # sigmoid(-margin)
+        vstore(chances + w, chance)
+        vstore(by_word + w, -gain * steepness * miss)
+    return total
 
 
 cdef float word_losses(Neighbourhoods data, const float* signs, const float* slope, const float* offset,
-                       float* votes, float* chances) noexcept nogil:
-    """One image's loss. Replaces each word's votes by the loss's derivative in them.
-
-    The loops are short so that their iterations overlap.
-    """
-    cdef vf eps = vsplat(data.eps), gain = vsplat(1 - 2 * data.eps), zero = vsplat(0), one = vsplat(1)
-    cdef vf total = zero, sign, x, margin, small, chance
-    cdef Py_ssize_t size = data.vocabulary, w
+                       float* by_word, float* chances) noexcept nogil:
+    """Return one image's loss, and replace each word's votes by the loss's derivative in them."""
+    cdef vf total = vsplat(0)
+    cdef Py_ssize_t w
     if slope == NULL:
-        for w from 0 <= w < size by LANES:
-            sign, x = vload(signs + w), vmin(vload(votes + w), one)
-            chance = eps + gain * vif_less(zero, sign, x, one - x)
-            vstore(chances + w, chance)
-            vstore(votes + w, -(costs_at(&data, signs, w) * sign * gain) / chance)
+        plain_chances(&data, signs, by_word, chances)
     else:
-        for w from 0 <= w < size by LANES:
-            x = eps + gain * vmin(vload(votes + w), one)
-            margin = vload_upto(slope + w, size - w) * x + vload_upto(offset + w, size - w)
-            vstore(votes + w, vload(signs + w) * margin)
-        for w from 0 <= w < size by LANES:
-            vstore(chances + w, vexp(-vabs(vload(votes + w))))
-        for w from 0 <= w < size by LANES:
-            margin, small = vload(votes + w), vload(chances + w)
-            chance = one / (one + small)
-            total = total + costs_at(&data, signs, w) * vmin(margin, zero)
-            x = costs_at(&data, signs, w) * vload(signs + w) * vload_upto(slope + w, size - w)
-            vstore(chances + w, chance)
-            vstore(votes + w, -gain * x * vif_less(margin, zero, chance, small * chance))
-    for w from 0 <= w < size by LANES:
+        total = sigmoid_chances(&data, signs, slope, offset, by_word, chances)
+    for w from 0 <= w < data.vocabulary by LANES:
         total = total + costs_at(&data, signs, w) * vlog(vload(chances + w))
     return -vsum(total)
 
 
-cdef inline int evaluate_as(bint narrow, const Rehearsed* rehearsed, const float* weights, const float* slope,
+cdef inline void through_softmax(const float* shares, Py_ssize_t n, float* derivatives) noexcept nogil:
+    """Turn the loss's derivatives in the neighbours' shares into those in their energies."""
+    cdef vf mean = vsplat(dot(shares, derivatives, n))
+    cdef Py_ssize_t j
+    for j from 0 <= j < n by LANES:
+        vstore(derivatives + j, vload(shares + j) * (mean - vload(derivatives + j)))
+
+
+cdef inline void differentiate_features(bint narrow, int count, Py_ssize_t first, const void* distances,
+                                        const float* by_neighbour, Py_ssize_t k, const char* ahead,
+                                        float* out) noexcept nogil:
+    """Write a vector for each of `count` features, whose lanes add up to the loss's derivative in its weight.
+
+    This also prefetches half as many bytes as it reads, from `ahead`.
+    """
+    cdef Py_ssize_t half_value = 1 if narrow else 2  # bytes
+    cdef vf[FEATURES] totals
+    cdef vf some
+    cdef Py_ssize_t line, f, j
+    for f in range(count):
+        totals[f] = vsplat(0)
+    for j from 0 <= j < k by LANES:
+        for line in range(divide_up(count * LANES * half_value, CACHE_LINE)):
+            prefetch(ahead + (first * k + count * j) * half_value + CACHE_LINE * line)
+        for f in range(count):
+            some = vload_distances(narrow, distances, (first + f) * k + j, k - j)
+            totals[f] = totals[f] + vload(by_neighbour + j) * some
+    for f in range(count):
+        vstore(out + (first + f) * LANES, totals[f])
+
+
+cdef inline void differentiate_weights(bint narrow, const void* distances, const float* by_neighbour,
+                                       Py_ssize_t features, Py_ssize_t k, const char* ahead, float* out) noexcept nogil:
+    cdef Py_ssize_t f
+    for f in range(features // FEATURES):
+        differentiate_features(narrow, FEATURES, FEATURES * f, distances, by_neighbour, k, ahead, out)
+    for f in range(features - features % FEATURES, features):
+        differentiate_features(narrow, 1, f, distances, by_neighbour, k, ahead, out)
+
+
+cdef inline float step_of(bint narrow, const Objective* objective, Py_ssize_t row) noexcept nogil:
+    """Return what one unit of a row of distances is worth, as they are read."""
+    if narrow:
+        return objective.steps[row]
+    return 1
+
+
+cdef inline Py_ssize_t room_for_votes(const Objective* objective) noexcept nogil:
+    """Return the most votes that `votes_for` may have to list."""
+    if objective.votes != NULL:
+        return 0
+    cdef Py_ssize_t most_words = 0
+    cdef Py_ssize_t image
+    for image in range(objective.data.images):
+        most_words = max(most_words, word_count(&objective.data, image))
+    return objective.data.neighbours * most_words
+
+
+cdef inline Votes votes_for(const Objective* objective, Py_ssize_t image, int bits, uint32_t* room) noexcept nogil:
+    """Return an image's votes. If they have not been kept, they are listed in `room`."""
+    if objective.votes == NULL:
+        return Votes(data=room, count=list_votes(&objective.data, image, room), bits=bits)
+    cdef Py_ssize_t start = objective.vote_starts[image]
+    return Votes(data=objective.votes + start, count=objective.vote_starts[image + 1] - start, bits=bits)
+
+
+cdef inline int evaluate_as(bint narrow, const Objective* objective, const float* weights, const float* slope,
                             const float* offset, double* loss, double* gradient, float* predictions) noexcept nogil:
-    cdef const Neighbourhoods* data = &rehearsed.data
-    cdef Py_ssize_t k = data.neighbours, features = data.features, longest = 0, image, count, i, j
-    cdef Py_ssize_t padded_k = round_up(k, 16), padded_words = round_up(data.vocabulary, 16)
-    for image in range(0 if rehearsed.votes else data.images):
-        longest = max(longest, data.word_starts[image + 1] - data.word_starts[image])
-    cdef Scratch scratch = Scratch(NULL, False)
-    cdef float* pi = zeros(&scratch, padded_k)  # each neighbour's share
-    cdef float* pull = floats(&scratch, padded_k)  # the loss's derivative in that share
-    cdef float* by_word = floats(&scratch, padded_words)
+    cdef const Neighbourhoods* data = &objective.data
+    cdef Py_ssize_t k = data.neighbours
+    cdef Py_ssize_t features = data.features
+    cdef Py_ssize_t padded_k = round_up(k, MOST_LANES)
+    cdef Py_ssize_t padded_words = round_up(data.vocabulary, MOST_LANES)
+
+    cdef Scratch scratch = empty_scratch()
+    cdef float* shares = zeros(&scratch, padded_k)
+    cdef float* by_neighbour = floats(&scratch, padded_k)  # the loss's derivatives
+    cdef float* by_word = floats(&scratch, padded_words)  # first the votes, then the loss's derivatives in them
     cdef float* signs = floats(&scratch, padded_words)  # 1 for the image's own words, -1 for the others
     cdef float* chances = floats(&scratch, padded_words)
-    cdef float* scaled = floats(&scratch, features)  # the weights of one image's steps
-    cdef float* pulls = floats(&scratch, features * LANES)  # one image's gradient, before its lanes are summed
-    cdef float* pending = zeros(&scratch, features * LANES)  # that of the last few
-    cdef uint32_t* listed = <uint32_t*>area(&scratch, 4 * k * longest)
+    cdef float* unit_weights = floats(&scratch, features)  # the weights of one unit of an image's distances
+    cdef float* by_feature = floats(&scratch, features * LANES)  # one image's gradient, before its lanes are summed
+    cdef float* pending = zeros(&scratch, features * LANES)  # that of the last few images
+    cdef uint32_t* room = <uint32_t*>area(&scratch, room_for_votes(objective) * sizeof(uint32_t))
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef Py_ssize_t row_bytes = features * k * (2 if narrow else 4), quarter, pace
-    cdef const char* distances = <const char*>rehearsed.levels if narrow else <const char*>data.distances
-    cdef const char* ahead
-    cdef const uint32_t* votes = listed
+
+    cdef Py_ssize_t image_bytes = features * k * (2 if narrow else 4)
+    cdef const char* distances = <const char*>objective.levels if narrow else <const char*>data.distances
     cdef int bits = voter_bits(data)
-    cdef uint32_t voter = (1u << bits) - 1, vote
-    cdef vf mean_pull
+    cdef const char* ahead
+    cdef bint is_last
+    cdef Votes votes
+    cdef vf step
+    cdef Py_ssize_t image, rounds, pace, f, w, i
     loss[0] = 0
     memset(gradient, 0, features * sizeof(double))
     for image in range(data.images):
-        for i in range(features):
-            scaled[i] = weights[i] * rehearsed.steps[image * features + i] if narrow else weights[i]
-        neighbour_weights(narrow, distances, scaled, features, k, pi)
-        if rehearsed.votes:
-            votes = rehearsed.votes + rehearsed.vote_starts[image]
-            count = rehearsed.vote_starts[image + 1] - rehearsed.vote_starts[image]
-        else:
-            count = list_votes(data, image, listed)
-        for i from 0 <= i < padded_words by LANES:
-            vstore(by_word + i, vsplat(0))
-            vstore(signs + i, vsplat(-1))
+        for f in range(features):
+            unit_weights[f] = weights[f] * step_of(narrow, objective, image * features + f)
+        neighbour_shares(narrow, distances, unit_weights, features, k, shares)
+        votes = votes_for(objective, image, bits, room)
+        for w from 0 <= w < padded_words by LANES:
+            vstore(by_word + w, vsplat(0))
+            vstore(signs + w, vsplat(-1))
         for i in range(data.word_starts[image], data.word_starts[image + 1]):
             signs[data.words[i]] = 1
-        # The next image's distances are fetched a little at a time, through all the loops that need no memory.
-        ahead, quarter = distances + (row_bytes if image + 1 < data.images else 0), count // 4
-        pace = row_bytes // 4 // max(quarter, 1)
-        for i in range(quarter):
-            prefetch(ahead + i * pace)
-            for j in range(4):
-                vote = votes[4 * i + j]
-                by_word[vote >> bits] += pi[vote & voter]
-        for i in range(4 * quarter, count):
-            by_word[votes[i] >> bits] += pi[votes[i] & voter]
+
+        # The next image's distances are fetched a little at a time, by the loops that need no memory: a quarter
+        # as the votes go out, a quarter as they come back, and half with the gradient.
+        is_last = image + 1 == data.images
+        ahead = distances if is_last else distances + image_bytes
+        rounds = votes.count // UNROLL
+        pace = image_bytes // 4 // max(rounds, 1)
+
+        count_votes(votes, shares, ahead, pace, by_word)
         if predictions != NULL:
-            for i in range(data.vocabulary):
-                predictions[image * data.vocabulary + i] = data.eps + (1 - 2 * data.eps) * min(by_word[i], 1)
+            for w in range(data.vocabulary):
+                predictions[image * data.vocabulary + w] = data.eps + (1 - 2 * data.eps) * min(by_word[w], 1)
         loss[0] += word_losses(data[0], signs, slope, offset, by_word, chances)
-        memset(pull, 0, padded_k * sizeof(float))
-        for i in range(quarter):  # four distant votes at a time, since consecutive ones share a voter
-            prefetch(ahead + (quarter + i) * pace)
-            prefetch(votes + count + 4 * i)
-            for j in range(4):
-                vote = votes[j * quarter + i]
-                pull[vote & voter] += by_word[vote >> bits]
-        for i in range(4 * quarter, count):
-            pull[votes[i] & voter] += by_word[votes[i] >> bits]
-        mean_pull = vsplat(dot(pi, pull, padded_k))
-        for i from 0 <= i < padded_k by LANES:
-            vstore(pull + i, vload(pi + i) * (mean_pull - vload(pull + i)))
-        for i in range(features // 4):
-            pull_features(narrow, 4, 4 * i, distances, pull, k, ahead + row_bytes // 2, pulls)
-        for i in range(features - features % 4, features):
-            pull_features(narrow, 1, i, distances, pull, k, ahead + row_bytes // 2, pulls)
-        for i in range(features):
-            vstore(pending + i * LANES, vload(pending + i * LANES) + vload(pulls + i * LANES) * vsplat(
-                rehearsed.steps[image * features + i] if narrow else 1))
-        for i in range(features if image % 16 == 15 or image + 1 == data.images else 0):
-            gradient[i] += vsum(vload(pending + i * LANES))
-            vstore(pending + i * LANES, vsplat(0))
-        distances += row_bytes
+
+        memset(by_neighbour, 0, padded_k * sizeof(float))
+        return_derivatives(votes, by_word, ahead + rounds * pace, pace, by_neighbour)
+        through_softmax(shares, padded_k, by_neighbour)
+        differentiate_weights(narrow, distances, by_neighbour, features, k, ahead + image_bytes // 2, by_feature)
+        for f in range(features):
+            step = vsplat(step_of(narrow, objective, image * features + f))
+            vadd_to(pending + f * LANES, vload(by_feature + f * LANES) * step)
+        if is_last or (image + 1) % FLOAT_RUN == 0:
+            for f in range(features):
+                gradient[f] += vsum(vload(pending + f * LANES))
+                vstore(pending + f * LANES, vsplat(0))
+        distances += image_bytes
     return leave(&scratch, DONE)
 
 
-cdef int evaluate(const Rehearsed* rehearsed, const float* weights, const float* slope, const float* offset,
-                  double* loss, double* gradient, float* predictions) noexcept nogil:
-    """With large weights or far outliers, 16 bits would show, and the distances are read as they are."""
-    cdef Py_ssize_t features = rehearsed.data.features, f
+cdef inline bint narrow_is_enough(const Objective* objective, const float* weights) noexcept nogil:
+    """Tell whether there are 16-bit distances, and whether large weights or far outliers would not show them."""
+    if objective.levels == NULL:
+        return False
+    cdef const float* steps = largest_steps(objective)
     cdef double variance = 0
-    if <int64_t>rehearsed.data.vocabulary << voter_bits(&rehearsed.data) > 1LL << 32:
+    cdef double weight
+    cdef Py_ssize_t f
+    for f in range(objective.data.features):
+        weight = max(abs(weights[f]), 1)
+        variance += (weight * steps[f]) ** 2 / 12  # that of a uniform error
+    return variance < ROUNDING_ALLOWED ** 2
+
+
+cdef int evaluate(const Objective* objective, const float* weights, const float* slope, const float* offset,
+                  double* loss, double* gradient, float* predictions) noexcept nogil:
+    """Write the loss and its gradient, and the predictions unless they are NULL. A vote must fit 32 bits."""
+    cdef int64_t possible_votes = <int64_t>objective.data.vocabulary << voter_bits(&objective.data)
+    if possible_votes > 1LL << 32:
         return INVALID
-    for f in range(features if rehearsed.levels else 0):
-        variance += (<double>max(abs(weights[f]), 1) * rehearsed.steps[rehearsed.data.images * features + f]) ** 2 / 12
-    if rehearsed.levels and variance < ROUNDING_ALLOWED ** 2:
-        return evaluate_as(True, rehearsed, weights, slope, offset, loss, gradient, predictions)
-    return evaluate_as(False, rehearsed, weights, slope, offset, loss, gradient, predictions)
+    if narrow_is_enough(objective, weights):
+        return evaluate_as(True, objective, weights, slope, offset, loss, gradient, predictions)
+    return evaluate_as(False, objective, weights, slope, offset, loss, gradient, predictions)
 
 
-cdef TagPropLoops loops = TagPropLoops(rehearse, evaluate)
+cdef TagPropLoops loops = TagPropLoops(prepare=prepare, evaluate=evaluate)
 address = <size_t>&loops
