@@ -19,8 +19,11 @@ RANGES = {
 
 
 def convert(pixel, space):
-    r, g, b = pixel = pixel.astype(float)
-    o1, o2, o3 = (r - g) / 2**0.5, (r + g - 2 * b) / 6**0.5, (r + g + b) / 3**0.5
+    pixel = pixel.astype(float)
+    r, g, b = pixel
+    o1 = (r - g) / 2**0.5
+    o2 = (r + g - 2 * b) / 6**0.5
+    o3 = (r + g + b) / 3**0.5
     linear = np.where(pixel / 255 <= 0.04045, pixel / 255 / 12.92, ((pixel / 255 + 0.055) / 1.055) ** 2.4)
     to_xyz = [
         [0.4124564, 0.3575761, 0.1804375],
@@ -29,14 +32,16 @@ def convert(pixel, space):
     ]
     t = to_xyz @ linear / [0.95047, 1, 1.08883]
     x, y, z = np.where(t > (6 / 29) ** 3, np.cbrt(t), t / (3 * (6 / 29) ** 2) + 4 / 29)
+    chromaticity = pixel / pixel.sum() if o3 else [1 / 3] * 3
+    invariant = [o1 / o3, o2 / o3, o3] if o3 else [0, 0, 0]
     return {
         "grey": [pixel.mean()],
         "rgb": pixel,
         "lab": [116 * y - 16, 500 * (x - y), 200 * (y - z)],
         "hsv": colorsys.rgb_to_hsv(*pixel / 255),
         "opponent": [o1, o2, o3],
-        "rg": pixel / pixel.sum() if o3 else [1 / 3] * 3,
-        "c": [o1 / o3, o2 / o3, o3] if o3 else [0, 0, 0],
+        "rg": chromaticity,
+        "c": invariant,
     }[space]
 
 
@@ -54,10 +59,12 @@ def test_matches_the_formulas(space, rng, height, width, layout):
     np.testing.assert_allclose(levels + 0.5, share * 256, atol=0.52)
 
 
-def test_greys_are_exactly_neutral():
+@pytest.mark.parametrize(
+    ("space", "planes"), [("lab", [1, 2]), ("opponent", [0, 1]), ("c", [0, 1]), ("hsv", [0, 1])]
+)
+def test_greys_are_exactly_neutral(space, planes):
     greys = np.repeat(np.arange(256, dtype=np.uint8), 3).reshape(1, 256, 3)
-    for space, planes in ("lab", slice(1, 3)), ("opponent", slice(2)), ("c", slice(2)), ("hsv", slice(2)):
-        assert not color_planes(greys, space)[planes].any()
+    np.testing.assert_array_equal(color_planes(greys, space)[planes], 0)
 
 
 @pytest.mark.parametrize("options", [{"image": np.zeros((2, 2, 3))}, {"space": "xyz"}, {"dtype": np.float64}])

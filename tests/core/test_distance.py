@@ -15,13 +15,15 @@ RELATIVE = ["chi2", "l1", "l2"]
 
 def assert_close(found, expected, metric):
     assert found.dtype == np.float32
-    relative = metric in [*RELATIVE, "dot"]
-    np.testing.assert_allclose(found, expected, rtol=1e-4 * relative, atol=1e-4 * (not relative))
-    assert (found >= 0).all()
+    if metric in [*RELATIVE, "dot"]:
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=0)
+    else:
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
+    assert found.min(initial=0) >= 0
 
 
 def every_path(x, y, metric):
-    """Plain rows for few queries, packing on the fly for many, and a prepared gallery."""
+    """Give the distances by plain rows, by packing on the fly for many queries, and by a gallery."""
     yield pairwise(x, y, metric)
     yield pairwise(np.tile(x, (30, 1)), y, metric)[-len(x) :]
     yield Gallery(y, metric).pairwise(x)
@@ -30,13 +32,13 @@ def every_path(x, y, metric):
 @pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
 @given(generators, sizes(50), sizes(130), sizes(260), st.sampled_from([0, 0.5, 0.95]), layouts)
 def test_matches_float64(metric, rng, n, m, bins, zeros, layout):
-    x, y = histograms(rng, n, bins, zeros), histograms(rng, m, bins, zeros)
+    x = histograms(rng, n, bins, zeros)
+    y = histograms(rng, m, bins, zeros)
     expected = reference.distances(x, y, metric)
     assert_close(pairwise(layout(x), layout(y), metric), expected, metric)
     assert_close(Gallery(layout(y), metric).pairwise(layout(x)), expected, metric)
-    narrow = (
-        expected if metric in ("kl", "hellinger") else reference.distances(x, y.astype(np.float16), metric)
-    )
+    stored = y if metric in ("kl", "hellinger") else y.astype(np.float16)
+    narrow = reference.distances(x, stored, metric)
     assert_close(Gallery(y, metric, dtype=np.float16).pairwise(x), narrow, metric)
 
 
@@ -50,7 +52,8 @@ def test_nearly_equal_rows_keep_their_digits(metric, rng, bins, digits, zeros):
     y[3] = x[0]
     for found in every_path(x, y, metric):
         assert_close(found, reference.distances(x, y, metric), metric)
-        assert metric == "kl" or found[0, 3] == 0
+        if metric != "kl":
+            assert found[0, 3] == 0
 
 
 @pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
@@ -59,7 +62,8 @@ def test_rows_among_themselves(metric, rng, n, bins, layout):
     x = histograms(rng, n, bins)
     found = pairwise(layout(x), metric=metric, out=np.full((n, n), np.nan, np.float32))
     assert_close(found, reference.distances(x, x, metric), metric)
-    assert metric == "kl" or (found == found.T).all()
+    if metric != "kl":
+        np.testing.assert_array_equal(found, found.T)
 
 
 def test_rows_among_themselves_in_several_chunks():
@@ -70,24 +74,27 @@ def test_rows_among_themselves_in_several_chunks():
 @pytest.mark.parametrize("metric", ["cosine", "hellinger", "js", "intersection"])
 @given(generators, sizes(70, 1), st.integers(-30, 17))
 def test_a_common_scale_only_scales_the_result(metric, rng, bins, power):
-    x, y = (
-        histograms(rng, 2, bins),
-        histograms(rng, 20, bins) * rng.choice([-1, 1] if metric == "cosine" else [1], bins),
-    )
+    x = histograms(rng, 2, bins)
+    y = histograms(rng, 20, bins).astype(float)
+    if metric == "cosine":
+        y *= rng.choice([-1, 1], bins)
+    scaled_x = (x * 10.0**power).astype(np.float32)
+    scaled_y = (y * 10.0**power).astype(np.float32)
     unit = np.float32(10.0 ** (power / 2) if metric in ("hellinger", "js") else 1)
-    for found in every_path(*((rows * 10.0**power).astype("f4") for rows in (x, y)), metric):
+    for found in every_path(scaled_x, scaled_y, metric):
         np.testing.assert_allclose(found / unit, reference.distances(x, y, metric), atol=3e-4)
 
 
 @pytest.mark.parametrize("metric", RELATIVE)
 @given(generators, sizes(70, 1), st.integers(-30, 17), st.integers(0, 25))
 def test_any_scale_keeps_its_digits(metric, rng, bins, power, spread):
-    x, y = (
-        (histograms(rng, rows, bins) * 10.0 ** np.maximum(power - rng.random(bins) * spread, -30)).astype(
-            "f4"
-        )
-        for rows in (2, 20)
-    )
+    def scaled_rows(count):
+        rows = histograms(rng, count, bins)
+        powers = np.maximum(power - rng.random(bins) * spread, -30)
+        return (rows * 10.0**powers).astype(np.float32)
+
+    x = scaled_rows(2)
+    y = scaled_rows(20)
     for found in every_path(x, y, metric):
         assert_close(found, reference.distances(x, y, metric), metric)
 
@@ -108,18 +115,22 @@ def test_float64_rows_closer_than_float32_can_tell(metric):
 @pytest.mark.parametrize("metric", RELATIVE)
 def test_other_dtypes_are_converted_in_chunks(dtype, metric):
     rng = np.random.default_rng(0)
-    x, y = rng.integers(0, 200, (2, 2200)).astype(dtype), rng.integers(0, 200, (1100, 2200)).astype(dtype)
+    x = rng.integers(0, 200, (2, 2200)).astype(dtype)
+    y = rng.integers(0, 200, (1100, 2200)).astype(dtype)
     expected = reference.distances(x, y, metric)
     assert_close(pairwise(x, y, metric), expected, metric)
     assert_close(pairwise(y, x, metric), expected.T, metric)
-    assert_close(nearest(x, y, 700, metric)[1], np.sort(expected)[:, :700], metric)
-    assert_close(nearest(y, x, 1, metric)[1][:, 0], expected.min(0), metric)
+    _, least = nearest(x, y, 700, metric)
+    assert_close(least, np.sort(expected)[:, :700], metric)
+    _, least = nearest(y, x, 1, metric)
+    assert_close(least[:, 0], expected.min(0), metric)
 
 
 @pytest.mark.parametrize("metric", DISTANCES)
 @given(generators, sizes(50), sizes(1100), sizes(20, 1), sizes(300, 1))
 def test_nearest_is_a_stable_sort_of_pairwise(metric, rng, n, m, bins, k):
-    x, y = histograms(rng, n, bins), histograms(rng, m, bins)
+    x = histograms(rng, n, bins)
+    y = histograms(rng, m, bins)
     y[m // 2 :] = y[: m - m // 2]
     gallery = Gallery(y, metric)
     for (index, found), everything in [
@@ -133,7 +144,8 @@ def test_nearest_is_a_stable_sort_of_pairwise(metric, rng, n, m, bins, k):
 @pytest.mark.parametrize("metric", [*DISTANCES, "dot"])
 def test_a_gallery_answers_alike_alone_in_a_batch_and_restored(metric):
     rng = np.random.default_rng(0)
-    x, gallery = histograms(rng, 53, 150), Gallery(histograms(rng, 70, 150), metric, dtype=np.float16)
+    x = histograms(rng, 53, 150)
+    gallery = Gallery(histograms(rng, 70, 150), metric, dtype=np.float16)
     restored = pickle.loads(pickle.dumps(gallery))
     np.testing.assert_array_equal(gallery.pairwise(x), [restored.pairwise(row[None])[0] for row in x])
 
@@ -195,7 +207,8 @@ def test_bad_arguments_are_named(options):
 
 
 def test_out_is_filled_unless_it_is_an_input():
-    x, out = np.eye(3, dtype=np.float32), np.empty((3, 3), np.float32)
+    x = np.eye(3, dtype=np.float32)
+    out = np.empty((3, 3), np.float32)
     assert pairwise(x, x, "l1", out=out) is out
     np.testing.assert_array_equal(out, 2 - 2 * x)
     with pytest.raises(ValueError, match="overlap"):
@@ -217,12 +230,16 @@ def test_take_gives_the_rows_back():
     np.testing.assert_array_equal(Gallery(y).take([69, 0, 64]), y[[69, 0, 64]])
 
 
-def test_kl_refuses_rows_that_are_not_shares():
-    for call in (
+@pytest.mark.parametrize(
+    "call",
+    [
         lambda: nearest([[1, 3]], [[30, 2], [1, 3]], 2, "kl"),
         lambda: pairwise([[0.5, 0.5]], [[1, 0], [30, 2]], "kl"),
         lambda: Gallery([[0.1, 0.1]], "kl"),
         lambda: Gallery([[0, 0]], "kl").pairwise([[1, 1]]),
-    ):
-        with pytest.raises(ValueError, match="rows must sum to 1 or be all zero"):
-            call()
+    ],
+    ids=["nearest", "pairwise", "gallery", "query"],
+)
+def test_kl_refuses_rows_that_are_not_shares(call):
+    with pytest.raises(ValueError, match="rows must sum to 1 or be all zero"):
+        call()

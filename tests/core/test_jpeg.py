@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from aia_core import jpeg_eighth, resize
+from aia_core.jpeg import Header, header
 
 settings = st.fixed_dictionaries(
     {
@@ -28,7 +29,7 @@ def encoded(pixels, mode="RGB", **options):
 
 
 def photo(rng, height, width):
-    """Grey, with flat and noisy stretches: the walkers must meet in both."""
+    """Draw a grey picture with flat and noisy stretches, since the walkers must meet in both."""
     noise = rng.integers(0, 2 ** rng.integers(1, 8), (height, width), np.uint8)
     noise[: rng.integers(height)] = 0
     return resize(rng.integers(0, 100, (5, 5), np.uint8), height, width) + noise
@@ -51,7 +52,10 @@ def test_colours_are_libjpegs_but_for_interpolation(rng, height, width, options)
     pixels = resize(rng.integers(60, 200, (3, 3, 3), np.uint8), height, width)
     data = encoded(pixels, **options | {"quality": 50 + options["quality"] // 2})
     errors = abs(jpeg_eighth(data) - by_pillow(data, "RGB").astype(int))
-    assert errors.mean() < 2.5 if options["subsampling"] else errors.max() <= 1
+    if options["subsampling"]:
+        assert errors.mean() < 2.5
+    else:
+        assert errors.max() <= 1
 
 
 @given(generators, sizes(200, 8), settings, st.floats(0, 1))
@@ -84,6 +88,12 @@ def test_damage_gives_an_error_or_a_picture_no_larger_than_the_file_could_hold(r
 def test_other_kinds_are_refused(data):
     with pytest.raises(ValueError, match="not an 8-bit grey or YCbCr JPEG"):
         jpeg_eighth(data)
+
+
+def test_the_header_names_what_it_holds():
+    data = encoded(np.zeros((9, 20), "u1"), icc_profile=b"any")
+    assert header(data) == Header(width=20, height=9, components=3, has_metadata=True)
+    assert header(b"\x89PNG") is None
 
 
 def test_a_size_that_the_file_cannot_fill_is_refused():

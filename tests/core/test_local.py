@@ -12,10 +12,10 @@ from aia_core import cell_moments, contrast_map, root_sift
 @given(generators, st.integers(1, 4), sizes(33), sizes(70), st.integers(1, 5), layouts)
 def test_cell_moments(rng, channels, height, width, cell, layout):
     planes = rng.normal(50, 3, (channels, height, width)).astype(np.float32)
-    rows, columns = height // cell, width // cell
-    cells = (
-        planes[:, : rows * cell, : columns * cell].reshape(channels, rows, cell, columns, cell).astype(float)
-    )
+    rows = height // cell
+    columns = width // cell
+    covered = planes[:, : rows * cell, : columns * cell].astype(float)
+    cells = covered.reshape(channels, rows, cell, columns, cell)
     expected = np.concatenate([cells.mean((2, 4)), cells.std((2, 4))])
     np.testing.assert_allclose(cell_moments(layout(planes), cell), expected, atol=1e-4)
 
@@ -23,14 +23,15 @@ def test_cell_moments(rng, channels, height, width, cell, layout):
 @given(generators, st.integers(1, 4), sizes(20, 1), sizes(70, 1), layouts)
 def test_contrast_map(rng, channels, height, width, layout):
     planes = rng.uniform(0, 100, (channels, height, width))
-    taps = np.outer(*[[1, 4, 6, 4, 1]] * 2)[None] / 256
+    binomial = np.array([1, 4, 6, 4, 1]) / 16
+    taps = np.outer(binomial, binomial)[None]
     blurred = scipy.ndimage.correlate(planes, taps, mode="nearest")
     expected = np.linalg.norm(blurred - planes.mean((1, 2), keepdims=True), axis=0)
     np.testing.assert_allclose(contrast_map(layout(planes)), expected, atol=1e-4)
 
 
 def test_a_constant_image_has_no_contrast():
-    assert not contrast_map(np.full((3, 37, 41), 53.2371)).any()
+    np.testing.assert_array_equal(contrast_map(np.full((3, 37, 41), 53.2371)), 0)
 
 
 @given(generators, sizes(20), sizes(130), layouts)

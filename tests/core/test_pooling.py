@@ -19,10 +19,8 @@ from aia_core import Quantizer, quantize, root_sift, spatial_pyramid, vlad
     st.sampled_from("Bfd"),
 )
 def test_vlad_matches_the_reference(rng, n, size, length, root, intra, layout, dtype):
-    rows, centroids = (
-        (rng.random((n, length), "f4") * 255).astype(dtype),
-        rng.random((size, length), "f4") * 255,
-    )
+    rows = (rng.random((n, length), "f4") * 255).astype(dtype)
+    centroids = rng.random((size, length), "f4") * 255
     expected = reference.vlad(rows, quantize(rows, centroids), centroids, root, intra)
     for given_centroids in layout(centroids), Quantizer(centroids):
         np.testing.assert_allclose(
@@ -38,7 +36,8 @@ def test_vlad_matches_the_reference(rng, n, size, length, root, intra, layout, d
     layouts,
 )
 def test_a_pyramid_counts_each_cell(rng, n, size, grids, layout):
-    points, words = rng.integers(0, [122, 178], (n, 2)) / 2, rng.integers(0, size, n)
+    points = rng.integers(0, [122, 178], (n, 2)) / 2
+    words = rng.integers(0, size, n)
     levels = [
         np.histogramdd((*points.T, words), (*grid, size), [(0, 61), (0, 89), (0, size)])[0] for grid in grids
     ]

@@ -35,14 +35,16 @@ def test_bytes_find_the_nearest_centroid(kind, rng, size, length, layout):
 
 
 def test_sift_descriptors_find_the_nearest_centroid():
-    descriptors = dense_sift(np.random.default_rng(0).random((150, 150)).cumsum(0), 4)[1]
+    plane = np.random.default_rng(0).random((150, 150)).cumsum(0)
+    _, descriptors = dense_sift(plane, 4)
     centroids = descriptors[:900].reshape(300, 3, 128).mean(1)
     assert share_nearest(descriptors, centroids, quantize(descriptors, centroids)) >= 0.998
 
 
 @given(generators, sizes(70, 1), sizes(130, 1), sizes(70, 1), st.sampled_from(["f4", "f8", "u2"]))
 def test_other_types_are_exact(rng, n, size, length, dtype):
-    descriptors, centroids = (rng.random((n, length)) * 900).astype(dtype), rng.random((size, length)) * 900
+    descriptors = (rng.random((n, length)) * 900).astype(dtype)
+    centroids = rng.random((size, length)) * 900
     assert share_nearest(descriptors, centroids, quantize(descriptors, centroids)) == 1
 
 
@@ -59,7 +61,8 @@ def test_equal_centroids_give_the_first():
 
 @given(generators, sizes(70), sizes(70), st.sampled_from(["u1", "f4"]), layouts)
 def test_centroid_sums(rng, n, length, dtype, layout):
-    descriptors, words = rng.integers(0, 256, (n, length)).astype(dtype), rng.integers(0, 5, n)
+    descriptors = rng.integers(0, 256, (n, length)).astype(dtype)
+    words = rng.integers(0, 5, n)
     expected = [descriptors[words == word].sum(0, float) for word in range(5)]
     np.testing.assert_array_equal(centroid_sums(layout(descriptors), words, 5), expected)
 

@@ -22,11 +22,11 @@ def test_matches_the_reference(rng, height, width, step, size, honeycomb, layout
     plane = (rng.random((height + 3 * size, width)) * 255).astype(dtype)
     plane[:, : width // 3] = 7
     points, descriptors, norms = dense_sift(layout(plane), step, size, honeycomb, norms=True)
-    expected_points, expected, expected_norms = reference.sift(plane, step, size, honeycomb)
-    np.testing.assert_array_equal(points, expected_points)
-    np.testing.assert_allclose(descriptors, expected, atol=1)
-    assert (descriptors != expected).sum() <= 0.01 * expected.size + 2
-    np.testing.assert_allclose(norms, expected_norms, rtol=1e-4)
+    expected = reference.sift(plane, step, size, honeycomb)
+    np.testing.assert_array_equal(points, expected.points)
+    np.testing.assert_allclose(descriptors, expected.descriptors, atol=1)
+    assert np.count_nonzero(descriptors != expected.descriptors) <= 0.01 * descriptors.size + 2
+    np.testing.assert_allclose(norms, expected.norms, rtol=1e-4)
 
 
 @given(
@@ -42,20 +42,29 @@ def test_phow_matches_the_reference(rng, height, width, step, bin_sizes, layout,
     plane = (rng.random((height + 2 * max(bin_sizes), width + 1)) * 255).astype(dtype)
     points, descriptors, norms, scales = phow(layout(plane), step, bin_sizes, norms=True, sizes=True)
     expected = reference.phow(plane, step, bin_sizes)
-    np.testing.assert_array_equal(points, expected[0])
-    np.testing.assert_allclose(descriptors, expected[1], atol=1)
-    np.testing.assert_allclose(norms, expected[2], rtol=1e-3)
-    assert ((points + 0.5 - 1.5 * max(bin_sizes)) % step <= 0.5).all()
-    assert len(scales) == len(points) and set(scales) <= set(bin_sizes)
+    np.testing.assert_array_equal(points, expected.points)
+    np.testing.assert_allclose(descriptors, expected.descriptors, atol=1)
+    np.testing.assert_allclose(norms, expected.norms, rtol=1e-3)
+    off_common_grid = (points + 0.5 - 1.5 * max(bin_sizes)) % step
+    assert off_common_grid.max(initial=0) <= 0.5
+    assert len(scales) == len(points)
+    assert set(scales) <= set(bin_sizes)
+
+
+def phow_descriptors(image, **options):
+    _, descriptors = phow(image, **options)
+    return descriptors
 
 
 def test_phow_in_colour():
     image = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
-    np.testing.assert_allclose(phow(image)[1], phow(image.astype(float))[1], atol=1)
-    np.testing.assert_array_equal(
-        phow(image, space="rgb")[1], np.hstack([phow(image[..., c])[1] for c in range(3)])
-    )
-    assert not phow(np.full((40, 50), 200.7))[1].any()
+    np.testing.assert_allclose(phow_descriptors(image), phow_descriptors(image.astype(float)), atol=1)
+    by_channel = [phow_descriptors(image[..., c]) for c in range(3)]
+    np.testing.assert_array_equal(phow_descriptors(image, space="rgb"), np.hstack(by_channel))
+
+
+def test_phow_of_a_flat_image_is_zero():
+    np.testing.assert_array_equal(phow_descriptors(np.full((40, 50), 200.7)), 0)
 
 
 @pytest.mark.parametrize(
@@ -81,22 +90,26 @@ def test_bad_arguments_of_phow_are_named(options):
 @pytest.mark.parametrize(("step", "size"), [(6, 4), (3, 4), (8, 12), (700, 4)])
 def test_strips_join_without_a_seam(step, size):
     plane = np.random.default_rng(0).random((45, 900), np.float32)
-    expected = reference.sift(plane, step, size, True)[1]
-    np.testing.assert_allclose(dense_sift(plane, step, size, True)[1], expected, atol=1)
+    _, descriptors = dense_sift(plane, step, size, honeycomb=True)
+    expected = reference.sift(plane, step, size, honeycomb=True)
+    np.testing.assert_allclose(descriptors, expected.descriptors, atol=1)
 
 
 def test_a_flat_patch_beside_texture_is_zero():
     plane = np.full((40, 80), 200.5, np.float32)
     plane[:, :20] = np.random.default_rng(0).random((40, 20)) * 255
     points, descriptors = dense_sift(plane)
-    assert not descriptors[points[:, 1] > 32].any()
-    assert descriptors[points[:, 1] < 20].any(1).all()
+    columns = points[:, 1]
+    strongest = descriptors.max(1)
+    assert strongest[columns > 32].max() == 0
+    assert strongest[columns < 20].min() > 0
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (1, 500), (12, 500), (500, 12)])
 def test_a_small_plane_gives_no_descriptors_that_later_steps_accept(shape):
     points, descriptors = dense_sift(np.zeros(shape, np.uint8), honeycomb=True)
-    assert (points.shape, descriptors.shape) == ((0, 2), (0, 128))
+    assert points.shape == (0, 2)
+    assert descriptors.shape == (0, 128)
     assert quantize(descriptors, np.ones((4, 128))).shape == (0,)
 
 
@@ -119,5 +132,7 @@ def test_bad_options_are_named(options):
 def test_out_is_filled():
     plane = np.random.default_rng(0).random((13, 19))
     out = np.zeros((2, 128), np.uint8)
-    assert dense_sift(plane, out=out)[1] is out
-    np.testing.assert_array_equal(out, dense_sift(plane)[1])
+    _, returned = dense_sift(plane, out=out)
+    _, expected = dense_sift(plane)
+    assert returned is out
+    np.testing.assert_array_equal(out, expected)

@@ -21,7 +21,8 @@ def python(*arguments, level):
 
 @pytest.mark.parametrize("level", [level for level in supported_levels() if level != aia_core.cpu_level()])
 def test_the_kernel_tests_pass_at_the_other_levels(level):
-    assert python("-c", "import aia_core; print(aia_core.cpu_level())", level=level).stdout == f"{level}\n"
+    chosen = python("-c", "import aia_core; print(aia_core.cpu_level())", level=level)
+    assert chosen.stdout == f"{level}\n"
     result = python("-m", "pytest", "-q", "-x", str(Path(__file__).parents[1] / "core"), level=level)
     assert result.returncode == 0, result.stdout
 
@@ -32,9 +33,11 @@ def test_an_unknown_level_is_refused():
 
 def work(seed):
     image = np.random.default_rng(seed).integers(0, 256, (90, 120, 3), np.uint8)
-    descriptors = aia_core.dense_sift(image[..., 0], 3)[1]
-    words, near = aia_core.quantize(descriptors, descriptors[::9]), aia_core.nearest(descriptors, descriptors)
-    return [array.tolist() for array in (words, *near, aia_core.histogram(image))]
+    _, descriptors = aia_core.dense_sift(image[..., 0], 3)
+    words = aia_core.quantize(descriptors, descriptors[::9])
+    index, distances = aia_core.nearest(descriptors, descriptors)
+    counts = aia_core.histogram(image)
+    return [array.tolist() for array in (words, index, distances, counts)]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -42,7 +45,10 @@ def test_threads_and_a_child_forked_after_them_agree():
     with ThreadPoolExecutor(4) as pool:
         threaded = list(pool.map(work, range(8)))
     with multiprocessing.get_context("fork").Pool(1) as children:
-        assert children.map_async(work, range(8)).get(60) == threaded == list(map(work, range(8)))
+        forked = children.map_async(work, range(8)).get(60)
+    alone = [work(seed) for seed in range(8)]
+    assert threaded == alone
+    assert forked == alone
 
 
 def test_more_than_two_billion_elements():
@@ -50,9 +56,14 @@ def test_more_than_two_billion_elements():
     image = np.zeros((2**16, 2**15 + 8), np.uint8)
     image[-1, -5:] = 255
     for bins in 2, 256:
-        assert aia_core.histogram(image, bins)[0, [0, -1]].tolist() == [image.size - 5, 5]
+        (counts,) = aia_core.histogram(image, bins)
+        assert counts[0] == image.size - 5
+        assert counts[-1] == 5
     index, distance = aia_core.nearest(image[-1:], image, 1, "l1")
-    assert (index.item(), distance.item()) == (2**16 - 1, 0)
+    assert index.item() == 2**16 - 1
+    assert distance.item() == 0
     corner = image[2**10 - 1 :: 2**10, -64:]
-    np.testing.assert_array_equal(aia_core.dense_sift(corner, 1)[1], aia_core.dense_sift(corner.copy(), 1)[1])
-    assert aia_core.dense_sift(corner, 1)[1].any()
+    _, in_place = aia_core.dense_sift(corner, 1)
+    _, of_copy = aia_core.dense_sift(corner.copy(), 1)
+    np.testing.assert_array_equal(in_place, of_copy)
+    assert in_place.max() > 0
