@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -102,15 +103,17 @@ class _Endpoint:
 
     async def _answer(self, request: Request, receive: Receive) -> Reply:
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        exchange = self._service.begin(request, answer.set_result)
+
+        def respond(reply: Reply) -> None:
+            if not answer.cancelled():
+                answer.set_result(reply)
+
+        exchange = self._service.begin(request, respond)
         try:
             while exchange.is_reading:
                 exchange = await _read_piece(exchange, receive)
-            if not answer.done():
-                await asyncio.wait([answer], timeout=_UNWATCHED_SECONDS)
-            if not answer.done():
-                await _wait_and_watch(answer, exchange, receive)
-            return answer.result()
+            with closing(_DisconnectWatch(exchange, receive)):
+                return await answer
         finally:
             exchange.abandon()  # This has an effect only if the task was cancelled, or `receive` failed.
 
@@ -132,16 +135,22 @@ async def _read_piece(exchange: Exchange, receive: Receive) -> Exchange:
     return exchange.finish()
 
 
-async def _wait_and_watch(answer: asyncio.Future[Reply], exchange: Exchange, receive: Receive) -> None:
-    """Wait for the answer, and drop the work if the client leaves meanwhile."""
+class _DisconnectWatch:
+    """Drops a request's work if its client leaves before `close` is called."""
 
-    async def watch() -> None:
-        message = await receive()
+    def __init__(self, exchange: Exchange, receive: Receive) -> None:
+        self._exchange = exchange
+        self._receive = receive
+        timer = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, self._start)
+        self._pending: asyncio.TimerHandle | asyncio.Task[None] = timer
+
+    def close(self) -> None:
+        self._pending.cancel()
+
+    def _start(self) -> None:
+        self._pending = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        message = await self._receive()
         if message["type"] == "http.disconnect":
-            exchange.abandon()
-
-    watcher = asyncio.create_task(watch())
-    try:
-        await asyncio.wait([answer])
-    finally:
-        watcher.cancel()
+            self._exchange.abandon()

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 
 from aia.server.bodies import Content, empty_body
@@ -28,10 +28,14 @@ class Workload:
     queued_requests: int = 0  # They have arrived whole, and are not answered yet.
     held_bytes: int = 0  # They count as they arrive. A length that is only announced takes no memory.
 
-    def check_queue(self) -> None:
-        """Raise a `Refusal` if the queue is full."""
-        if self.queued_requests >= self.limits.queue:
-            raise Refusal(503, f"the queue of {self.limits.queue} requests is full; try again")
+    @cached_property
+    def queue_full_reply(self) -> Reply:
+        """The reply that an overloaded server gives most often, and so makes only once."""
+        return Refusal(503, f"the queue of {self.limits.queue} requests is full; try again").reply()
+
+    def queue_is_full(self) -> bool:
+        """Return whether the queue has no place for another request."""
+        return self.queued_requests >= self.limits.queue
 
     def check_memory(self) -> None:
         """Raise a `Refusal` if the bodies take too much memory."""
@@ -76,9 +80,6 @@ class Upload(Exchange):
         self._limits = workload.limits
         self._request = request
         self._respond = respond
-        # A full queue refuses before the body is read. But a place is given only after it, so slow clients
-        # hold none.
-        workload.check_queue()
         self._options = read_options(request.path, request.query)
         announced = request.headers.get(b"content-length", b"")
         if announced.isdigit():
@@ -111,9 +112,11 @@ class Upload(Exchange):
             options = self._options
             if content.fields:
                 options = read_form_options(self._request.path, self._request.query, content.fields)
-            self._workload.check_queue()
         except Exception as error:
             self.refuse(refusal_for(error))
+            return ANSWERED
+        if self._workload.queue_is_full():
+            self._break_off(self._workload.queue_full_reply)
             return ANSWERED
         self._stop_reading()
         work = Work(self._workload, content, options, self._answer)

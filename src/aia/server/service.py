@@ -57,8 +57,14 @@ class Service:
         try:
             if route in _IMAGE_PATHS:
                 self._access.check(request)
-                return Upload(self.workload, request, record_and_respond)
-            reply = self._get(request) if route in self._get_routes else self._no_route(request)
+                # A full queue refuses before the body. A place is given after it, so slow clients hold none.
+                if not self.workload.queue_is_full():
+                    return Upload(self.workload, request, record_and_respond)
+                reply = self.workload.queue_full_reply
+            elif route in self._get_routes:
+                reply = self._get(request)
+            else:
+                reply = self._no_route(request)
         except Exception as error:
             reply = refusal_for(error).reply()
         record_and_respond(reply)
