@@ -145,6 +145,11 @@ class Annotator:
         return self.trained.extractor.text_tower() is not None
 
     @property
+    def image_side(self) -> int:
+        """The pixels to which it shrinks an image's long side. A larger image tells it no more."""
+        return self._extractor().image_side
+
+    @property
     def releases_gil(self) -> bool:
         """Whether images are scored without the GIL. If not, many go faster on processes than on threads."""
         return self.trained.extractor.releases_gil

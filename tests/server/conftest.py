@@ -31,7 +31,9 @@ class Server:
 
     def __init__(self, model, *options, environment=None, prelude=""):
         inherited = {name: value for name, value in os.environ.items() if name != "AIA_TOKEN"}
-        code = f"{prelude}\nfrom aia.cli import main\nmain()"
+        # A test that ran the command in this process has left SIGHUP ignored, which would be inherited.
+        default_sighup = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"
+        code = "\n".join([default_sighup, prelude, "from aia.cli import main", "main()"])
         self.process = subprocess.Popen(
             [sys.executable, "-c", code, "serve", str(model), "--port", "0", *map(str, options)],
             stderr=subprocess.PIPE,

@@ -61,6 +61,19 @@ def test_concurrent_clients_get_their_own_answers(server, photos, expected):
     assert [reply["keywords"] for reply in found] == [expected(photo, top=5) for photo in photos] * 5
 
 
+@pytest.mark.parametrize("size", [(100, 60), (3001, 1999)])
+def test_asking_for_the_region_changes_no_keyword(server, scenes, encode, expected, size):
+    image = encode(scenes[0][0].resize(size))
+    reply = server.post("/annotate?region=true&top=5", content=image).json()
+    assert reply["keywords"] == expected(image, top=5)
+
+
+def test_region_keeps_the_statuses_of_bad_images(strict, encode):
+    assert strict.post("/annotate?region=true", content=b"words").status_code == 422
+    huge = encode(Image.new("1", (1000, 501)), "PNG")
+    assert strict.post("/annotate?region=true", content=huge).status_code == 413
+
+
 def test_region_is_the_salient_mask(server, scenes, encode):
     image = encode(scenes[0][0].resize((192, 128)))
     kind, _, text = server.post("/annotate?region=true", content=image).json()["region"].partition(",")

@@ -176,7 +176,7 @@ def test_work_for_a_client_that_left_is_dropped(model, photo, gate, ending):
 
 
 def test_a_fault_on_one_image_costs_no_other(model, photo, monkeypatch, caplog):
-    monkeypatch.setattr("aia.server.labelling.read_picture", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("aia.server.labelling.Picture", lambda *_, **__: 1 / 0)
     tasks = [Task(photo, KeywordOptions(region=region)) for region in (False, True, False)]
     assert [outcome.status for outcome in label(model, tasks, 10**6)] == [200, 500, 200]
     assert "ZeroDivisionError" in caplog.text

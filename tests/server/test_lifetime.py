@@ -29,7 +29,7 @@ worker.load = slow_load
 EARLY_SIGNAL = """
 import os, signal, sys
 def on_event(event, arguments):
-    if event == "import" and arguments[0] == "aia.server":
+    if event == "import" and arguments[0] in ("numpy", "aia.server"):
         os.kill(os.getpid(), signal.SIGHUP)
 sys.addaudithook(on_event)
 """

@@ -1,6 +1,7 @@
 """The ``aia`` command. Exit status: 0 done, 1 done but some files failed, 2 bad usage or input."""
 
 import importlib
+import signal
 import sys
 from collections.abc import Sequence
 from pkgutil import iter_modules
@@ -29,6 +30,8 @@ class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
         arguments = sys.argv[1:] if args is None else list(args)
         if arguments and arguments[0] in _WITH_OWN_SIGNALS:
+            if hasattr(signal, "SIGHUP"):  # A request to reload must not end a server that is still starting.
+                signal.signal(signal.SIGHUP, signal.SIG_IGN)
             return super().main(args, *others, **options)
         with ending_on_interrupt():
             return super().main(args, *others, **options)

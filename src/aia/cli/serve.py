@@ -1,7 +1,6 @@
 """``aia serve``."""
 
 import os
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -88,8 +87,6 @@ def serve(
             "aia serve needs Linux or macOS; elsewhere, run aia.server.create_app under uvicorn, "
             "as docs/server.md shows"
         )
-    # The signal would end the process until the server handles it, and the model has not been read by then.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     token = _read_token(token_file, no_token=no_token)
     for variable in _THREAD_VARIABLES:
         os.environ[variable] = "1"  # A BLAS starts its threads as it is loaded.

@@ -144,6 +144,8 @@ class Connection(asyncio.Protocol):
             self.refuse(Refusal(400, "the request is cut short"))
         else:
             self.stop()
+        if self._turns:
+            self._probe()
         return True  # The client may have closed only its own half, and still wait for the replies.
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -13,10 +13,10 @@ from aia._base.keywords import keywords_as_json
 from aia._base.prediction import Prediction
 from aia.annotator import Annotator
 from aia.errors import ImageError, InputError
-from aia.images.picture import read_picture
-from aia.images.reading import ImageTooLarge
+from aia.images.picture import Picture
+from aia.images.reading import ImageTooLarge, read_image
 from aia.server.messages import refusal_for
-from aia.server.options import EmbeddingOptions, Options
+from aia.server.options import EmbeddingOptions, KeywordOptions, Options
 
 
 class Task(NamedTuple):
@@ -41,10 +41,7 @@ def failed(status: int, reason: str) -> Outcome:
 def label(model: Annotator, tasks: Sequence[Task], max_pixels: int) -> list[Outcome]:
     """Return the outcome of each task. This never raises, since one image must not cost the others."""
     try:
-        results = model.predict_batch([task.image for task in tasks], max_pixels=max_pixels)
-        return [
-            _outcome(model, task, result, max_pixels) for task, result in zip(tasks, results, strict=True)
-        ]
+        return _label_together(model, tasks, max_pixels)
     except Exception as error:
         if len(tasks) == 1:
             return [_failure(error)]
@@ -60,21 +57,32 @@ def warm_up(model: Annotator) -> None:
     model.annotate(_encode(image, "JPEG"))
 
 
-def _outcome(model: Annotator, task: Task, result: Prediction | ImageError, max_pixels: int) -> Outcome:
-    if isinstance(result, ImageError):
-        return _failure(result)
-    options = task.options
-    content: dict[str, Any] = {}
+def _label_together(model: Annotator, tasks: Sequence[Task], max_pixels: int) -> list[Outcome]:
+    # An image whose region is wanted is decoded here, once for both its keywords and its region.
+    decoded = {
+        place: read_image(task.image, model.image_side, max_pixels=max_pixels)
+        for place, task in enumerate(tasks)
+        if isinstance(task.options, KeywordOptions) and task.options.region
+    }
+    images = [decoded.get(place, task.image) for place, task in enumerate(tasks)]
+    outcomes = []
+    for place, result in enumerate(model.predict_batch(images, max_pixels=max_pixels)):
+        if isinstance(result, ImageError):
+            outcomes.append(_failure(result))
+            continue
+        content = _content(model, result, tasks[place].options)
+        if place in decoded:
+            content["region"] = _data_url(Picture(decoded[place]).roi())
+        outcomes.append(Outcome(200, json.dumps(content).encode()))
+    return outcomes
+
+
+def _content(model: Annotator, prediction: Prediction, options: Options) -> dict[str, Any]:
     if isinstance(options, EmbeddingOptions):
         model.check_embeds()
-        content["embedding"] = result.embedding.astype(float).round(8).tolist()
-    else:
-        keywords = model.keywords(result.scores, options.top, options.min_confidence, options.precision)
-        content["keywords"] = keywords_as_json(keywords)
-        if options.region:
-            picture = read_picture(task.image, max_pixels=max_pixels)
-            content["region"] = _data_url(picture.roi())
-    return Outcome(200, json.dumps(content).encode())
+        return {"embedding": prediction.embedding.astype(float).round(8).tolist()}
+    keywords = model.keywords(prediction.scores, options.top, options.min_confidence, options.precision)
+    return {"keywords": keywords_as_json(keywords)}
 
 
 def _failure(error: Exception) -> Outcome:

@@ -21,10 +21,12 @@ from aia.server.connections import Connection, Connections
 from aia.server.launcher import Launcher
 from aia.server.limits import Limits
 from aia.server.listening import make_room_for_connections, url_of
-from aia.server.processes import SWEEP_SECONDS, ProcessPool
+from aia.server.processes import ProcessPool
 from aia.server.service import Service
 from aia.server.swapping import Swapper
 
+# This often, the deadlines of the connections are checked. With thousands, each check takes milliseconds.
+SWEEP_SECONDS = 0.25
 # This often, a server that holds no body gives its free memory back to the system.
 TIDY_SECONDS = 2.0
 
@@ -101,7 +103,7 @@ class _Server:
         server.close()
         connections.stop()
         while connections:
-            await asyncio.sleep(SWEEP_SECONDS / 10)
+            await asyncio.sleep(0.01)
 
     @contextmanager
     def _handling_signals(self) -> Iterator[None]:
