@@ -31,11 +31,6 @@ class _Attribute(NamedTuple):
     default: float  # its value where a sparse row leaves it out
 
 
-class _Line(NamedTuple):
-    number: int
-    text: str
-
-
 def read_arff(path: Path, most_values: int) -> Table:
     """Read the numbers in a file, which may be gzipped. A fault raises ValueError with the cause."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -44,51 +39,51 @@ def read_arff(path: Path, most_values: int) -> Table:
         attributes = _header(lines)
         defaults = np.array([attribute.default for attribute in attributes], np.float32)
         rows = []
-        for line in lines:
+        for number, line in lines:
             try:
-                rows.append(_row(line.text, defaults))
+                rows.append(_row(line, defaults))
             except (ValueError, OverflowError) as error:
-                raise ValueError(f"line {line.number}: {error}") from None
+                raise ValueError(f"line {number}: {error}") from None
             if len(rows) * len(attributes) > most_values:
                 raise ValueError(f"it holds more than {most_values:,} values")
     names = [attribute.name for attribute in attributes]
     return Table(names, np.array(rows).reshape(len(rows), len(names)))
 
 
-def _lines(file: IO[str]) -> Iterator[_Line]:
-    """Yield the lines that are neither blank nor comments."""
+def _lines(file: IO[str]) -> Iterator[tuple[int, str]]:
+    """Yield the number and text of each line that is neither blank nor a comment."""
     lines = iter(lambda: file.readline(LONGEST_LINE), "")
     for number, line in enumerate(lines, 1):
         if len(line) == LONGEST_LINE:
             raise ValueError(f"line {number} is longer than {LONGEST_LINE:,} characters")
         text = line.strip()
         if text and not text.startswith("%"):
-            yield _Line(number, text)
+            yield number, text
 
 
-def _header(lines: Iterator[_Line]) -> list[_Attribute]:
+def _header(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
     """Read the lines up to and including @data."""
     attributes: list[_Attribute] = []
-    for line in lines:
-        lower_case = line.text.lower()
+    for number, line in lines:
+        lower_case = line.lower()
         if lower_case.startswith("@data") and attributes:
             return attributes
         if not lower_case.startswith("@relation"):
-            attributes.append(_attribute(line))
+            attributes.append(_attribute(line, number))
     raise ValueError("it has no @data section")
 
 
-def _attribute(line: _Line) -> _Attribute:
-    declaration = _ATTRIBUTE.fullmatch(line.text)
+def _attribute(line: str, number: int) -> _Attribute:
+    declaration = _ATTRIBUTE.fullmatch(line)
     if not declaration:
-        raise ValueError(f"line {line.number} should be an @attribute, but is {line.text[:40]!r}")
+        raise ValueError(f"line {number} should be an @attribute, but is {line[:40]!r}")
     name, kind = declaration.groups()
     kind = kind.translate(_NO_QUOTES).lower()
     if kind.startswith(("numeric", "real", "integer")):
         return _Attribute(_unquoted(name), 0.0)
     first_value = _FIRST_NOMINAL_VALUE.match(kind)
     if not first_value:
-        raise ValueError(f"line {line.number}: attribute {name} is {kind[:40]}, but only numbers can be used")
+        raise ValueError(f"line {number}: attribute {name} is {kind[:40]}, but only numbers can be used")
     return _Attribute(_unquoted(name), float(first_value[1]))
 
 
