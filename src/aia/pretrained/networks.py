@@ -6,18 +6,14 @@ from typing import NamedTuple
 from aia._base.arrays import Array
 from aia.images.finishing import resized
 from aia.pretrained import published
-from aia.pretrained.built import BuiltGraph, BuiltTokenizer
+from aia.pretrained.built import BuiltGraph, BuiltTokenizer, BuiltTokenTable
 from aia.pretrained.onnx_file import resized_by_pillow
 from aia.pretrained.published import SIDE
+from aia.pretrained.text_models import EnglishText, MultilingualText, TextModel
 
 MOBILENET_AREA = 288 * 192
 MOBILENET_STRIDE = 32
 WIDEST = 3  # times its height
-
-
-class TextModel(NamedTuple):
-    graph: BuiltGraph
-    tokenizer: BuiltTokenizer
 
 
 class Network(NamedTuple):
@@ -54,17 +50,25 @@ def _square_by_pillow(rgb: Array) -> Array:
     return resized_by_pillow(rgb, SIDE, SIDE)
 
 
-SIGLIP_TEXT = TextModel(
-    BuiltGraph("siglip-text-1", published.SIGLIP, "siglip:text_graph", prefix="text_"),
+SIGLIP_TEXT = EnglishText(
+    BuiltGraph("siglip-text-1", published.SIGLIP, "siglip:text_graph"),
     BuiltTokenizer("siglip-tokenizer-1", published.SIGLIP),
 )
 SIGLIP = Network(
-    BuiltGraph("siglip-1", published.SIGLIP, "siglip:image_graph", prefix="vision_"),
+    BuiltGraph("siglip-1", published.SIGLIP, "siglip:image_graph"),
     _square,
     embedding=768,
     fast_weight=0,
     windows=5,
     text=SIGLIP_TEXT,
+)
+SIGLIP2_TEXT = MultilingualText(
+    BuiltGraph("siglip2-text-1", published.SIGLIP2, "siglip:text_graph_without_table"),
+    BuiltTokenizer("siglip2-tokenizer-1", published.SIGLIP2),
+    BuiltTokenTable("siglip2-tokens-1", published.SIGLIP2, width=768),
+)
+SIGLIP2 = SIGLIP._replace(
+    graph=BuiltGraph("siglip2-1", published.SIGLIP2, "siglip:merging_image_graph"), text=SIGLIP2_TEXT
 )
 MOBILENET = Network(
     BuiltGraph("mobilenetv3-1", published.MOBILENET, "mobilenet:image_graph"),
@@ -78,4 +82,4 @@ DINOV2 = Network(
     embedding=384,
     fast_weight=0.35,
 )
-NETWORKS = {network.name: network for network in (MOBILENET, SIGLIP, DINOV2)}
+NETWORKS = {network.name: network for network in (MOBILENET, SIGLIP2, SIGLIP, DINOV2)}

@@ -9,16 +9,14 @@ import numpy as np
 import xxhash
 
 from aia._base.arrays import Array, unit
-from aia._base.extras import require
 from aia._base.workers import Workers
 from aia.io.vector_cache import VectorCache, Vectors
 from aia.pretrained.built import File
-from aia.pretrained.networks import SIGLIP_TEXT, TextModel
-from aia.pretrained.published import TOKENS
+from aia.pretrained.networks import SIGLIP_TEXT
 from aia.pretrained.runtime import open_session
+from aia.pretrained.text_models import TextModel
 
 WORDINGS = "{}", "a photo of {}"
-PADDING = 1  # the token, which also ends a text
 NEUTRAL_STEP = 5  # this part of the starter words shows what all everyday phrases share
 MOST_LETTERS = 1000  # far more than the tokens hold
 
@@ -44,7 +42,7 @@ def starter_words() -> list[str]:
 def phrase_of(keyword: str) -> str:
     """Put a hierarchy's last level in words. The tokenizer would drop marks, and join their neighbours."""
     level = keyword.strip("| ").rpartition("|")[2][:MOST_LETTERS]
-    return re.sub(r"[-_/,.:;+&\ud800-\udfff]+", " ", level).strip().lower()
+    return re.sub(r"[-_/,.:;+&<>\ud800-\udfff]+", " ", level).strip().lower()
 
 
 class TextTower(NamedTuple):
@@ -52,7 +50,7 @@ class TextTower(NamedTuple):
     folder: str | None = None  # where its weights were, if not on the hub
 
     def files(self) -> list[File]:
-        return [self.model.graph.file(self.folder), self.model.tokenizer.file(self.folder)]
+        return [part.file(self.folder) for part in self.model.parts()]
 
     def directions(self, keywords: Sequence[str], workers: Workers, use_cache: bool) -> Array:
         """Return what sets each keyword apart from everyday words at large, as (keywords, values)."""
@@ -61,14 +59,6 @@ class TextTower(NamedTuple):
         by_wording = self.embeddings(texts, workers, use_cache).reshape(len(phrases), len(WORDINGS), -1)
         own, neutral = np.split(unit(by_wording.sum(1)), [len(keywords)])
         return own - neutral.mean(0)
-
-    def tokens(self, texts: Sequence[str]) -> list[Array]:
-        definition = self.model.tokenizer.file(self.folder).content.decode()
-        tokenizer = require("tokenizers", "accurate").Tokenizer.from_str(definition)
-        if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
-            tokenizer = tokenizer.compile()
-        cut = (list(tokenizer.encode(text).ids)[: TOKENS - 1] for text in texts)
-        return [np.array(ids + [PADDING] * (TOKENS - len(ids)), np.int64) for ids in cut]
 
     def embeddings(self, texts: Sequence[str], workers: Workers, use_cache: bool) -> Array:
         """Return a row for each text. The tower is loaded only if the cache lacks one."""
@@ -84,12 +74,14 @@ class TextTower(NamedTuple):
     def _run(self, texts: Sequence[str], workers: Workers) -> list[Array]:
         if not texts:
             return []
+        inputs = self.model.inputs(texts, self.folder)  # first, so that the tokenizer is gone again
         session = open_session(self.model.graph.file(self.folder).content)
 
         def embed(tokens: Array) -> Array:
             return session.run(None, {"input": tokens})[0]
 
-        return list(workers.map(embed, self.tokens(texts), "Reading words"))
+        vectors = workers.map(embed, inputs)
+        return list(workers.track(vectors, "Reading words", len(texts)))
 
 
 DEFAULT_TOWER = TextTower(SIGLIP_TEXT)

@@ -33,6 +33,14 @@ class Layer(NamedTuple):
     narrow: Affine
 
 
+class Heads(NamedTuple):
+    """Each is (heads, tokens, values)."""
+
+    queries: str
+    keys: str
+    values: str
+
+
 class Transformer:
     """Adds operations on (tokens, width) to a graph. Without `eight_bits` it serves as a reference."""
 
@@ -69,6 +77,10 @@ class Transformer:
         return op("Add", op("Mul", narrow, ranges), affine.bias)
 
     def attention(self, tokens: str, layer: Layer) -> str:
+        heads = self.heads(tokens, layer)
+        return self.mixed(self.matches(heads), heads, layer)
+
+    def heads(self, tokens: str, layer: Layer) -> Heads:
         op = self.graph
         width = len(layer.query.bias)
         projections = layer.query, layer.key, layer.value
@@ -79,10 +91,17 @@ class Transformer:
         projected = self.quick_linear(self.norm(tokens, layer.before_attention), together)
         by_token = op("Reshape", projected, [-1, 3 * width // HEAD, HEAD])
         by_head = op("Transpose", by_token, perm=[1, 0, 2])
-        query, key, value = op.several(3, "Split", by_head, num_outputs=3)
-        shares = op("Softmax", op("FusedMatMul", query, key, transB=1, alpha=SCALE, domain=RUNTIME))
-        mixed = op("Transpose", op("MatMul", shares, value), perm=[1, 0, 2])
-        return self.quick_linear(op("Reshape", mixed, [-1, width]), layer.after_attention)
+        return Heads(*op.several(3, "Split", by_head, num_outputs=3))
+
+    def matches(self, heads: Heads) -> str:
+        """Return the logarithms of the attention's shares, up to a constant."""
+        return self.graph("FusedMatMul", heads.queries, heads.keys, transB=1, alpha=SCALE, domain=RUNTIME)
+
+    def mixed(self, matches: str, heads: Heads, layer: Layer) -> str:
+        op = self.graph
+        by_head = op("MatMul", op("Softmax", matches), heads.values)
+        by_token = op("Reshape", op("Transpose", by_head, perm=[1, 0, 2]), [-1, len(layer.query.bias)])
+        return self.quick_linear(by_token, layer.after_attention)
 
     def norm(self, tokens: str, affine: Affine) -> str:
         return self.graph("LayerNormalization", tokens, *affine, epsilon=1e-6)
