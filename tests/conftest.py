@@ -108,7 +108,8 @@ def built(tmp_path_factory):
         patch.setenv("AIA_CACHE", str(cache))
         try:
             for each in (
-                *networks.SIGLIP_TEXT,
+                *networks.SIGLIP_TEXT.parts(),
+                *networks.SIGLIP2_TEXT.parts(),
                 *(n.graph for n in networks.NETWORKS.values()),
             ):
                 each.file()

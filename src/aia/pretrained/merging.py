@@ -15,7 +15,7 @@ from aia.pretrained.graph import Graph
 class Tokens(NamedTuple):
     values: str  # (count, width)
     patches: str | Array  # (count, views); the first view is the whole picture
-    count: int
+    length: int  # their number
 
 
 def sizes_of(op: Graph, tokens: Tokens) -> str:
@@ -49,12 +49,12 @@ def _matches(op: Graph, keys: str, count: int, fewer: int) -> _Matches:
 
 def merge(op: Graph, tokens: Tokens, keys: str, fewer: int) -> Tokens:
     """Return `fewer` tokens less. `keys` are those of the last attention, as (heads, count, values)."""
-    matches = _matches(op, keys, tokens.count, fewer)
+    matches = _matches(op, keys, tokens.length, fewer)
 
     def summed(rows: str | Array) -> str:
         staying = op("Gather", rows, matches.staying)
         return op("ScatterND", staying, matches.targets, op("Gather", rows, matches.merged), reduction="add")
 
     sums = summed(op("Mul", tokens.values, sizes_of(op, tokens)))
-    merged = Tokens(sums, summed(tokens.patches), tokens.count - fewer)
+    merged = Tokens(sums, summed(tokens.patches), tokens.length - fewer)
     return merged._replace(values=op("Div", sums, sizes_of(op, merged)))

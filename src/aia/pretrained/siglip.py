@@ -92,7 +92,7 @@ def _after_layer(net: Transformer, tokens: Tokens, layer: Layer, fewer: int) -> 
     op = net.graph
     heads = net.heads(tokens.values, layer)
     matches = net.matches(heads)
-    if tokens.count < GRID**2:  # a token draws the attention of all its patches
+    if tokens.length < GRID**2:  # a token draws the attention of all its patches
         matches = op("Add", matches, op("Log", op("Transpose", sizes_of(op, tokens))))
     tokens = tokens._replace(values=op("Add", tokens.values, net.mixed(matches, heads, layer)))
     if fewer:
