@@ -128,21 +128,20 @@ def indices(
     return np.array(array, dtype, order="C")
 
 
+def _is_image_shape(channels: int, height: int, width: int) -> bool:
+    return channels <= USUAL_CHANNELS and min(height, width) > MANY_CHANNELS
+
+
 def channels_first(array: NDArray[Any], name: str) -> None:
     """Refuse an array of three axes whose channels are plainly last."""
-    first, middle, last = array.shape
-    if last <= USUAL_CHANNELS and min(first, middle) > MANY_CHANNELS:
-        raise ValueError(
-            f"{name} must have shape (channels, height, width), got {array.shape}; "
-            f"pass {name}.transpose(2, 0, 1)"
-        )
+    height, width, channels = array.shape
+    if _is_image_shape(channels, height, width):
+        remedy = f"pass {name}.transpose(2, 0, 1)"
+        raise ValueError(f"{name} must have shape (channels, height, width), got {array.shape}; {remedy}")
 
 
 def channels_last(array: NDArray[Any], name: str) -> None:
     """Refuse an array of three axes whose channels are plainly first."""
-    first, middle, last = array.shape
-    if first <= USUAL_CHANNELS and min(middle, last) > MANY_CHANNELS:
-        raise ValueError(
-            f"{name} must have shape (height, width, channels), got {array.shape}; "
-            f"pass {name}.transpose(1, 2, 0)"
-        )
+    if _is_image_shape(*array.shape):
+        remedy = f"pass {name}.transpose(1, 2, 0)"
+        raise ValueError(f"{name} must have shape (height, width, channels), got {array.shape}; {remedy}")

@@ -69,7 +69,7 @@ tabulate_srgb_curve()
 
 cdef inline vf lab_curve(vf t) noexcept nogil:
     """Return the cube root, straightened near zero. Newton's steps on t^(-1/3) need no division."""
-    cdef vf guess_bits = vsplat(INVERSE_CUBE_ROOT_BITS) - vfloat(vbits(t)) * vsplat(1.0 / 3)
+    cdef vf guess_bits = vsplat(<float>INVERSE_CUBE_ROOT_BITS) - vfloat(vbits(t)) * vsplat(1.0 / 3)
     cdef vf inverse = vfrom_bits(vtruncate(guess_bits))
     cdef vf error = vsplat(1) - (t * inverse) * (inverse * inverse)
     inverse = inverse + inverse * error * (vsplat(1.0 / 3) + error * vsplat(2.0 / 9))

@@ -366,7 +366,7 @@ cdef Py_ssize_t first_not_shares(const float* rows, Py_ssize_t count, Py_ssize_t
     cdef float total
     for row in range(count):
         total = sum_of(rows + row * bins, bins)
-        if not (total == 0 or abs(total - 1) <= SHARES_TOLERANCE):
+        if not (total == 0 or abs(total - <float>1) <= SHARES_TOLERANCE):
             return row
     return -1
 

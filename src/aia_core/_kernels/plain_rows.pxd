@@ -40,13 +40,15 @@ cdef inline void add_two_vectors(int metric, int count, Py_ssize_t pitch, const 
     """Add two whole vectors of each of `count` rows, which lie `pitch` values apart."""
     cdef vf x0 = vload(x)
     cdef vf x1 = vload(x + LANES)
+    cdef const float* row
     cdef vf y0, y1
     cdef Py_ssize_t r
     for r in range(count):
-        y0 = vload(y + r * pitch)
-        y1 = vload(y + r * pitch + LANES)
-        fetch_ahead(y + r * pitch)
-        fetch_ahead(y + r * pitch + LANES)
+        row = y + r * pitch
+        y0 = vload(row)
+        y1 = vload(row + LANES)
+        fetch_ahead(row)
+        fetch_ahead(row + LANES)
         if metric == CHI2:
             largest[0] = vmax_unsigned(largest[0], vmax_unsigned(vbits(y0), vbits(y1)))
             sums[r] = sums[r] + chi2_pair(x0, y0, x1, y1)
