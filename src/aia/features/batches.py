@@ -58,7 +58,7 @@ def describe_all(
     """Return the features of the readable images, in order. The `known` ones are not described again."""
     places = np.setdiff1d(np.arange(len(images)), known.places)
     task = partial(type(extractor).describe_images, extractor, reading=reading)
-    results = workers.spread(task, image_batches([images[place] for place in places], workers))
+    results = workers.spread(task, image_batches([images[place] for place in places.tolist()], workers))
     gathered = _Gathered(len(images))
     gathered.put(known)
     start = 0

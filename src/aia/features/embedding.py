@@ -21,7 +21,6 @@ from aia.pretrained.backbone import AnyBackbone
 from aia.pretrained.built import File
 from aia.pretrained.phrases import TextTower
 
-IMAGE_SIDE = 336
 FAST_SHARE = 0.2  # of a squared distance, about
 
 
@@ -30,11 +29,14 @@ class Embedding(Stage, Extractor):
     """Nothing of it is fitted, so a photo that the cache knows is not even opened."""
 
     kind = "embedding"
-    image_side = IMAGE_SIDE
     releases_gil = True
     embeds = True
     name: str  # of its one array
     backbone: AnyBackbone
+
+    @property
+    def image_side(self) -> int:
+        return self.backbone.image_side
 
     def vectors_of(self, picture: Picture) -> Vectors:
         output = self.backbone.run(picture.source)
@@ -96,12 +98,15 @@ class JoinedFeatures(Stage, Extractor):
     """A network's vector, followed by the features of `fast` times a weight."""
 
     kind = "joined"
-    image_side = IMAGE_SIDE
     releases_gil = True
     embeds = True
     network: Embedding
     fast: FastFeatures
     fast_weight: float
+
+    @property
+    def image_side(self) -> int:
+        return self.network.image_side
 
     @property
     def sample_size(self) -> int:

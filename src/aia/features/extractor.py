@@ -38,12 +38,15 @@ class Described(NamedTuple):
 class Extractor(Part, ABC):
     """Turns pictures into named arrays, whose rows have the same shapes for every picture."""
 
-    # Images may be shrunk to this long side as they are read.
-    image_side: ClassVar[int] = LONG_SIDE
     # Whether nearly all of its work is done without the GIL, so that threads gain as much as processes.
     releases_gil: ClassVar[bool] = False
     # Whether `embedding` gives any values.
     embeds: ClassVar[bool] = False
+
+    @property
+    def image_side(self) -> int:
+        """The long side that images may be shrunk to as they are read."""
+        return LONG_SIDE
 
     @property
     def sample_size(self) -> int:

@@ -78,7 +78,9 @@ def _first_frame(content: bytes, header: Header) -> Image.Image:
 def _plugins_frame(info: Any, data: bytes, header: Header) -> Image.Image:
     channels = info.num_channels + info.has_alpha_channel
     sample_size = len(data) // (info.height * info.width * channels)
-    samples = np.frombuffer(data, _SAMPLE_TYPES[sample_size]).reshape(info.height, info.width, channels)
+    samples: Array = np.frombuffer(data, _SAMPLE_TYPES[sample_size]).reshape(
+        info.height, info.width, channels
+    )
     white = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
     return _image(samples, white, header)
 

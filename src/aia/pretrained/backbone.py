@@ -15,7 +15,7 @@ from aia._base.arrays import Array
 from aia._base.saved import NewerModel, Stage
 from aia.errors import InputError
 from aia.pretrained.built import File
-from aia.pretrained.networks import NETWORKS, Network
+from aia.pretrained.networks import NETWORKS, USUAL_IMAGE_SIDE, Network
 from aia.pretrained.onnx_file import IMAGENET_LEVELS, Levels, OnnxFile, pinned_file
 from aia.pretrained.phrases import TextTower
 from aia.pretrained.published import WEIGHTS_FILE, sha256_of
@@ -45,6 +45,11 @@ class Backbone(Stage, ABC):
     def fast_weight(self) -> float:
         """The weight of the features of `fast` beside its vector."""
         return USUAL_FAST_WEIGHT
+
+    @property
+    def image_side(self) -> int:
+        """The long side that images are read at."""
+        return USUAL_IMAGE_SIDE
 
     @abstractmethod
     def weights(self) -> dict[str, Any]:
@@ -97,6 +102,10 @@ class PublishedNetwork(Backbone):
     @property
     def fast_weight(self) -> float:
         return self.network.fast_weight
+
+    @property
+    def image_side(self) -> int:
+        return self.network.image_side
 
     def weights(self) -> dict[str, Any]:
         source = self.network.graph.source

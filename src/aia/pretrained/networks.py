@@ -11,6 +11,8 @@ from aia.pretrained.onnx_file import resized_by_pillow
 from aia.pretrained.published import SIDE
 from aia.pretrained.text_models import EnglishText, MultilingualText, TextModel
 
+USUAL_IMAGE_SIDE = 336
+PHONE_THUMBNAIL = 320  # the long side of the one in a HEIC file, which spares decoding the photo
 MOBILENET_AREA = 288 * 192
 MOBILENET_STRIDE = 32
 WIDEST = 3  # times its height
@@ -23,6 +25,7 @@ class Network(NamedTuple):
     fast_weight: float  # of the features of `fast`, beside its own
     windows: int = 0  # parts of the picture, whose embeddings end its output
     text: TextModel | None = None
+    image_side: int = USUAL_IMAGE_SIDE  # the long side that images are read at
 
     @property
     def name(self) -> str:
@@ -68,7 +71,9 @@ SIGLIP2_TEXT = MultilingualText(
     BuiltTokenTable("siglip2-tokens-1", published.SIGLIP2, width=768),
 )
 SIGLIP2 = SIGLIP._replace(
-    graph=BuiltGraph("siglip2-1", published.SIGLIP2, "siglip:merging_image_graph"), text=SIGLIP2_TEXT
+    graph=BuiltGraph("siglip2-1", published.SIGLIP2, "siglip:merging_image_graph"),
+    text=SIGLIP2_TEXT,
+    image_side=PHONE_THUMBNAIL,
 )
 MOBILENET = Network(
     BuiltGraph("mobilenetv3-1", published.MOBILENET, "mobilenet:image_graph"),

@@ -29,7 +29,8 @@ AVERAGED_LAYERS = 3, 9  # they keep the colours and textures that no caption nam
 AVERAGE_WEIGHT = 0.6
 OUTSIDE = -1e4  # added to the attention on a token that has no patch in a view
 NO_MERGING = (0,) * LAYERS
-MERGING = (12,) * LAYERS  # tokens fewer after each layer's attention
+# Tokens fewer after each layer's attention. At 12, accuracy on training images only just matches SigLIP's.
+MERGING = (10,) * LAYERS
 TEXT_PLACES = "text_model.embeddings.position_embedding.weight"
 LAYER_NAMES = {
     "before_attention": "layer_norm1",

@@ -160,6 +160,6 @@ def _widest_points(mask: Array) -> Iterator[Array]:
 
     patches, _ = ndimage.label(mask)
     areas = np.bincount(patches.ravel())[1:]
-    for patch in np.flatnonzero(areas >= min(areas.max(), SPECK * mask.size)) + 1:
+    for patch in np.flatnonzero(areas >= min(int(areas.max()), SPECK * mask.size)) + 1:
         depth = ndimage.distance_transform_edt(np.pad(patches == patch, 1))[1:-1, 1:-1]
         yield (np.argwhere(depth == depth.max())[0] + 0.5) / mask.shape

@@ -168,7 +168,7 @@ class Crm(RelevanceModel):
             in_other_group = data.groups != data.groups[row]
             return self.word_chances(densities.sum(1), in_other_group)
 
-        scores = np.stack(list(workers.map(score, rows, "Choosing a bandwidth")), axis=1)
+        scores = np.stack(list(workers.map(score, rows.tolist(), "Choosing a bandwidth")), axis=1)
         present = data.labels[rows].toarray()
         figures = [measure(each, present) for each in scores]
         best = np.argmax([each["f1"] + each["map"] for each in figures])

@@ -53,7 +53,7 @@ def _bins(scores: Array, present: Array) -> tuple[Array, Array, Array]:
     starts = starts[starts < len(order)]
     counts = np.diff(starts, append=len(order))
     means = np.add.reduceat(scores[order].astype(float), starts) / counts
-    hits = np.add.reduceat(present[order], starts, dtype=float)
+    hits = np.add.reduceat(present[order], starts, dtype=np.float64)
     # Bins with one mean become one.
     distinct_means, merged = np.unique(means.round(14).clip(1e-15, 1 - 1e-15), return_inverse=True)
     return distinct_means, np.bincount(merged, counts), np.bincount(merged, hits)

@@ -110,7 +110,7 @@ class JoinedScorer(Scorer):
         (places,) = np.nonzero(self.columns == column)
         if not len(places):
             return self.text.influence(features, column, keyword)
-        return self.examples.influence(features, places[0], keyword)
+        return self.examples.influence(features, int(places[0]), keyword)
 
 
 AnyScorer: TypeAlias = ExampleScorer | TextScorer | JoinedScorer
