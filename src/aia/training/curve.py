@@ -48,8 +48,8 @@ def _bins(scores: Array, present: Array) -> tuple[Array, Array, Array]:
     """Return each bin's mean score, its count and its hits, from the lowest up."""
     order = np.argsort(scores)[::-1]
     first_size = max(present.sum() / 100, FIRST_BIN)
-    starts = first_size * (BIN_GROWTH ** np.arange(MOST_BINS) - 1) / (BIN_GROWTH - 1)
-    starts = np.unique(starts.astype(int))
+    edges = first_size * (BIN_GROWTH ** np.arange(MOST_BINS) - 1) / (BIN_GROWTH - 1)
+    starts = np.unique(edges.astype(int))
     starts = starts[starts < len(order)]
     counts = np.diff(starts, append=len(order))
     means = np.add.reduceat(scores[order].astype(float), starts) / counts
