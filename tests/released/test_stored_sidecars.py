@@ -6,7 +6,7 @@ import pytest
 from released.write import subjects, taggings
 from xmp.managers import users_keywords
 
-from aia.xmp.document import Xmp
+from aia.xmp.document import Form, Xmp
 
 with_record_2 = pytest.mark.parametrize("release", ["0.2.0"])
 
@@ -36,7 +36,7 @@ def test_sidecars_and_the_cache(stored, expected, run, tmp_path, monkeypatch):
 def test_repairing_a_sidecar_overrides_no_later_edit(stored, run, tmp_path):
     library = shutil.copytree(stored / "library", tmp_path / "library")
     edited = Xmp((library / "3.jpg.xmp").read_bytes())
-    edited.set("xmp:Rating", ["2"], "")
+    edited.set("xmp:Rating", ["2"], Form.SIMPLE)
     (library / "3.jpg.xmp").write_bytes(bytes(edited))
     run("annotate", stored / "models/fast.aia", library, "--write-xmp", "--only-untagged")
     repaired = Xmp((library / "3.jpg.xmp").read_bytes())

@@ -3,14 +3,18 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from PIL import Image
 
+from aia._base.tagging import present_words
 from aia._base.words import fold
 from aia.xmp.changes import plan_accepting, plan_tagging, plan_untagging
-from aia.xmp.photo_keywords import PhotoKeywords
-from aia.xmp.reviews import Reviews
+from aia.xmp.names import SidecarFinder
+from aia.xmp.photo_keywords import read_keywords
+from aia.xmp.reviews import Reviewed, Reviews
+from aia.xmp.writer import SidecarWriter
 
 
 class ExifTool:
@@ -28,7 +32,8 @@ class ExifTool:
 
 
 def new_photo(path):
-    Image.new("RGB", (8, 8)).save(path, None if path.suffix.lower() != ".nef" else "TIFF")
+    is_raw = path.suffix.lower() in (".nef", ".cr2")
+    Image.new("RGB", (8, 8)).save(path, "TIFF" if is_raw else None)
     return str(path)
 
 
@@ -37,31 +42,47 @@ class Everything:
         return True
 
 
-def applied(changes):
-    for change in changes:
-        change.apply()
+def fail(error):
+    raise error
+
+
+def carry_out(photo, plan, naming="auto"):
+    """Plan and write one photo's sidecars as the commands do, and return the changes."""
+    finder = SidecarFinder(naming)
+    changes = []
+    with closing(SidecarWriter(finder, changes.append, fail)) as writer:
+        writer.submit(lambda: plan(read_keywords(str(photo), finder)))
+        writer.finish()
     return changes
 
 
 def tag(photo, *words, naming="auto", vocabulary=None):
     scope = Everything() if vocabulary is None else set(map(fold, vocabulary))
-    return applied(plan_tagging(PhotoKeywords(photo, shared=naming == "stem", naming=naming), words, scope))
+    return carry_out(photo, lambda found: plan_tagging(found, words, scope), naming)
 
 
 def untag(photo):
-    return applied(plan_untagging(photo, Reviews([])))
+    return carry_out(photo, lambda found: plan_untagging(found, Reviews([]).confirmed(Reviewed.of(found))))
 
 
 def accept(photo):
-    return applied(plan_accepting(photo))
+    return carry_out(photo, plan_accepting)
+
+
+def reviewed(photo):
+    return Reviewed.of(read_keywords(str(photo), SidecarFinder()))
 
 
 def users_keywords(photo):
-    return list(PhotoKeywords(str(photo), shared=True).users.values())
+    return list(reviewed(photo).users.values())
+
+
+def trains_as_present(photo):
+    return set(present_words(Reviews([]).tagging(reviewed(photo))))
 
 
 def later(path, seconds=60):
-    """As if it had been saved that much later."""
+    """Make it look as if the file had been saved that much later."""
     status = Path(path).stat()
     os.utime(path, (status.st_atime, status.st_mtime + seconds))
 

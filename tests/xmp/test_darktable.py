@@ -5,9 +5,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from xmp.managers import tag, untag, users_keywords
-
-from aia.xmp.photo_keywords import PhotoKeywords
+from xmp.managers import reviewed, tag, untag, users_keywords
 
 OWN = {
     "Rating": 5,
@@ -59,19 +57,25 @@ def darktable(program, tmp_path_factory):
 def test_ratings_captions_and_keywords_survive_each_step(
     darktable, exiftool, scenes, tmp_path, darktable_first
 ):
-    scenes[0][0].save(photo := str(tmp_path / "a.jpg"))
+    photo = str(tmp_path / "a.jpg")
+    scenes[0][0].save(photo)
     exiftool.edit(photo, *(f"-XMP:{name}={value}" for name, value in OWN.items()), "-XMP:Subject=mine")
     *own, keywords = darktable(photo, write_sidecar=darktable_first)
     assert (tmp_path / "a.jpg.xmp").exists() == darktable_first
-    assert (own[0], own[1], keywords) == ({5}, {0}, {"mine"})
-    assert own[2] >= {"A walk", "By the river", "Studio", "CC BY"}
+    rating, colour_labels, texts = own
+    assert rating == {5}
+    assert colour_labels == {0}
+    assert keywords == {"mine"}
+    assert texts >= {"A walk", "By the river", "Studio", "CC BY"}
 
     tag(photo, "sky", "Animals|Bird", "Paris, France")
     *again, keywords = darktable(photo, write_sidecar=True)
     assert "darktable" in (tmp_path / "a.jpg.xmp").read_text()
-    assert again == own and keywords >= {"mine", "sky", "Animals|Bird"}
-    found = PhotoKeywords(photo, shared=True)
-    assert (users_keywords(photo), found.rejected, found.kept) == (["mine"], {}, {})
+    assert again == own
+    assert keywords >= {"mine", "sky", "Animals|Bird"}
+    assert users_keywords(photo) == ["mine"]
+    assert reviewed(photo).rejected == {}
+    assert reviewed(photo).kept == {}
 
     untag(photo)
     assert darktable(photo, write_sidecar=True) == [*own, {"mine"}]

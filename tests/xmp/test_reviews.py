@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 from xmp.managers import accept, new_photo, tag, untag, users_keywords
 
@@ -20,7 +19,7 @@ def shown(photo):
 
 
 def save(photo, words):
-    """As a photo manager that knows only the flat list."""
+    """Save as a photo manager does that knows only the flat list."""
     sidecar = Path(f"{photo}.xmp")
     xmp = Xmp(sidecar.read_bytes()) if sidecar.exists() else Xmp()
     xmp.set("dc:subject", words)
@@ -41,7 +40,8 @@ def test_what_an_edit_leaves_is_kept_and_confirmed(photo, tmp_path):
     tag(photo, "cow")
     assert shown(photo) == ["dog", "grass", "cow"]
     untag(photo)
-    assert sorted(shown(photo)) == sorted(users_keywords(photo)) == ["dog", "grass"]
+    assert sorted(shown(photo)) == ["dog", "grass"]
+    assert sorted(users_keywords(photo)) == ["dog", "grass"]
 
 
 def test_a_rejected_keyword_alone_is_a_negative_example(photo, tmp_path):
@@ -50,7 +50,8 @@ def test_a_rejected_keyword_alone_is_a_negative_example(photo, tmp_path):
     save(photo, [])
     assert learned(tmp_path)[photo] == aia.PartlyTagged(absent=["dog"])
     tag(photo, "dog", "cat")
-    assert (learned(tmp_path)[photo], shown(photo)) == (aia.PartlyTagged(absent=["dog"]), ["cat"])
+    assert learned(tmp_path)[photo] == aia.PartlyTagged(absent=["dog"])
+    assert shown(photo) == ["cat"]
 
 
 @pytest.mark.parametrize("folders", [1, 10])
@@ -62,29 +63,33 @@ def test_one_word_added_to_many_photos_confirms_nothing(tmp_path, run, folders):
         tag(photo, "dog", "cat")
         save(photo, ["dog", "holiday"] if photo == photos[0] else ["dog", "cat", "holiday"])
     found = learned(tmp_path)
-    assert (found[photos[0]], found[photos[1]]) == (
-        aia.PartlyTagged(["holiday", "dog"], ["cat"]),
-        aia.PartlyTagged(["holiday"]),
-    )
+    assert found[photos[0]] == aia.PartlyTagged(["holiday", "dog"], ["cat"])
+    assert found[photos[1]] == aia.PartlyTagged(["holiday"])
     tag(photos[1])
     assert shown(photos[1]) == ["dog", "cat", "holiday"]
     assert run("untag", photos[2] if folders == 1 else tmp_path).exit_code == 0
     assert shown(photos[2]) == ["holiday"]
     run("untag", tmp_path)
-    assert [shown(photo) for photo in photos[:2]] == [["dog", "holiday"], ["holiday"]]
+    assert shown(photos[0]) == ["dog", "holiday"]
+    assert shown(photos[1]) == ["holiday"]
 
 
 def test_accepting_makes_them_the_users(photo, tmp_path, run):
     tag(photo, "dog")
-    assert "dog becomes yours" in run("accept", tmp_path, "--dry-run").stdout and not users_keywords(photo)
+    assert "dog becomes yours" in run("accept", tmp_path, "--dry-run").stdout
+    assert users_keywords(photo) == []
     assert "1 now yours" in run("accept", tmp_path).stderr
-    assert accept(photo) == untag(photo) == tag(photo) == []
+    assert accept(photo) == []
+    assert untag(photo) == []
+    assert tag(photo) == []
     assert learned(tmp_path) == {photo: ["dog"]}
 
 
 def test_correcting_everyday_photos_improves_the_model(data, tmp_path, run):
-    train, test = (read_labels(data / "voc" / f"{name}.csv") for name in ("train", "test"))
-    (library := tmp_path / "library").mkdir()
+    train = read_labels(data / "voc/train.csv")
+    test = read_labels(data / "voc/test.csv")
+    library = tmp_path / "library"
+    library.mkdir()
     truth = {
         shutil.copyfile(path, library / path.name): words
         for path, words in zip(train.images[:600], train.keywords, strict=False)
@@ -94,12 +99,9 @@ def test_correcting_everyday_photos_improves_the_model(data, tmp_path, run):
         assert run("train", library, "-o", tmp_path / "m.aia").exit_code == 0
         assert run("annotate", tmp_path / "m.aia", library, "--write-xmp").exit_code == 0
         model = aia.load(tmp_path / "m.aia")
-        scores, present = (
-            model.scores(test.images),
-            word_matrix(test.keywords, model.vocabulary).toarray() > 0,
-        )
-        figures = measure(scores, present) | output_figures(scores, present)
-        return np.array([figures["map"], figures["default_recall"]])
+        scores = model.scores(test.images)
+        present = word_matrix(test.keywords, model.vocabulary).toarray() > 0
+        return measure(scores, present) | output_figures(scores, present)
 
     for photo in list(truth)[:200]:
         save(photo, truth[photo])
@@ -108,8 +110,32 @@ def test_correcting_everyday_photos_improves_the_model(data, tmp_path, run):
     for photo in corrected:
         save(photo, truth[photo])
     after = train_and_write()
-    print(before, after, len(corrected))
-    assert (after > before + 2).all(), (before, after)
+    assert after["map"] > before["map"] + 2
+    assert after["default_recall"] > before["default_recall"] + 2
     assert [photo for photo in corrected if not set(truth[photo]) <= set(shown(photo))] == []
     run("untag", library)
     assert [photo for photo in corrected if sorted(shown(photo)) != sorted(truth[photo])] == []
+
+
+def test_two_names_that_were_given_in_bulk_are_each_others_counter_examples(
+    run, model_file, scenes, tmp_path
+):
+    library = tmp_path / "library"
+    library.mkdir()
+    photos = [str(library / f"{number}.jpg") for number in range(40)]
+    for photo, image in zip(photos, scenes[0], strict=False):
+        image.save(photo)
+    run("annotate", model_file, library, "--top", 2, "--write-xmp")
+    for number, photo in enumerate(photos[:20]):
+        save(photo, [*shown(photo), "rex" if number < 10 else "tom"])
+    found = learned(library)
+    assert found[photos[0]] == aia.PartlyTagged(["rex"], ["tom"])
+    assert found[photos[10]] == aia.PartlyTagged(["tom"], ["rex"])
+    assert run("train", library, "-o", tmp_path / "m.aia").exit_code == 0
+    assert aia.load(tmp_path / "m.aia").vocabulary == ["rex", "tom"]
+
+
+def test_training_says_so_if_no_image_is_known_to_lack_a_keyword(scenes):
+    keywords = [aia.PartlyTagged([word]) for word in ["rex", "tom"] * 10]
+    with pytest.raises(aia.InputError, match="no image is known to lack any of 'rex', 'tom'"):
+        aia.Annotator().fit(scenes[0][:20], keywords)

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from xmp.managers import applied, later, new_photo, sidecar_with, tag, untag, users_keywords
+from xmp.managers import carry_out, later, new_photo, reviewed, sidecar_with, tag, untag, users_keywords
+from xmp.programs import Darktable
 
 import aia
 from aia.errors import ImageError
 from aia.labels.sources import read_labels
 from aia.xmp.changes import plan_untagging
-from aia.xmp.photo_keywords import PhotoKeywords
-from aia.xmp.reviews import Reviewed, Reviews
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = {
@@ -38,12 +37,10 @@ def test_real_sidecars_keep_everything_else(data, exiftool, photo, sample):
     tag(photo, "sky", "Animals|Cão")
     after = exiftool.read(sidecar)
     assert after["Subject"] == [*before["Subject"], "sky", "Cão"]
-    assert {"sky", "Animals|Cão", *before.get("HierarchicalSubject", before["Subject"])} == set(
-        after["HierarchicalSubject"]
-    )
-    assert {name for name in after if after[name] != before.get(name)} <= {
-        *("Subject", "HierarchicalSubject", "Added", "Created", "RecordVersion", "Seen", "Embedded")
-    }
+    paths = before.get("HierarchicalSubject", before["Subject"])
+    assert set(after["HierarchicalSubject"]) == {"sky", "Animals|Cão", *paths}
+    changed = {name for name in after if after[name] != before.get(name)}
+    assert changed <= {"Subject", "HierarchicalSubject", "Added", "Created", "RecordVersion", "Seen", "State"}
     assert users_keywords(photo) == SAMPLES[sample]
     untag(photo)
     assert exiftool.read(sidecar) == before
@@ -53,7 +50,8 @@ def test_a_second_run_replaces_only_the_machines_keywords(exiftool, photo):
     exiftool.edit(f"{photo}.xmp", "-Subject=Mine")
     tag(photo, "sky", "sea")
     (change,) = tag(photo, "sky", "sand", "MINE")
-    assert (change.added, change.removed) == (["sand"], ["sea"])
+    assert change.added == ["sand"]
+    assert change.removed == ["sea"]
     assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Mine", "sky", "sand"]
     assert tag(photo, "sand", "sky") == []
     assert users_keywords(photo) == ["Mine"]
@@ -82,10 +80,8 @@ def test_a_new_sidecar_carries_embedded_keywords(exiftool, tmp_path, name):
     assert tag(photo, "cão") == []
     tag(photo, "sky")
     found = exiftool.read(f"{photo}.xmp")
-    assert (found["Subject"], found["HierarchicalSubject"]) == (
-        ["Cão", "Rex", "sky"],
-        ["Pets|Rex", "sky"],
-    )
+    assert found["Subject"] == ["Cão", "Rex", "sky"]
+    assert found["HierarchicalSubject"] == ["Pets|Rex", "Cão", "sky"]
     untag(photo)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
 
@@ -115,7 +111,8 @@ def test_raw_and_jpeg_can_share_a_sidecar(exiftool, tmp_path, photo):
     raw = new_photo(tmp_path / "a.nef")
     tag(raw, "both", "raw")
     tag(photo, "both", "jpeg", naming="stem")
-    assert tag(raw, "both", "raw") == tag(photo, "both", "jpeg", naming="stem") == []
+    assert tag(raw, "both", "raw") == []
+    assert tag(photo, "both", "jpeg", naming="stem") == []
     tag(raw, "raw")
     assert exiftool.read(tmp_path / "a.xmp")["Subject"] == ["both", "raw", "jpeg"]
     untag(photo)
@@ -152,7 +149,8 @@ def test_digikams_list_is_read_and_extended(exiftool, photo):
 def test_levels_go_with_their_path_unless_they_are_the_users(exiftool, photo):
     sidecar_with(photo, "<d:subject><rdf:Seq><rdf:li>Birds</rdf:li></rdf:Seq></d:subject>")
     tag(photo, "Animals|Birds|Owl")
-    exiftool.edit(f"{photo}.xmp", "-Subject+=Animals")  # as darktable does
+    Darktable(photo).save()
+    assert "Animals" in exiftool.read(f"{photo}.xmp")["Subject"]
     assert users_keywords(photo) == ["Birds"]
     untag(photo)
     assert exiftool.read(f"{photo}.xmp")["Subject"] == ["Birds"]
@@ -175,7 +173,7 @@ def test_odd_keywords_stay_text(exiftool, photo):
         "<html/>",
         '<!DOCTYPE x [<!ENTITY e "text">]><RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">&e;</RDF>',
         '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        '<r:Description xmlns:aia="urn:aia:xmp/" aia:RecordVersion="3"/></r:RDF>',
+        '<r:Description xmlns:aia="urn:aia:xmp/" aia:RecordVersion="4"/></r:RDF>',
     ],
 )
 def test_a_sidecar_that_cannot_be_parsed_is_reported_and_left(photo, content):
@@ -191,10 +189,8 @@ def test_training_takes_only_photos_that_people_tagged(tmp_path, photo):
     tag(new_photo(tmp_path / "b.jpg"), "sky")
     (tmp_path / "c.jpg").touch()
     labels = read_labels(tmp_path)
-    assert (labels.images, labels.keywords) == (
-        [Path(photo)],
-        [aia.PartlyTagged(["mine"], [], ["sky"], "absent")],
-    )
+    assert labels.images == [Path(photo)]
+    assert labels.keywords == [aia.PartlyTagged(["mine"], [], ["sky"], "absent")]
     assert [error.cause for error in labels.errors] == ["the file is empty"]
 
 
@@ -208,17 +204,23 @@ def test_copies_inside_the_photo_never_pass_for_the_users(exiftool, photo):
     assert users_keywords(photo) == ["mine"]
 
 
+def run_the_guides_command(folder):
+    guide = (ROOT / "docs/photo-library.md").read_text()
+    command = re.search(r"^exiftool .*?[^\\]$", guide, re.M | re.S)[0]
+    arguments = shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(folder)))
+    subprocess.run(arguments, cwd=ROOT, check=True, capture_output=True)
+
+
 def test_the_guides_command_embeds_keywords_for_lightroom(exiftool, tmp_path, photo):
-    command = re.search(r"^exiftool .*?[^\\]$", (ROOT / "docs/photo-library.md").read_text(), re.M | re.S)[0]
-    arguments = shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(tmp_path)))
     exiftool.edit(photo, "-Subject=Cão", "-Rating=4")
     new_photo(tmp_path / "no sidecar.jpg")
     tag(photo, "sky", "Places|Beach")
     exiftool.edit(photo, "-Subject+=later")
     for _ in range(2):
-        subprocess.run(arguments, cwd=ROOT, check=True, capture_output=True)
+        run_the_guides_command(tmp_path)
     found = exiftool.read(photo)
-    assert (sorted(found["Subject"]), found["Rating"]) == (["Beach", "Cão", "later", "sky"], 4)
+    assert sorted(found["Subject"]) == ["Beach", "Cão", "later", "sky"]
+    assert found["Rating"] == 4
     assert "Places|Beach" in found["HierarchicalSubject"]
     exiftool.edit(photo, "-Subject-=sky", "-HierarchicalSubject-=sky")
     tag(photo, "sky")
@@ -228,16 +230,13 @@ def test_the_guides_command_embeds_keywords_for_lightroom(exiftool, tmp_path, ph
 
 @pytest.mark.parametrize("name", ["a.dng", "a.tif"])
 def test_the_guides_command_also_embeds_them_in_dng_and_tiff(exiftool, tmp_path, name):
-    command = re.search(r"^exiftool .*?[^\\]$", (ROOT / "docs/photo-library.md").read_text(), re.M | re.S)[0]
     tifffile.imwrite(
         tmp_path / name,
         np.zeros((8, 8), "u1"),
         extratags=[(50706, "B", 4, (1, 4, 0, 0))] if name == "a.dng" else [],
     )
     tag(str(tmp_path / name), "sky", naming="full")
-    subprocess.run(
-        shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(tmp_path))), cwd=ROOT, check=True
-    )
+    run_the_guides_command(tmp_path)
     assert exiftool.read(tmp_path / name)["Subject"] == ["sky"]
 
 
@@ -253,15 +252,19 @@ def test_padded_and_empty_sidecars_are_read(exiftool, photo, content):
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_owner_mode_and_extended_attributes_stay(photo, tmp_path):
     sidecar_with(photo, "")
-    sidecar, private = Path(f"{photo}.xmp"), Path(new_photo(tmp_path / "b.jpg"))
+    sidecar = Path(f"{photo}.xmp")
+    private = Path(new_photo(tmp_path / "b.jpg"))
     for path in sidecar, private:
         os.chown(path, 1234, 5678)
         path.chmod(0o640)
     os.setxattr(sidecar, "user.note", b"mine")
     later(sidecar, -600)
-    tag(photo, "sky"), tag(str(private), "sky")
+    tag(photo, "sky")
+    tag(private, "sky")
     for status in sidecar.stat(), Path(f"{private}.xmp").stat():
-        assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o640)
+        assert status.st_uid == 1234
+        assert status.st_gid == 5678
+        assert status.st_mode & 0o777 == 0o640
         assert status.st_mtime >= Path(photo).stat().st_mtime
     assert os.getxattr(sidecar, "user.note") == b"mine"
 
@@ -320,12 +323,10 @@ def test_what_another_program_makes_of_the_machines_keywords_stays_the_machines(
         *(f"-Subject={name}" for name in names),
         *(f"-HierarchicalSubject={name}" for name in (*names, "Animals|Bird")),
     )
-    found = PhotoKeywords(raw, shared=True)
-    assert (list(found.users), list(found.rejected)) == (["mine"], ["sea"])
-    applied(plan_untagging(raw, Reviews([Reviewed.of(raw)] * 20)))  # as if each of twenty were edited so
-    assert (
-        exiftool.read(f"{raw}.xmp")["Subject"]
-        == exiftool.read(f"{raw}.xmp")["HierarchicalSubject"]
-        == ["mine"]
-    )
+    assert users_keywords(raw) == ["mine"]
+    assert list(reviewed(raw).rejected) == ["sea"]
+    carry_out(raw, lambda found: plan_untagging(found, confirmed=()))  # As after an edit in bulk.
+    found = exiftool.read(f"{raw}.xmp")
+    assert found["Subject"] == ["mine"]
+    assert found["HierarchicalSubject"] == ["mine"]
     assert users_keywords(raw) == ["mine"]

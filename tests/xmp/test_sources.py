@@ -35,7 +35,8 @@ def test_a_new_sidecar_starts_from_the_photos_xmp_and_goes_again(exiftool, tmp_p
     tag(photo, "sky")
     found = exiftool.read(f"{photo}.xmp")
     assert DESCRIPTIVE.items() <= found.items()
-    assert (found["RegionInfo"], found["Title-de"]) == ({"RegionList": [{"Name": "Rex"}]}, "Ein Gang")
+    assert found["RegionInfo"] == {"RegionList": [{"Name": "Rex"}]}
+    assert found["Title-de"] == "Ein Gang"
     assert found.keys().isdisjoint({"MicroVideo", "Exposure2012", "Orientation", "InstanceID", "Warning"})
     untag(photo)
     assert not Path(f"{photo}.xmp").exists()
@@ -59,7 +60,7 @@ def test_iptc_and_exif_are_mirrored(exiftool, tmp_path, name):
     exiftool.edit(photo, *assignments(iptc, "IPTC"), *assignments(exif, "EXIF"))
     tag(photo, "sky")
     expected = {name: value for name, value in DESCRIPTIVE.items() if name != "Label"} | {
-        "City": "São Paulo", "DateCreated": "2020:02:03", "Model": "X1", "UserComment": "Füße",
+        "City": "São Paulo", "DateCreated": "2020:02:03 04:05:06+01:00", "Model": "X1", "UserComment": "Füße",
         "DateTimeOriginal": "2020:02:03 04:05:06+01:00", "GPSLatitude": "48 deg 30' 0.00\" S",
         "GPSLongitude": "2 deg 15' 0.00\" E",
     }  # fmt: skip
@@ -77,21 +78,22 @@ def test_later_edits_to_the_photo_reach_the_sidecar_unless_it_has_its_own(exifto
     assert users_keywords(photo) == ["right"]
     tag(photo, "sky")
     found = exiftool.read(f"{photo}.xmp")
-    assert [found.get(name) for name in ("Rating", "Title", "Label", "Rights")] == [
-        4,
-        "In the sidecar",
-        None,
-        "Mine",
-    ]
-    assert found["Subject"] == found["HierarchicalSubject"] == ["sky", "right"]
+    assert found["Rating"] == 4
+    assert found["Title"] == "In the sidecar"
+    assert "Label" not in found
+    assert found["Rights"] == "Mine"
+    assert found["Subject"] == ["sky", "right"]
+    assert found["HierarchicalSubject"] == ["sky", "right"]
 
 
 def test_stripping_a_photo_takes_nothing_from_its_sidecar(exiftool, photo):
     exiftool.edit(photo, "-XMP:Rating=2", "-XMP:Subject=mine")
     tag(photo, "sky")
     exiftool.edit(photo, "-all=")
-    tag(photo, "sky"), untag(photo)
-    assert (exiftool.read(f"{photo}.xmp")["Rating"], users_keywords(photo)) == (2, ["mine"])
+    tag(photo, "sky")
+    untag(photo)
+    assert exiftool.read(f"{photo}.xmp")["Rating"] == 2
+    assert users_keywords(photo) == ["mine"]
 
 
 @pytest.mark.parametrize("made_by_aia", [False, True])
@@ -102,13 +104,15 @@ def test_keywords_deleted_in_the_sidecar_stay_deleted(exiftool, photo, left, mad
         tag(photo, "sky")
         exiftool.edit(f"{photo}.xmp", "-Subject=sky", *(f"-Subject={word}" for word in left))
     else:
-        sidecar_with(photo, "".join(f"<d:subject>{word}</d:subject>" for word in left))
+        items = "".join(f"<rdf:li>{word}</rdf:li>" for word in left)
+        sidecar_with(photo, f"<d:subject><rdf:Bag>{items}</rdf:Bag></d:subject>")
     assert users_keywords(photo) == left
     tag(photo, "sky")
     later(photo)
     tag(photo, "sky")
     found = exiftool.read(f"{photo}.xmp")
-    assert sorted(found["Subject"]) == sorted(found["HierarchicalSubject"]) == [*left, "sky"]
+    assert sorted(found["Subject"]) == [*left, "sky"]
+    assert sorted(found["HierarchicalSubject"]) == [*left, "sky"]
     assert users_keywords(photo) == left
 
 

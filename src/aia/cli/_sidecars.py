@@ -1,22 +1,21 @@
 """What the commands that change sidecars share."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from aia.cli._common import Failures, printable, say
+from aia.cli._common import Failures, counted, printable, say
 from aia.errors import InputError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from aia.library.folders import Folder
-    from aia.xmp.sidecars import Change
-
-_WRITERS = 4
+    from aia.library.folders import Folder, Walk
+    from aia.xmp.names import SidecarFinder
+    from aia.xmp.photo_keywords import PhotoKeywords
+    from aia.xmp.plans import Change, Plan
+    from aia.xmp.writer import Planner
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes to sidecars, and make none.")
 photos_argument = click.argument(
@@ -25,53 +24,13 @@ photos_argument = click.argument(
 
 
 class Tally:
-    """Makes changes to sidecars, or in a dry run shows them, and sums them up."""
+    """Sums up changes to sidecars."""
 
-    def __init__(self, show: Callable[[str], None] | None, on_error: Callable[[InputError], None]) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        self.show, self.on_error = show, on_error
-        self.sidecars = self.added = self.removed = self.accepted = 0
-        # A new sidecar takes longer to reach the disk than to make, so several are on their way at once.
-        self.writers = ThreadPoolExecutor(_WRITERS)
-        self.pending: deque[tuple[str, Change, Future[None]]] = deque()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.writers.shutdown()
-
-    def wait_for(self, photo: str) -> None:
-        """Until the sidecars that the photo may share are written."""
-        own = _stem(photo)
-        if any(stem.startswith(own) or own.startswith(stem) for stem, _, _ in self.pending):
-            self.settle()
-
-    def settle(self, leave: int = 0) -> None:
-        while len(self.pending) > leave:
-            _, change, written = self.pending.popleft()
-            try:
-                written.result()
-                self.count(change)
-            except InputError as error:
-                self.on_error(error)
-
-    def __call__(self, changes: Iterable["Change"]) -> None:
-        for change in changes:
-            if self.show:
-                steps = [f"+{word}" for word in change.added] + [f"-{word}" for word in change.removed]
-                steps += [f"{word} becomes yours" for word in change.accepted]
-                if change.content is None:
-                    steps.append("the file goes")
-                self.show(f"{change.sidecar}: {', '.join(steps) or 'no keyword changes'}")
-            elif change.is_new:
-                self.pending.append((_stem(change.photo), change, self.writers.submit(change.apply)))
-                self.settle(leave=2 * _WRITERS)
-                continue
-            else:
-                change.apply()
-            self.count(change)
+    def __init__(self) -> None:
+        self.sidecars = 0
+        self.added = 0
+        self.removed = 0
+        self.accepted = 0
 
     def count(self, change: "Change") -> None:
         self.sidecars += 1
@@ -80,20 +39,69 @@ class Tally:
         self.accepted += len(change.accepted)
 
     def __str__(self) -> str:
-        return (
-            f"{'Would change' if self.show else 'Changed'} {self.sidecars} "
-            f"{'sidecar' if self.sidecars == 1 else 'sidecars'}; "
-            f"keywords: {self.added} added, {self.removed} removed"
-            f"{f', {self.accepted} now yours' if self.accepted else ''}."
-        )
+        text = f"{counted(self.sidecars, 'sidecar')}; keywords: {self.added} added, {self.removed} removed"
+        if self.accepted:
+            text += f", {self.accepted} now yours"
+        return text
 
 
-def _stem(photo: str) -> str:
-    return os.path.basename(photo).partition(".")[0].casefold()  # noqa: PTH119
+class Writing:
+    """Makes the changes that are planned for each photo."""
+
+    def __init__(self, finder: "SidecarFinder", on_error: Callable[[InputError], None]) -> None:
+        from aia.xmp.writer import SidecarWriter
+
+        self._tally = Tally()
+        self._writer = SidecarWriter(finder, self._tally.count, on_error)
+
+    def submit(self, planner: "Planner") -> None:
+        self._writer.submit(planner)
+
+    def finish(self) -> str:
+        """Write what is left, and return a summary."""
+        self._writer.finish()
+        return f"Changed {self._tally}."
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class DryRun:
+    """Shows the changes that are planned for each photo, and makes none."""
+
+    def __init__(self, show: Callable[[str], None], on_error: Callable[[InputError], None]) -> None:
+        self._tally = Tally()
+        self._show = show
+        self._on_error = on_error
+
+    def submit(self, planner: "Planner") -> None:
+        try:
+            plan = planner()
+        except InputError as error:
+            self._on_error(error)
+            return
+        for change in plan.changes:
+            self._show(_describe(change))
+            self._tally.count(change)
+
+    def finish(self) -> str:
+        return f"Would change {self._tally}."
+
+    def close(self) -> None:
+        pass
+
+
+def _describe(change: "Change") -> str:
+    steps = [f"+{word}" for word in change.added]
+    steps += [f"-{word}" for word in change.removed]
+    steps += [f"{word} becomes yours" for word in change.accepted]
+    if not change.content:
+        steps.append("the file goes")
+    return f"{change.sidecar.path}: {', '.join(steps) or 'no keyword changes'}"
 
 
 def swept(folders: Iterable["Folder"]) -> Iterator["Folder"]:
-    """Each folder, once what a killed run left in it is gone."""
+    """Yield each folder, once what a killed run left in it is gone."""
     from aia.io.atomic import remove_abandoned
 
     for folder in folders:
@@ -101,16 +109,28 @@ def swept(folders: Iterable["Folder"]) -> Iterator["Folder"]:
         yield folder
 
 
-def change_all(paths: Sequence[str], plan: Callable[[str], Iterable["Change"]], dry_run: bool) -> None:
-    from aia.library.folders import Walk
+def change_tagged_photos(
+    walk: "Walk", plan: Callable[["PhotoKeywords"], "Plan"], failures: Failures, dry_run: bool
+) -> None:
+    """Plan and change each photo that has a sidecar, even if the photo itself is damaged."""
+    from aia.xmp.embedded import read_embedded_if_possible
+    from aia.xmp.names import SidecarFinder
+    from aia.xmp.photo_files import read_files
+    from aia.xmp.photo_keywords import keywords_of
 
-    show = (lambda line: click.echo(printable(line))) if dry_run else None
-    with Failures() as failures, Tally(show, failures) as tally:
-        walk = Walk(paths, failures)
+    finder = SidecarFinder()
+
+    def plan_photo(photo: str) -> "Plan":
+        return plan(keywords_of(read_files(photo, finder, read_embedded_if_possible)))
+
+    changes = DryRun(_show, failures) if dry_run else Writing(finder, failures)
+    with closing(changes):
         for folder in walk if dry_run else swept(walk):
             for photo in folder.paths():
-                try:
-                    tally(plan(photo))
-                except InputError as error:
-                    failures(error)
-        say(tally)
+                if finder.existing(photo).all():
+                    changes.submit(partial(plan_photo, photo))
+        say(changes.finish())
+
+
+def _show(line: str) -> None:
+    click.echo(printable(line))

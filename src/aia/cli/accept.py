@@ -2,7 +2,8 @@
 
 import click
 
-from aia.cli._sidecars import change_all, dry_run_option, photos_argument
+from aia.cli._common import Failures
+from aia.cli._sidecars import change_tagged_photos, dry_run_option, photos_argument
 
 
 @click.command()
@@ -13,6 +14,8 @@ def accept(paths: tuple[str, ...], dry_run: bool) -> None:
 
     Training then learns from them, and neither annotate nor untag removes them.
     """
+    from aia.library.folders import Walk
     from aia.xmp.changes import plan_accepting
 
-    change_all(paths, plan_accepting, dry_run)
+    with Failures() as failures:
+        change_tagged_photos(Walk(paths, failures), plan_accepting, failures, dry_run)

@@ -1,6 +1,7 @@
 """``aia annotate``."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,15 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aia.cli._cluster import scheduler_option
-from aia.cli._common import PATH, Failures, counted, jobs_option, min_confidence_option, precision_option, say
+from aia.cli._common import PATH, Failures, jobs_option, min_confidence_option, precision_option, say
 from aia.cli._library import Source, html_option, library_of, no_cache_option, tracked
-from aia.cli._output import format_option, output_in
+from aia.cli._output import Output, format_option, output_in
 from aia.cli._page import PhotoPage
-from aia.cli._sidecars import Tally, dry_run_option, swept
+from aia.cli._sidecars import DryRun, Writing, dry_run_option, swept
+from aia.cli._stages import Annotated, OnlyUntagged, Report, Sidecars, Stage
 from aia.errors import ImageError, InputError
 
 if TYPE_CHECKING:
+    from aia._base.keywords import KeywordChoice
     from aia.library.scoring import Scored
+    from aia.xmp.names import SidecarFinder
 
 
 @click.command()
@@ -38,7 +42,8 @@ if TYPE_CHECKING:
     "--sidecar-name",
     type=click.Choice(["auto", "stem", "full"], case_sensitive=False),
     default="auto",
-    help="A new sidecar is photo.xmp (stem) or photo.jpg.xmp (full).  [default: stem for RAW, else full]",
+    help="A new sidecar is photo.xmp (stem) or photo.jpg.xmp (full).  "
+    "[default: full; for RAW, as the library's others, or else stem]",
 )
 @no_cache_option
 @jobs_option
@@ -65,66 +70,72 @@ def annotate(
     from aia._base.words import fold
     from aia.library.folders import Walk, list_with_state
 
-    if write_xmp or dry_run or only_untagged:
-        from aia.xmp.changes import plan_tagging
-        from aia.xmp.photo_keywords import PhotoKeywords
-
     source = Source(**scoring)
     writes = write_xmp and not dry_run
     output = output_in(style, may_close=writes or bool(html))
     page = PhotoPage(html) if html else None
-    with (
-        Failures() as failures,
-        library_of(source) as library,
-        Tally(output.remark if dry_run else None, failures) as tally,
-    ):
+    with Failures() as failures, library_of(source) as library, ExitStack() as stack:
         choice = library.model.choice(top, min_confidence, precision, only=only, exclude=exclude)
-        scope = set(map(fold, choice.sought()))
+        stages: list[Stage] = [Report(output, page)]
+        if write_xmp or dry_run or only_untagged:
+            finder = _finder(paths, sidecar_name)
+        if write_xmp or dry_run:
+            changes = DryRun(output.remark, failures) if dry_run else Writing(finder, failures)
+            stack.enter_context(closing(changes))
+            stages.append(Sidecars(finder, changes, scope=set(map(fold, choice.sought()))))
+        if only_untagged:
+            stages = [OnlyUntagged(finder, stages)]
+
         walk = Walk(paths, failures, list_with_state)
         results: Iterable[Scored] = library.score(swept(walk) if writes else walk)
-        if not output.to_terminal:  # there the results are their own progress
+        if not output.to_terminal:  # There the results are their own progress.
             results = tracked(results, partial(_count_images, paths))
-        done = 0
-        tagged = 0
-        for path, result, _, fresh in results:
-            if isinstance(result, ImageError):
-                output.failure(result)
-                failures(result)
-                continue
-            keywords = choice(result.scores)
-            passed_over = False
-            tally.wait_for(path)
-            try:
-                passed_over = only_untagged and bool(PhotoKeywords(path, shared=True).users)
-                if not passed_over:
-                    output.result(path, keywords)
-                if write_xmp or dry_run:
-                    found = PhotoKeywords(path, shared=sidecar_name == "stem", naming=sidecar_name)
-                    # A photo that is passed over still has its sidecar kept up to date.
-                    words = [] if passed_over else [word for word, _ in keywords]
-                    tally(plan_tagging(found, words, () if passed_over else scope))
-            except InputError as error:
-                failures(error)
-            if passed_over:
-                tagged += 1
-                continue
-            done += 1
-            if page:
-                page.add(path, result.scores)
-            if fresh:
-                output.flush()
-        output.flush()
-        tally.settle()
+        image_count = _pass_through(stages, results, choice, output, failures)
+        summaries = [line for stage in stages for line in stage.finish()]
+
         for note in walk.notes():
             say(note)
-        if not (done or tagged or failures.count):
+        if not (image_count or failures.count):
             raise InputError(f"{', '.join(paths)}: holds no images")
-        if only_untagged:
-            say(f"Passed over {counted(tagged, 'tagged photo')}.")
-        if write_xmp or dry_run:
-            say(tally)
+        for line in summaries:
+            say(line)
         if page:
             page.write(f"Keywords by {source.model_file.name}", choice, source.workers())
+
+
+def _pass_through(
+    stages: list[Stage],
+    results: Iterable["Scored"],
+    choice: "KeywordChoice",
+    output: Output,
+    failures: Failures,
+) -> int:
+    """Hand each image that was scored to every stage, and return how many there were."""
+    count = 0
+    for scored in results:
+        if isinstance(scored.result, ImageError):
+            output.failure(scored.result)
+            failures(scored.result)
+            continue
+        count += 1
+        scores = scored.result.scores
+        image = Annotated(scored.path, scores, choice(scores))
+        try:
+            for stage in stages:
+                stage.take(image)
+        except InputError as error:
+            failures(error)
+        if scored.fresh:
+            output.flush()
+    output.flush()
+    return count
+
+
+def _finder(paths: Iterable[str], naming: str) -> "SidecarFinder":
+    from aia.library.folders import Walk
+    from aia.xmp.names import SidecarFinder
+
+    return SidecarFinder(naming, library=(folder.real for folder in Walk(paths, lambda _: None)))
 
 
 def _count_images(paths: Iterable[str]) -> int:

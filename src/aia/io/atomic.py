@@ -3,61 +3,131 @@
 import os
 import re
 import shutil
+import stat
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from aia.errors import InputError
 
-_PARTIAL = re.compile(r"\.aia-[0-9a-f]{12}\.part")
+if sys.platform != "win32":
+    import fcntl
+
+_PARTIAL_NAME = re.compile(r"\.aia-[0-9a-f]{12}\.part")
+_READABLE_BY_ALL = stat.S_IRGRP | stat.S_IROTH
 
 
-def write_atomically(
-    path: str | os.PathLike[str], *content: bytes | memoryview, readers_of: str | None = None
-) -> None:
-    """Write beside the file, then rename.
+class PartialFile:
+    """The next content of a file, which waits beside it under a hidden name.
 
-    A replaced file keeps its owner, permissions and extended attributes, and a link its target. A new one
-    that tells about the file `readers_of` gets that one's owner, and no more readers than it has.
+    A replaced file keeps its owner, permissions and extended attributes, and a link keeps its target. A new
+    file that tells about the file `readers_of` gets that one's owner, and no more readers than it has.
     """
-    target = Path(os.path.realpath(path) if os.path.islink(path) else path)  # noqa: PTH114
-    exists = target.exists()
-    if exists and not target.is_file():
-        raise InputError(f"{path}: cannot be written: it is not a regular file")
-    partial = target.with_name(f".aia-{os.urandom(6).hex()}.part")
-    try:
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        content: Iterable[bytes | memoryview],
+        readers_of: str | None = None,
+    ) -> None:
+        self.target = os.fspath(path)
+        if os.path.islink(self.target):
+            self.target = os.path.realpath(self.target)
+        self._file = _create_beside(self.target)
+        self.path: str = self._file.name
         try:
-            with partial.open("xb") as file:
-                _lock(file)
-                if exists:
-                    _take_owner(file, target.stat())
-                    shutil.copystat(target, partial)
-                    os.utime(partial)
-                elif readers_of:
-                    _take_owner(file, model := os.stat(readers_of))  # noqa: PTH116
-                    if model.st_mode & 0o044 != 0o044:
-                        partial.chmod(partial.stat().st_mode & (model.st_mode | 0o600))
-                file.writelines(content)
-                file.flush()
-                os.fsync(file.fileno())
-                if sys.platform == "win32":  # elsewhere it is renamed while it is still locked
-                    file.close()
-                partial.replace(target)
+            self._set_permissions(readers_of)
+            self._file.writelines(content)
+            self._file.flush()
         except BaseException:
-            partial.unlink(missing_ok=True)
+            self.discard()
             raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+    def sync(self) -> None:
+        """Wait until the content is on the disk. Only then may it take the target's place."""
+        os.fsync(self._file.fileno())
+
+    def replace_target(self) -> None:
+        if sys.platform == "win32":  # Elsewhere it is renamed while it is still locked.
+            self._file.close()
+        os.replace(self.path, self.target)
+
+    def discard(self) -> None:
+        """Delete whatever still has the hidden name."""
+        with suppress(OSError):  # Closing tries again to write what a full disk has refused.
+            self._file.close()
+        with suppress(FileNotFoundError):
+            os.unlink(self.path)
+
+    def _set_permissions(self, readers_of: str | None) -> None:
+        if os.path.exists(self.target):
+            status = os.stat(self.target)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(None, "it is not a regular file")
+            self._take_owner(status)
+            shutil.copystat(self.target, self.path)
+            os.utime(self.path)
+        elif readers_of:
+            status = os.stat(readers_of)
+            self._take_owner(status)
+            if status.st_mode & _READABLE_BY_ALL != _READABLE_BY_ALL:
+                allowed = status.st_mode | stat.S_IRUSR | stat.S_IWUSR
+                os.chmod(self.path, os.stat(self.path).st_mode & allowed)
+
+    def _take_owner(self, status: os.stat_result) -> None:
+        """Only root may give a file away. Others can still keep its group."""
+        if sys.platform != "win32":
+            user = status.st_uid if os.geteuid() == 0 else -1
+            with suppress(OSError):
+                os.fchown(self._file.fileno(), user, status.st_gid)
+
+
+def partial_path(beside: str) -> str:
+    """Return an unused name in that file's folder, of the kind that `remove_abandoned` deletes."""
+    return os.path.join(os.path.dirname(beside), f".aia-{os.urandom(6).hex()}.part")
+
+
+def _create_beside(target: str) -> BinaryIO:
+    """Open a new partial file, which `remove_abandoned` spares for as long as it is open."""
+    while True:
+        file = open(partial_path(target), "xb")  # noqa: SIM115
+        if sys.platform != "win32":  # There an open file cannot be deleted anyway.
+            with suppress(OSError):  # A file system without locks can still be written.
+                fcntl.flock(file, fcntl.LOCK_EX)
+        if os.path.exists(file.name):
+            return file
+        file.close()  # Another run has deleted it before it was locked.
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn a failure of the system into an error that names the file."""
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def write_atomically(path: str | os.PathLike[str], *content: bytes | memoryview) -> None:
+    """Write beside the file, and then rename."""
+    with writing(path), PartialFile(path, content) as partial:
+        partial.sync()
+        partial.replace_target()
+
+
 def write_in_folder(path: Path, content: bytes) -> Path:
-    """As `write_atomically`, and the folder is made if need be."""
-    try:
+    """Write the file atomically, in a folder that is made if need be and cleared of abandoned files."""
+    with writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path.parent}: cannot be written: {error.strerror}") from None
+    remove_abandoned(path.parent)
     write_atomically(path, content)
     return path
 
@@ -65,25 +135,18 @@ def write_in_folder(path: Path, content: bytes) -> Path:
 def remove_abandoned(folder: str | os.PathLike[str]) -> None:
     """Delete the partial files of runs that were killed. A live run holds a lock on its own."""
     with suppress(OSError):
-        for name in filter(_PARTIAL.fullmatch, os.listdir(folder)):  # noqa: PTH208
-            with suppress(OSError), Path(folder, name).open("rb") as file:
-                _lock(file, wait=False)
-                Path(folder, name).unlink()
+        for name in filter(_PARTIAL_NAME.fullmatch, os.listdir(folder)):
+            with suppress(OSError):
+                _remove_unless_locked(os.path.join(folder, name))
 
 
-def _lock(file: BinaryIO, wait: bool = True) -> None:
-    if sys.platform != "win32":  # there an open file cannot be deleted anyway
-        import fcntl
-
-        with suppress(OSError) if wait else nullcontext():  # a file system without locks can still be written
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-
-
-def _take_owner(file: BinaryIO, model: os.stat_result) -> None:
-    """Only root may give a file away; others can still keep its group."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.fchown(file.fileno(), model.st_uid if os.geteuid() == 0 else -1, model.st_gid)
+def _remove_unless_locked(path: str) -> None:
+    if sys.platform == "win32":
+        os.unlink(path)
+        return
+    with open(path, "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.unlink(path)
 
 
 def check_writable(path: str | os.PathLike[str], is_own: Callable[[BinaryIO], bool], what: str) -> None:

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from aia._base.tagging import Tagging
 from aia.errors import ImageError, InputError
 from aia.library.folders import Walk
-from aia.xmp.reviews import Reviewed, Reviews
+from aia.xmp.names import SidecarFinder
+from aia.xmp.photo_keywords import read_keywords
+from aia.xmp.reviews import Reviewed, taggings_of
 
-_SPLITS = re.compile(
+_PART_OF_A_DATA_SET = re.compile(
     r"(\w+[_-])?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([_-]?(set|data|\d+))?", re.IGNORECASE
 )
 # Dates, and the folders of cameras, phones and exports.
@@ -18,67 +21,124 @@ _NO_CLASS = re.compile(
     r"images|photos|pictures|masks|thumbnails|originals|raw|jpe?g|misc|unsorted|new folder)$",
     re.IGNORECASE,
 )
-FEW_TAGGED = 50  # fewer photos with keywords than this, and than a quarter, may have come with a data set
+FEW_TAGGED = 50  # Fewer photos with keywords than this, and than a quarter, may have come with a data set.
+_OTHER_WAYS = "save keywords from your photo manager to the files, name a table, or give --words"
+
+
+class FolderLabels(NamedTuple):
+    keywords: Mapping[Path, Tagging | None]
+    notes: list[str]  # These tell the user how the folder was understood.
+
+
+class _OwnKeywords(NamedTuple):
+    tagged: dict[Path, Tagging]
+    errors: list[ImageError]
+
+
+class _Subfolders:
+    """The first level of folders under the root, read as classes."""
+
+    def __init__(self, root: Path, photos: list[Path]) -> None:
+        self.root = root
+        self.photo_count = len(photos)
+        self.keywords = {path: [path.relative_to(root).parts[0]] for path in photos if path.parent != root}
+        self.names = sorted({name for (name,) in self.keywords.values()})
+
+    def note(self) -> str:
+        share = f"{len(self.keywords)} of {self.photo_count}"
+        return f"Each subfolder's name is the keyword of its images ({share})."
+
+    def objection(self) -> str:
+        """Return what suggests that the subfolders are no classes, or "" if nothing does."""
+        if len(self.names) < 2:
+            return f"there is no folder per class; {_OTHER_WAYS}"
+        parts = [name for name in self.names if _PART_OF_A_DATA_SET.fullmatch(name)]
+        if len(parts) > 1:  # Alone among classes, "train" is a vehicle.
+            example = next((name for name in parts if "train" in name.lower()), parts[0])
+            return f"its subfolders are the parts of a data set; name one, such as {self.root / example}"
+        advice = f"give --by-folder if the subfolders are classes, or {_OTHER_WAYS}"
+        for name in self.names:
+            if _NO_CLASS.search(name):
+                return f"a subfolder such as {name} is hardly a class; {advice}"
+        if len(self.keywords) < self.photo_count / 2:
+            return f"most lie in no subfolder; {advice}"
+        return ""
 
 
 def folder_labels(
     root: Path, by_folder: bool | None, errors: list[ImageError], with_untagged: bool
-) -> tuple[Mapping[Path, Tagging | None], list[str]]:
-    """The photos' keywords, and notes. With `by_folder` None, the plain reading or an error that asks."""
+) -> FolderLabels:
+    """Read the keywords of the photos under a folder, and add the files that cannot be read to `errors`.
+
+    If `by_folder` is None and the folder can be read in two ways, an error asks for the choice.
+    """
     walk = Walk([root], errors.append)
-    photos = list(walk.images())
+    photos = [Path(photo) for photo in walk.images()]
     if not photos:
         raise InputError(errors[0].cause if errors else "holds no images")
-    in_folders = {path: path.relative_to(root).parts[0] for path in map(Path, photos) if path.parent != root}
-    names, unread = sorted(set(in_folders.values())), list[ImageError]()
-    tagged = {} if by_folder else _own_keywords(photos, unread)
     if with_untagged:
-        errors += unread
-        found = {path: [name] for path, name in in_folders.items()} if by_folder else tagged
-        notes = [f"{len(found)} of {len(photos)} photos have keywords.", *walk.notes()]
-        return {path: found.get(path) for path in map(Path, photos)}, notes
-    doubt = _doubt(root, names, len(in_folders) / len(photos))
-    if tagged or by_folder is False:
-        if by_folder is None and not doubt and len(tagged) < min(FEW_TAGGED, len(photos) / 4):
+        labels = _of_all_photos(root, photos, bool(by_folder), errors)
+    elif by_folder:
+        labels = _of_subfolders(_Subfolders(root, photos))
+    elif by_folder is None:
+        labels = _of_plain_reading(_Subfolders(root, photos), _own_keywords(photos), errors)
+    else:
+        labels = _of_tagged_photos(_own_keywords(photos), len(photos), errors)
+    return FolderLabels(labels.keywords, labels.notes + walk.notes())
+
+
+def _of_all_photos(root: Path, photos: list[Path], by_folder: bool, errors: list[ImageError]) -> FolderLabels:
+    tagged: Mapping[Path, Tagging]
+    if by_folder:
+        tagged = _Subfolders(root, photos).keywords
+    else:
+        own = _own_keywords(photos)
+        errors += own.errors
+        tagged = own.tagged
+    keywords = {path: tagged.get(path) for path in photos}
+    return FolderLabels(keywords, [f"{len(tagged)} of {len(photos)} photos have keywords."])
+
+
+def _of_subfolders(subfolders: _Subfolders) -> FolderLabels:
+    if len(subfolders.names) < 2:
+        raise InputError(f"no photo has keywords, and {subfolders.objection()}")
+    return FolderLabels(subfolders.keywords, [subfolders.note()])
+
+
+def _of_tagged_photos(own: _OwnKeywords, photo_count: int, errors: list[ImageError]) -> FolderLabels:
+    errors += own.errors
+    note = f"{len(own.tagged)} of {photo_count} photos have keywords; the others are left out."
+    return FolderLabels(own.tagged, [note])
+
+
+def _of_plain_reading(subfolders: _Subfolders, own: _OwnKeywords, errors: list[ImageError]) -> FolderLabels:
+    objection = subfolders.objection()
+    photo_count = subfolders.photo_count
+    if own.tagged:
+        if not objection and len(own.tagged) < min(FEW_TAGGED, photo_count / 4):
             raise InputError(
-                f"only {len(tagged)} of {len(photos)} photos have keywords, and the subfolders may be "
+                f"only {len(own.tagged)} of {photo_count} photos have keywords, and the subfolders may be "
                 "classes; choose with  --by-folder  or  --no-by-folder"
             )
-        errors += unread
-        return tagged, [
-            f"{len(tagged)} of {len(photos)} photos have keywords; the others are left out.",
-            *walk.notes(),
-        ]
-    if len(names) < 2 or (doubt and not by_folder):
-        raise InputError(f"no photo has keywords{f' ({unread[0]})' if unread else ''}, and {doubt}")
-    errors += [error for error in unread if error.image.lower().endswith(".xmp")]
-    note = f"Each subfolder's name is the keyword of its images ({len(in_folders)} of {len(photos)})."
-    notes = [note if by_folder else f"No photo has keywords of its own. {note}", *walk.notes()]
-    return {path: [name] for path, name in in_folders.items()}, notes
+        return _of_tagged_photos(own, photo_count, errors)
+    if objection:
+        first_error = f" ({own.errors[0]})" if own.errors else ""
+        raise InputError(f"no photo has keywords{first_error}, and {objection}")
+    # A damaged photo is reported when it is decoded.
+    errors += [error for error in own.errors if error.image.lower().endswith(".xmp")]
+    return FolderLabels(subfolders.keywords, [f"No photo has keywords of its own. {subfolders.note()}"])
 
 
-def _own_keywords(photos: list[str], unread: list[ImageError]) -> dict[Path, Tagging]:
-    found = []
-    for photo in photos:
+def _own_keywords(photos: list[Path]) -> _OwnKeywords:
+    finder = SidecarFinder()
+    reviewed = []
+    errors = []
+    for path in photos:
         try:
-            if (reviewed := Reviewed.of(photo)).users or reviewed.rejected or reviewed.kept:
-                found.append(reviewed)
+            photo = Reviewed.of(read_keywords(str(path), finder))
         except ImageError as error:
-            unread.append(error)
-    reviews = Reviews(found)
-    return {Path(each.photo): tags for each in found if (tags := reviews.tagging(each)) is not None}
-
-
-def _doubt(root: Path, names: list[str], share_in_folders: float) -> str | None:
-    """What suggests that the subfolders are no classes."""
-    otherwise = "save keywords from your photo manager to the files, name a table, or give --words"
-    if len(names) < 2:
-        return f"there is no folder per class; {otherwise}"
-    splits = sorted(filter(_SPLITS.fullmatch, names), key=lambda name: "train" not in name.lower())
-    if len(splits) > 1:  # alone among classes, "train" is a vehicle
-        return f"its subfolders are the parts of a data set; name one, such as {root / splits[0]}"
-    odd = [name for name in names if _NO_CLASS.search(name)]
-    if odd or share_in_folders < 0.5:
-        why = f"a subfolder such as {odd[0]} is hardly a class" if odd else "most lie in no subfolder"
-        return f"{why}; give --by-folder if the subfolders are classes, or {otherwise}"
-    return None
+            errors.append(error)
+            continue
+        if photo.users or photo.rejected or photo.kept:
+            reviewed.append(photo)
+    return _OwnKeywords({Path(photo): tagging for photo, tagging in taggings_of(reviewed).items()}, errors)

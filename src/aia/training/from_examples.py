@@ -51,9 +51,12 @@ def examples_of(corpus: Corpus, columns: Array) -> TrainingSet:
     words = corpus.words_at(columns)
     data = corpus.tagged_set(words)
     if (data.labels.sum(0) == data.known_counts()).all():
+        named = ", ".join(map(repr, words[:5]))
+        has_all = (data.labels.sum(0) == data.labels.shape[0]).all()
+        finding = f"every image has {named}" if has_all else f"no image is known to lack any of {named}"
         raise InputError(
-            f"every image has {', '.join(map(repr, words[:5]))}, so nothing shows where a "
-            "keyword does not apply; add images with other keywords, or with none"
+            f"{finding}, so nothing shows where a keyword does not apply; "
+            "add images with other keywords, or with none"
         )
     return data
 

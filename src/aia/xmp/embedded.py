@@ -1,99 +1,157 @@
-"""Reads the metadata inside an image file, without decoding its pixels."""
+"""What a photo says of itself, with its XMP, IPTC and EXIF reconciled.
 
-import os
-import sys
-from contextlib import suppress
-from pathlib import Path
-from typing import IO, NamedTuple
+XMP goes before IPTC, and that before EXIF, field by field. There are two exceptions, which follow the
+Metadata Working Group. IPTC goes before XMP if it is newer, and EXIF goes first for dates and the caption.
+"""
 
-from PIL import Image
+import re
+from copy import copy
+from functools import cached_property
 
+from aia._base.extensions import RAW_EXTENSIONS, extension
 from aia.errors import ImageError
-from aia.images import jxl, png
-from aia.images.formats import format_of, open_image
-from aia.images.tiff import first_directory
-from aia.xmp.document import Xmp
-from aia.xmp.mirrored import add_mirrored
+from aia.xmp.blocks import Blocks, read_blocks
+from aia.xmp.dates import DATE_PROPERTIES, date_fields, may_lose_zone
+from aia.xmp.document import Form, Property, Xmp, tag_of
+from aia.xmp.exif import Exif
+from aia.xmp.iptc import Fields, Iptc, with_originals
+from aia.xmp.list_writing import KEYWORD_PROPERTIES
+from aia.xmp.lists import FLAT, IPTC, Lists
+from aia.xmp.record import read_added
+from aia.xmp.words import by_key, leaf, union, without
 
-_SCANNED = 1 << 18  # bytes at each end of a file
-_XMP_TAG, _IPTC_TAG = 700, 33723  # in TIFF
-_IPTC, _IPTC_DIGEST = 0x404, 0x425  # among Photoshop's resources
+_FORMS = {
+    "dc:title": Form.LANGUAGES,
+    "dc:description": Form.LANGUAGES,
+    "dc:rights": Form.LANGUAGES,
+    "exif:UserComment": Form.LANGUAGES,
+    "dc:creator": Form.SEQUENCE,
+    "exif:ISOSpeedRatings": Form.SEQUENCE,
+    "photoshop:SupplementalCategories": Form.BAG,
+}
+_KEYWORD_TAGS = frozenset(map(tag_of, KEYWORD_PROPERTIES))
+_RECORD_TAGS = tag_of("aia:")
+# What cameras write in place of a caption. It must not push a real one aside.
+_CAMERA_CAPTION = re.compile(
+    r".*(digital|still) camera.*|.*\bdsc|<.*>|dcim[\\/].*|default|exif_jpeg\w*|samsung( csc)?", re.IGNORECASE
+)
 
 
-class _Blocks(NamedTuple):
-    xmp: bytes | str = b""
-    exif: Image.Exif | bytes | None = None
-    iptc: bytes = b""
-    iptc_digest: bytes | None = None
+class Embedded:
+    """The metadata inside a photo.
+
+    Attributes
+    ----------
+    xmp : Xmp
+    lists : Lists
+        Its keywords.
+    machines : Words
+        The keywords that were copied from a sidecar together with aia's mark.
+    """
+
+    def __init__(self, path: str, blocks: Blocks) -> None:
+        self.path = path
+        self.xmp = blocks.xmp
+        self.lists = _keyword_lists(blocks)
+        self.machines = union(read_added(blocks.xmp).values())
+        self._blocks = blocks
+
+    def with_lists(self, lists: Lists) -> "Embedded":
+        other = copy(self)
+        other.lists = lists
+        return other
+
+    @cached_property
+    def fields(self) -> Fields:
+        """The values from IPTC and EXIF that take the place of the XMP's, or that it lacks."""
+        return _text_fields(self._blocks) | date_fields(self._blocks)
+
+    @cached_property
+    def properties(self) -> dict[str, Property]:
+        """All but the keywords, as XMP. The dates are left out where a copy could lose their time zone."""
+        properties = other_properties(self.xmp)
+        if self.fields:
+            properties |= _as_properties(self.fields, properties)
+        if may_lose_zone(self.fields, self._blocks, extension(self.path) in RAW_EXTENSIONS):
+            for name in DATE_PROPERTIES:
+                properties.pop(tag_of(name), None)
+        return properties
 
 
-def embedded_metadata(photo: str) -> Xmp:
-    """The photo's XMP, with the fields of its IPTC and EXIF that XMP mirrors."""
+class Unreadable(Embedded):
+    """Stands for a photo that is damaged. Nothing follows from its lack of keywords."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, Blocks(Xmp(), Exif.of_block(b""), Iptc(b"", b"")))
+
+
+def read_embedded(photo: str) -> Embedded:
     try:
-        with Path(photo).open("rb") as file:
-            packet, exif, iptc, digest = _blocks(file)
-            packet = packet.encode() if isinstance(packet, str) else bytes(packet)
-            xmp = Xmp(packet.lstrip(b"\0 \r\n"), salvage=True) if b"RDF" in packet else Xmp()
-            add_mirrored(xmp, iptc, digest, _parsed(exif) if isinstance(exif, bytes) else exif)
-        return xmp
-    except Exception as error:  # readers raise many kinds, and none may end a batch
+        with open(photo, "rb") as file:
+            return Embedded(photo, read_blocks(file))
+    except Exception as error:  # Readers raise many kinds, and none may end a batch.
         raise ImageError(photo, getattr(error, "strerror", None) or str(error)) from None
 
 
-def _blocks(file: IO[bytes]) -> _Blocks:
-    kind = format_of(file)
-    if kind in ("RAW", "TIFF"):
-        tags, blocks = first_directory(file, _XMP_TAG, _IPTC_TAG)
-        return _Blocks(
-            blocks.get(_XMP_TAG) or _scan(file), tags or _exif_of_raw(file), blocks.get(_IPTC_TAG, b"")
-        )
-    if kind == "PNG":
-        found = png.metadata(file)
-        resources = _photoshop_resources(found.get("iptc", b"") + found.get("8bim", b""))
-        iptc = resources.get(_IPTC, found.get("iptc", b""))
-        return _Blocks(found.get("xmp", b""), found.get("exif"), iptc, resources.get(_IPTC_DIGEST))
-    if kind == "JXL":
-        boxes = jxl.boxes(file)
-        return _Blocks(boxes.get(b"xml ", b""), boxes.get(b"Exif", b"")[4:])
-    info = open_image(file, sys.maxsize).info
-    resources = info.get("photoshop", {})
-    packet = info.get("xmp") or (_scan(file) if kind == "GIF" else b"")  # Pillow does not look in a GIF
-    return _Blocks(packet, info.get("exif"), resources.get(_IPTC, b""), resources.get(_IPTC_DIGEST))
+def read_embedded_if_possible(photo: str) -> Embedded:
+    try:
+        return read_embedded(photo)
+    except ImageError:
+        return Unreadable(photo)
 
 
-def _parsed(block: bytes) -> Image.Exif | None:
-    with suppress(Exception):  # damaged EXIF does not spoil the rest
-        exif = Image.Exif()
-        exif.load(block)
-        return exif if block else None
-    return None
+def other_properties(xmp: Xmp) -> dict[str, Property]:
+    """Return all properties but the keywords and aia's record."""
+    return {
+        tag: value
+        for tag, value in xmp.properties().items()
+        if tag not in _KEYWORD_TAGS and not tag.startswith(_RECORD_TAGS)
+    }
 
 
-def _exif_of_raw(file: IO[bytes]) -> bytes:
-    """A RAW file that is not built like a TIFF holds one near its start, in its preview or in a box."""
-    file.seek(0)
-    head = file.read(_SCANNED)
-    starts = [head.find(mark) + len(mark) for mark in (b"Exif\0\0", b"CMT1") if mark in head]
-    return head[min(starts) :] if starts else b""
+def _keyword_lists(blocks: Blocks) -> Lists:
+    lists = Lists.read(blocks.xmp)
+    entries = lists.entries.copy()
+    in_iptc = by_key(with_originals(blocks.iptc.keywords(), blocks.xmp.get(FLAT)))
+    if not lists.keywords:
+        names = in_iptc or by_key(blocks.exif.keywords())
+        if names:
+            entries = {FLAT: names}
+    elif in_iptc and blocks.iptc.is_newer_than_xmp():
+        deleted = [key for key in lists.keywords if key not in in_iptc and leaf(key) not in in_iptc]
+        entries = {name: without(words, deleted) for name, words in entries.items()}
+        entries[FLAT] = in_iptc
+    if blocks.iptc:
+        entries[IPTC] = in_iptc
+    return lists if entries == lists.entries else Lists(entries)
 
 
-def _photoshop_resources(block: bytes) -> dict[int, bytes]:
-    """Each is 8BIM, a number, a name and a value; the last two with their lengths, padded to even ones."""
-    found, at = {}, 0
-    while block[at : at + 4] == b"8BIM" and at + 12 <= len(block):
-        value = at + 6 + (block[at + 6] + 2) // 2 * 2 + 4
-        length = int.from_bytes(block[value - 4 : value])
-        found[int.from_bytes(block[at + 4 : at + 6])] = block[value : value + length]
-        at = value + length + length % 2
-    return found
+def _text_fields(blocks: Blocks) -> Fields:
+    xmp = blocks.xmp
+    fields = {name: texts for name, texts in blocks.exif.fields().items() if not xmp.get(name)}
+    is_iptc_newer = blocks.iptc.is_newer_than_xmp()
+    for name, texts in blocks.iptc.fields().items():
+        if texts and (is_iptc_newer or not xmp.get(name)):
+            fields[name] = with_originals(texts, xmp.get(name))
+    caption = blocks.exif.description()
+    if caption and not _CAMERA_CAPTION.fullmatch(caption[0]):
+        others = xmp.get("dc:description") + fields.get("dc:description", [])
+        fields["dc:description"] = with_originals(caption, others)
+    return fields
 
 
-def _scan(file: IO[bytes]) -> bytes:
-    """XMP is made to be found by a program that does not know the format around it."""
-    for start in 0, max(file.seek(0, os.SEEK_END) - _SCANNED, 0):
-        file.seek(start)
-        _, opening, rest = file.read(_SCANNED).partition(b"<x:xmpmeta")
-        inside, closing, _ = rest.partition(b"</x:xmpmeta>")
-        if closing:
-            return opening + inside + closing
-    return b""
+def _as_properties(fields: Fields, in_xmp: dict[str, Property]) -> dict[str, Property]:
+    """A new text replaces that of the default language, and the translations stay."""
+    mirror = Xmp()
+    for name, texts in fields.items():
+        form = _FORMS.get(name, Form.SIMPLE)
+        tag = tag_of(name)
+        if form is Form.LANGUAGES and tag in in_xmp:
+            mirror.put(tag, in_xmp[tag])
+        before = mirror.get(name)
+        if not before:
+            mirror.set(name, texts, form)
+        elif texts[0] not in before:
+            translations = [text for text in before if text != before[0]]
+            mirror.set(name, [texts[0], *translations], form)
+    return mirror.properties()

@@ -1,183 +1,228 @@
-"""Whose a photo's keywords are, judged from the photo and all of its sidecars together.
+"""Whose a photo's keywords are. These are the rules, which docs/files.md states in the same order.
 
-A sidecar wins over its photo, and a later edit over an earlier one. Edits are found by comparing with what
-the record saw at the last write, since clocks do not survive copying.
+1. Before aia has written, the keywords in the sidecars are the user's. So are the photo's own, unless a
+   sidecar hides them.
+2. After that, the list that changed decides. What any list has gained is the user's, and what any list has
+   lost is deleted. Edits are found by comparing with the record, since clocks do not survive copying.
+3. A change that a program makes unasked is no edit.
+4. In doubt, the keyword is kept.
+5. An edit confirms the machine's keywords that it left in place, unless it was made in bulk.
+6. Each of darktable's duplicates has keywords of its own, and a photo has those of its RAW file too.
+
+`aia.xmp.edits` finds the edits for rules 2 and 3, and `aia.xmp.reviews` those that were made in bulk.
 """
 
-# Paths are plain strings here: pathlib would cost more than the work for each file.
-# ruff: noqa: PTH204
 import os
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from aia._base.extensions import extension
-from aia._base.words import fold
-from aia.errors import ImageError, InputError
-from aia.xmp import copies, lists
-from aia.xmp.document import Xmp
-from aia.xmp.embedded import embedded_metadata
-from aia.xmp.lists import FLAT, PATHS, Words, by_key, without
-from aia.xmp.record import FILE, Record
-from aia.xmp.sidecars import (
-    Sidecar,
-    belongs_to_raw,
-    is_shared_with,
-    new_sidecar_path,
-    read_sidecar,
-    sidecar_paths,
-)
+from aia.xmp.comparison import NO_EDITS, Edits
+from aia.xmp.edits import FileEdits, Recorded, find_edits
+from aia.xmp.embedded import Embedded, Unreadable
+from aia.xmp.lists import BY_PRECEDENCE
+from aia.xmp.names import SidecarFinder
+from aia.xmp.photo_files import PhotoFiles, read_files
+from aia.xmp.record import Edit
+from aia.xmp.sidecars import Sidecar
+from aia.xmp.words import Words, among, leaves, pieces, union, without
 
-SOME_EDIT = "?"  # record 1 does not say whether the user's keywords came before the machine's
-CLOCK_SLACK = 2  # seconds
+CLOCK_SLACK = 2  # Seconds by which a photo must be newer than its sidecar.
 
 
+class SidecarKeywords(NamedTuple):
+    """What the rules say of one sidecar."""
+
+    sidecar: Sidecar
+    users: Words  # Those of its version of the photo.
+    gained: Words  # The user's keywords that are yet to reach all of its lists.
+    lost: Words  # Those that are yet to leave them.
+    is_edited: bool
+
+
+class Review(NamedTuple):
+    """What the user has done since the machine's keywords came."""
+
+    edits: set[Edit]
+    kept: dict[str, set[Edit]]  # For each of the machine's keywords, the edits that left it in place.
+
+
+@dataclass(frozen=True)
 class PhotoKeywords:
-    """Reads a photo and its sidecars. If it has none, `sidecars` holds the one that it would get.
+    """A photo's keywords. None is in more than one of the first four sets.
 
     Attributes
     ----------
     users, machines, rejected : Words
-    kept : dict
-        For each of the machine's keywords that an edit has left in place, those edits: ``+word`` or
-        ``-word``.
+    doubtful : Words
+        Keywords that the user may have deleted. They stay where they are, and nothing is learned of them.
+    inherited : Words
+        Those of `users` that are only copies of the RAW file's.
+    review : Review
+    raw : PhotoKeywords or None
+        The keywords in the sidecar of a RAW file of the same stem.
     """
 
-    def __init__(self, photo: str, *, shared: bool, naming: str = "auto", damaged_ok: bool = False) -> None:
-        self.photo, self.owner, self.readable = photo, extension(photo), True
-        self.sidecars = [read_sidecar(path) for path in sidecar_paths(photo, shared)]
-        try:
-            self.inside = embedded_metadata(photo)
-        except ImageError:
-            if not damaged_ok:
-                raise
-            self.inside, self.readable = Xmp(), False
-        try:
-            self.inside_record = Record.read(self.inside)
-        except InputError as error:
-            raise ImageError(photo, str(error)) from None
-        self.embedded = lists.keywords(self.inside)
-        self.sidecars = self.sidecars or [self._new_sidecar(new_sidecar_path(photo, naming))]
-        for sidecar in self.sidecars:
-            self._adopt_orphans(sidecar)
-        recorded = by_key(word for sidecar in self.sidecars for word in sidecar.record.machines.values())
-        for sidecar in self.sidecars:
-            if sidecar.record.version == 1:
-                self._complete_record_1(sidecar)
-        self.seen = by_key(word for sidecar in self.sidecars for word in sidecar.record.seen.values())
-        self.not_users = lists.pieces(recorded) - self.seen.keys()
+    users: Words
+    machines: Words
+    rejected: Words
+    doubtful: Words
+    inherited: Words
+    review: Review
+    raw: "PhotoKeywords | None"
+    sidecars: list[SidecarKeywords]
+    files: PhotoFiles
 
-        # For each sidecar, what the photo has gained and lost since.
-        self.photo_edits = [self._photo_edits(sidecar) for sidecar in self.sidecars]
-        lost = {key for _, keys in self.photo_edits for key in keys}
-        deleted = {key: word for key, word in recorded.items() if key in lost} | self._deleted(recorded)
-        self.machines = without(recorded, deleted)
-        self.users = self._users(lost)
-        earlier = by_key(word for sidecar in self.sidecars for word in sidecar.record.rejected.values())
-        self.rejected = without(earlier | deleted, self.users)
 
-        edits = {f"+{key}" for key in without(self.users, self.seen)}
-        edits |= {f"-{key}" for key in without(self.seen | deleted, self.users)}
-        self.kept = {}
-        for key in self.machines:
-            if outlived := edits.union(*(sidecar.record.kept.get(key, ()) for sidecar in self.sidecars)):
-                self.kept[key] = outlived
-        self.edits = edits.union(*self.kept.values()) if recorded else set()
+def read_keywords(photo: str, finder: SidecarFinder) -> PhotoKeywords:
+    return keywords_of(read_files(photo, finder))
 
-    def users_in(self, sidecar: Sidecar) -> Words:
-        """As that sidecar shows them. A name that only aia's own list of paths still has was deleted."""
-        shown = without(lists.keywords(sidecar.xmp), self.not_users)
-        if PATHS not in sidecar.record.created:
-            return shown
-        names = {key for key in sidecar.record.seen if "|" not in key}
-        return without(shown, names - by_key(sidecar.xmp.get(FLAT) + sidecar.xmp.get(lists.DIGIKAM)).keys())
 
-    def _users(self, lost: set[str]) -> Words:
-        each = [self.users_in(sidecar) for sidecar in self.sidecars]
-        removed = {
-            key
-            for sidecar, shown in zip(self.sidecars, each, strict=True)
-            for key in without(sidecar.record.seen, shown)
-        }
-        found: Words = {}
-        for sidecar, shown, (gained, _) in zip(self.sidecars, each, self.photo_edits, strict=True):
-            # What one program deleted stays in another's sidecar, but not in aia's copy.
-            found |= without(shown, lost, removed if FILE in sidecar.record.created else ()) | gained
-        # Some sources hold only the name, where another holds its path.
-        leaves = {fold(lists.leaf(key)) for key in found if "|" in key}
-        on_their_own = {fold(path) for sidecar in self.sidecars for path in sidecar.xmp.get(PATHS)}
-        return without(found, leaves - on_their_own)
+def keywords_of(files: PhotoFiles) -> PhotoKeywords:
+    recorded = Recorded.of(files)
+    edits = find_edits(files, recorded)
+    raw = keywords_of(files.raw) if files.raw else None
+    of_raw = _follow_raw(files, raw, recorded, edits) if raw else NO_EDITS
 
-    def _deleted(self, recorded: Words) -> Words:
-        deleted = {
-            key: word
-            for key, word in lists.missing(self.inside, self.inside_record.machines).items()
-            if key in recorded
-        }
-        for sidecar in self.sidecars:
-            deleted |= lists.missing(sidecar.xmp, sidecar.record.machines)
-            # A program that copied some of them into a sidecar of its own had them all.
-            if not sidecar.record.version and len(gone := lists.missing(sidecar.xmp, recorded)) < len(
-                recorded
-            ):
-                deleted |= gone
-        return deleted
+    main, *duplicates = files.versions
+    sidecars = _apply_edits(main, edits, [*edits.of_photo, of_raw], files, recorded)
+    for duplicate in duplicates:
+        sidecars += _apply_edits(duplicate, edits, [], files, recorded)
 
-    def _photo_edits(self, sidecar: Sidecar) -> tuple[Words, set[str]]:
-        record = sidecar.record
-        if not self.readable:
-            return {}, set()
-        own = without(self.embedded, self.not_users, lists.pieces(self.inside_record.machines))
-        if self.owner in record.embedded:
-            before = record.embedded[self.owner]
-            return without(own, before), set() if self.is_stripped(sidecar) else set(
-                without(before, self.embedded)
-            )
-        is_anothers = FILE in record.created or (
-            sidecar.path[:-4] != self.photo and belongs_to_raw(self.photo)
+    # Rule 4: a keyword that is the user's anywhere is neither deleted nor the machine's.
+    users = union(each.users for each in sidecars)
+    deleted = union(each.deleted for each in edits.all())
+    rejected = without(recorded.rejected | deleted, users)
+    machines = without(recorded.machines, users, rejected)
+    doubtful = _in_doubt(files, recorded, edits, claimed=users | deleted | of_raw.perhaps_deleted)
+    return PhotoKeywords(
+        users=users,
+        machines=machines,
+        rejected=rejected,
+        doubtful=without(doubtful, users, machines, rejected),
+        inherited=among(_inherited(files, edits) | of_raw.perhaps_added, users) if raw else {},
+        review=_review(files, recorded, edits, users, machines),
+        raw=raw,
+        sidecars=sidecars,
+        files=files,
+    )
+
+
+# Rule 1: where things start.
+
+
+def _start_of_sidecar(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> Words:
+    if sidecar.has_record:
+        return sidecar.record.users
+    if files.has_record:  # Its other keywords are edits.
+        return among(sidecar.lists.keywords, recorded.users)
+    return sidecar.lists.keywords
+
+
+def _start_of_photo(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> Words:
+    """Return the photo's keywords that the sidecar does not hide. It hides none that it cannot have seen."""
+    photo = files.photo
+    if files.has_record_of_photo or not photo.lists.keywords:
+        return {}
+    is_anothers = files.paths.raw_extensions and sidecar.is_named_by_stem(photo.path)
+    if sidecar.is_made_by_aia or is_anothers or sidecar.modified + CLOCK_SLACK < os.path.getmtime(photo.path):
+        shown = photo.lists.keywords
+    else:
+        shown = photo.lists.showing_through(sidecar.lists)
+    return without(shown, recorded.rejected, recorded.machines, photo.machines, leaves(photo.machines))
+
+
+# Rule 2: an edit of any file counts for all sidecars of that version of the photo.
+
+
+def _apply_edits(
+    version: list[Sidecar], edits: FileEdits, outside: list[Edits], files: PhotoFiles, recorded: Recorded
+) -> list[SidecarKeywords]:
+    relevant = [edits.of_sidecars.get(sidecar.path, NO_EDITS) for sidecar in version] + outside
+    relevant = list(filter(None, relevant))
+    gained = union(each.added | each.perhaps_added for each in relevant)
+    # Rule 4: a gain outweighs a loss.
+    deleted = without(union(each.deleted for each in relevant), gained)
+    doubted = without(union(each.perhaps_deleted for each in relevant), gained)
+
+    from_photo = {sidecar.path: _start_of_photo(sidecar, files, recorded) for sidecar in version}
+    start = union(_start_of_sidecar(each, files, recorded) | from_photo[each.path] for each in version)
+    users = _as_listed(without(start | gained, deleted, doubted), gained, version, files.photo)
+    return [
+        SidecarKeywords(
+            sidecar,
+            users,
+            gained=among(gained | from_photo[sidecar.path], users),
+            lost=deleted | without(sidecar.record.inherited, users),
+            is_edited=sidecar.path in edits.of_sidecars,
         )
-        # With only the clock to go by, nothing is taken away.
-        if own and (is_anothers or os.path.getmtime(self.photo) > (sidecar.modified or 0) + CLOCK_SLACK):
-            return without(own, record.rejected), set()
-        return {}, set()
+        for sidecar in version
+    ]
 
-    def is_stripped(self, sidecar: Sidecar) -> bool:
-        """A photo that has lost all of its metadata at once was stripped, not edited."""
-        had_more = FILE not in sidecar.record.created or sidecar.record.copied.get(self.owner)
-        return bool(had_more) and not self.embedded and not copies.descriptive(self.inside)
 
-    def _new_sidecar(self, path: str) -> Sidecar:
-        xmp, machines = Xmp(), self.inside_record.machines
-        copies.copy_keywords(self.inside, xmp)
-        seen = without(self.embedded, lists.pieces(machines))
-        record = Record(
-            2, {self.owner: machines}, created=[FILE], seen=seen, embedded={self.owner: self.embedded}
-        )
-        return Sidecar(path, xmp, record)
+def _as_listed(users: Words, gained: Words, version: list[Sidecar], photo: Embedded) -> Words:
+    """Return the keywords that some file still holds, in the order and the spelling of the files."""
+    if not users:
+        return users
+    all_lists = [sidecar.lists for sidecar in version] + [photo.lists]
+    listed = among(union(lists.keywords for lists in all_lists), users)
+    for key, word in without(users, listed).items():
+        is_held = any(lists.holds(name, key) for lists in all_lists for name in BY_PRECEDENCE)
+        if is_held or key in gained or isinstance(photo, Unreadable):
+            listed[key] = word
+    # A flat list may hold only the name of a keyword whose path another file has.
+    mere_names = leaves(users).difference(*(lists.paths for lists in all_lists))
+    return without(listed, mere_names)
 
-    def _adopt_orphans(self, sidecar: Sidecar) -> None:
-        """What was noted for an extension that no photo has any more is this photo's."""
-        record = sidecar.record
-        for owner in {*record.added, *record.embedded, *record.copied} - {self.owner}:
-            if not is_shared_with(sidecar.path, owner):
-                record.added[self.owner] = record.added.pop(owner, {}) | record.added.get(self.owner, {})
-                if owner in record.embedded:
-                    record.embedded.setdefault(self.owner, record.embedded.pop(owner))
-                if owner in record.copied:
-                    record.copied.setdefault(self.owner, record.copied.pop(owner))
 
-    def _complete_record_1(self, sidecar: Sidecar) -> None:
-        """Work out what record 2 would have noted."""
-        record = sidecar.record
-        split = {fold(part) for word in record.machines for part in word.split(",")}
-        record.seen = without(lists.keywords(sidecar.xmp), record.machines, split)
-        # It also listed as rejected what aia had withdrawn while a copy stayed in the photo.
-        edits = {f"-{key}" for key in without(record.rejected, self.embedded)}
-        if FILE not in record.created:
-            edits |= {SOME_EDIT} if record.seen else set()
-        elif sidecar.xmp.names_its_writer or os.path.getmtime(self.photo) <= (sidecar.modified or 0):
-            edits |= {f"+{key}" for key in without(record.seen, self.embedded)}
-        elif record.added.keys() <= {
-            self.owner
-        }:  # only the photo was edited, so these are copies of its keywords
-            record.embedded[self.owner] = record.seen | {
-                k: w for k, w in record.rejected.items() if k in self.embedded
-            }
-        record.kept = dict.fromkeys(record.machines, edits) if edits else {}
+# Rule 4: what may have been deleted stays in its lists.
+
+
+def _in_doubt(files: PhotoFiles, recorded: Recorded, edits: FileEdits, claimed: Words) -> Words:
+    """Return what a program may have dropped unasked, and what stands in a list but is nobody's."""
+    photo = files.photo
+    claimed = claimed | recorded.machines | photo.machines
+    listed = union(sidecar.lists.keywords for sidecar in files.sidecars) | photo.lists.keywords
+    unclaimed = without(listed, claimed)
+    if unclaimed:
+        unclaimed = without(unclaimed, pieces(claimed))
+    return recorded.doubtful | union(each.perhaps_deleted for each in edits.all()) | unclaimed
+
+
+# Rule 5: which edits left which of the machine's keywords in place.
+
+
+def _review(files: PhotoFiles, recorded: Recorded, edits: FileEdits, users: Words, machines: Words) -> Review:
+    review = Review(set(), {})
+    if not recorded.machines:
+        return review
+    for sidecar in files.sidecars:
+        review.edits.update(sidecar.record.edits)
+        for key in machines.keys() & sidecar.record.kept.keys():
+            review.kept.setdefault(key, set()).update(sidecar.record.kept[key])
+    for each in edits.all():
+        new = [f"+{key}" for key in without(among(each.added, users), recorded.users)]
+        new += [f"-{key}" for key in among(each.deleted, recorded.users | recorded.machines)]
+        if not new:
+            continue
+        review.edits.update(new)
+        for key in among(machines, each.shown):
+            review.kept.setdefault(key, set()).update(new)
+    return review
+
+
+# Rule 6: a sidecar that aia makes hides the RAW file's from Immich, so it follows that one's keywords.
+
+
+def _follow_raw(files: PhotoFiles, raw: PhotoKeywords, recorded: Recorded, edits: FileEdits) -> Edits:
+    if not any(sidecar.is_made_by_aia for sidecar in files.sidecars):
+        return NO_EDITS
+    decided = [recorded.users, recorded.rejected, recorded.doubtful, files.photo.lists.keywords]
+    decided += [each.added | each.deleted | each.perhaps_deleted for each in edits.all()]
+    gone = without(_inherited(files, edits), raw.users)
+    return Edits(perhaps_added=without(raw.users, *decided), perhaps_deleted=gone)
+
+
+def _inherited(files: PhotoFiles, edits: FileEdits) -> Words:
+    """Return the copies of the RAW file's keywords that the user has not since given to the photo itself."""
+    copies = union(sidecar.record.inherited for sidecar in files.sidecars)
+    return without(copies, files.photo.lists.keywords, *(each.added for each in edits.all()))

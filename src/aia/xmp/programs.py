@@ -1,0 +1,37 @@
+"""Tells by their traces which programs have saved an XMP document."""
+
+from aia.xmp.document import Xmp, tag_of
+
+
+def last_saved_by_exiftool(xmp: Xmp) -> bool:
+    """Immich saves through ExifTool too."""
+    return "ExifTool" in xmp.toolkit
+
+
+def last_saved_by_lightroom(xmp: Xmp) -> bool:
+    return "Adobe" in xmp.toolkit and ever_saved_by_lightroom(xmp)
+
+
+def ever_saved_by_lightroom(xmp: Xmp) -> bool:
+    history = xmp.properties().get(tag_of("xmpMM:History"))
+    programs = xmp.get("xmp:CreatorTool") + (history.texts() if history else [])
+    return any("Lightroom" in program for program in programs)
+
+
+def last_saved_by_darktable(xmp: Xmp) -> bool:
+    return "Exiv2" in xmp.toolkit and ever_saved_by_darktable(xmp)
+
+
+def ever_saved_by_darktable(xmp: Xmp) -> bool:
+    return "darktable:xmp_version" in xmp
+
+
+def ever_saved_by_digikam(xmp: Xmp) -> bool:
+    """Immich writes digiKam's own list too, but not Microsoft's."""
+    has_microsofts = "MicrosoftPhoto:LastKeywordXMP" in xmp or "microsoft:LastKeywordXMP" in xmp
+    return has_microsofts and "digiKam:TagsList" in xmp
+
+
+def may_have_read_one_list(xmp: Xmp) -> bool:
+    """Tell whether darktable or digiKam may have made the last change. Lightroom reads all of its lists."""
+    return (ever_saved_by_darktable(xmp) or ever_saved_by_digikam(xmp)) and not last_saved_by_lightroom(xmp)
