@@ -79,6 +79,11 @@ def test_the_public_hub_gets_no_token(monkeypatch):
     assert calls[0]["token"] is False
 
 
+def test_a_huge_timeout_is_no_obstacle(message):
+    with hub(404) as (address, _):
+        assert "status 404" in message(address, HF_HUB_ETAG_TIMEOUT="1500000000")
+
+
 def test_being_offline_is_named(message):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

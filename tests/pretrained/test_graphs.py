@@ -15,6 +15,7 @@ from aia._base.arrays import unit
 from aia._base.workers import Workers
 from aia.images.reading import read_image
 from aia.pretrained import dinov2, mobilenet, networks, phrases, published, siglip
+from aia.pretrained.download import download
 from aia.pretrained.runtime import open_session
 
 pytestmark = [
@@ -39,6 +40,7 @@ def weights_of(model):
 
 
 def reference(model, kind="AutoModel"):
+    download(model.name, model.revision, "config.json", again=False)  # which also sets up the hub's client
     return getattr(importlib.import_module("transformers"), kind).from_pretrained(
         model.name, revision=model.revision
     )

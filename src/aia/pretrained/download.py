@@ -9,6 +9,7 @@ from typing import Any
 
 from aia._base.extras import require
 
+_LONGEST_TIMEOUT = 86_400  # seconds
 _DISK_FULL = errno.ENOSPC, errno.EDQUOT
 
 
@@ -22,6 +23,9 @@ def download(model: str, revision: str, name: str, *, again: bool) -> Path:
     hub = require("huggingface_hub", "accurate")
     constants: Any = require("huggingface_hub.constants", "accurate")
     constants.HF_HUB_DISABLE_TELEMETRY = True  # the program may have imported it before
+    # People set a huge timeout to mean none, and the hub's HTTP library overflows on it.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT)
     # The weights are public, so the hub itself is never told who asks. A private mirror may have to be.
     mirror = os.environ.get("HF_ENDPOINT")
     token = os.environ.get("HF_TOKEN") if mirror else None
