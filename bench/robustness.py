@@ -36,11 +36,11 @@ class Photos(NamedTuple):
     images: list[Any]
     keywords: list[list[str]]
 
-    def take(self, rows: Any) -> "Photos":
+    def take(self, rows: Any) -> Photos:
         rows = np.arange(len(self.images))[rows]
         return Photos([self.images[row] for row in rows], [self.keywords[row] for row in rows])
 
-    def joined(self, other: "Photos") -> "Photos":
+    def joined(self, other: Photos) -> Photos:
         return Photos(self.images + other.images, self.keywords + other.keywords)
 
 

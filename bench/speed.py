@@ -56,7 +56,7 @@ class Build(NamedTuple):
         subprocess.run(line, env=self.environment, check=True, capture_output=True)
 
     @contextmanager
-    def started(self, *arguments: object) -> Iterator["subprocess.Popen[str]"]:
+    def started(self, *arguments: object) -> Iterator[subprocess.Popen[str]]:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         line = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(line, env=self.environment, text=True, **pipes) as process:
@@ -175,7 +175,7 @@ def compared(measures: list[Callable[[], float]], rounds: int) -> str:
     return duration(own) + "".join(f" ({other / own:.1f}×)" for other in others)
 
 
-def in_python(timer: "subprocess.Popen[str]", folder: Path) -> float:
+def in_python(timer: subprocess.Popen[str], folder: Path) -> float:
     print(folder, file=timer.stdin, flush=True)
     return float(timer.stdout.readline())
 

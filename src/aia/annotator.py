@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,9 +29,6 @@ from aia.images.picture import REGIONS, read_picture
 from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import Origin, read_model, write_model
 from aia.training.trained import Trained
-
-if TYPE_CHECKING:
-    from aia.pretrained.built import File
 
 _BLANK = np.zeros((8, 8, 3), np.uint8)
 
@@ -312,7 +309,9 @@ class Annotator:
         features, errors = extractor.describe_images(images, Reading(self._reading.use_cache, max_pixels))
         if len(errors) == len(images):
             return [errors[place] for place in range(len(images))]
-        predictions = map(Prediction, self.trained.scorer(features), extractor.embedding(features))
+        predictions = map(
+            Prediction, self.trained.scorer(features), extractor.embedding(features), strict=True
+        )
         return [errors[place] if place in errors else next(predictions) for place in range(len(images))]
 
     def annotate(
@@ -429,7 +428,7 @@ class Annotator:
             "quality": copy.deepcopy(self.quality),
         }
 
-    def network_files(self, *, text: bool = False) -> list["File"]:
+    def network_files(self, *, text: bool = False) -> Sequence[tuple[str, bytes]]:
         """Download and build what the model needs to run, and with `text` what reading phrases does.
 
         Returns

@@ -97,7 +97,7 @@ class Codebook:
         return aia_core.quantize(checked_descriptors(descriptors), self.centroids)
 
 
-def _centroids(rows: Array, words: Array, sums: Array, rng: "np.random.Generator") -> Array:
+def _centroids(rows: Array, words: Array, sums: Array, rng: np.random.Generator) -> Array:
     """Return the mean of each word's rows. A word without any starts again from a random row."""
     counts = np.bincount(words, minlength=len(sums))
     centroids = (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)

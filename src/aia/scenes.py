@@ -1,7 +1,7 @@
 """Draws varied outdoor scenes with known keywords, for the demo and for tests."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 WIDTH = 384
 HEIGHT = 256
 
-Colour: TypeAlias = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 
 class Sky(NamedTuple):

@@ -1,12 +1,12 @@
 from collections.abc import Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 METRICS: tuple[str, ...]
-_Distances: TypeAlias = NDArray[np.float32]
-_Neighbours: TypeAlias = tuple[NDArray[np.int64], _Distances]
+type _Distances = NDArray[np.float32]
+type _Neighbours = tuple[NDArray[np.int64], _Distances]
 
 def pairwise(
     x: ArrayLike,

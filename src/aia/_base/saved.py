@@ -9,7 +9,7 @@ A saved value may be plain, an array, a CSR array, a prepared `aia_core` object,
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Self, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 
 class NewerModel(Exception):
@@ -93,7 +93,7 @@ def restore_stage(kinds: Any, state: Any, **unfitted: Saved) -> Any:
 
     A field that holds a `Saved` is restored into the one of its name in `unfitted`.
     """
-    by_kind = {stage.kind: stage for stage in get_args(kinds) or [kinds]}
+    by_kind = {stage.kind: stage for stage in _alternatives(kinds)}
     if state["kind"] not in by_kind:
         raise NewerModel(f"a part of the kind {state['kind']}")
     stage = by_kind[state["kind"]]
@@ -113,9 +113,16 @@ def _restored_field(name: str, hint: Any, state: Any, unfitted: dict[str, Saved]
     return state
 
 
+def _alternatives(hint: Any) -> tuple[Any, ...]:
+    """Return the members of a union, or else the one type."""
+    if isinstance(hint, TypeAliasType):
+        return _alternatives(hint.__value__)
+    return get_args(hint) if get_origin(hint) is Union else (hint,)
+
+
 def _is_of(base: type, hint: Any) -> bool:
     """Whether the hint is a subclass of `base`, or a union of such."""
-    return all(isinstance(each, type) and issubclass(each, base) for each in get_args(hint) or [hint])
+    return all(isinstance(each, type) and issubclass(each, base) for each in _alternatives(hint))
 
 
 def _are_parts(value: Any) -> bool:

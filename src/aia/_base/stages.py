@@ -70,10 +70,10 @@ class Features:
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values()), ()))
 
-    def __getitem__(self, rows: slice | Array) -> "Features":
+    def __getitem__(self, rows: slice | Array) -> Features:
         return self.map(lambda array: array[rows])
 
-    def map(self, change: Callable[[Array], Array]) -> "Features":
+    def map(self, change: Callable[[Array], Array]) -> Features:
         """Return features in which every array with a row for each image is changed."""
         arrays = {name: change(array) for name, array in self.arrays.items()}
         traits = None if self.traits is None else change(self.traits)
@@ -89,14 +89,14 @@ class Features:
 @dataclass
 class TrainingSet:
     features: Features
-    labels: "csr_array"  # (images, words), float32 ones; or for `ridge`, the confidences of a teacher
+    labels: csr_array  # (images, words), float32 ones; or for `ridge`, the confidences of a teacher
     groups: Array  # near-duplicates share a number, and are left out together
     known: Known | None = None  # if some labels are unknown
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: slice | Array) -> "TrainingSet":
+    def __getitem__(self, rows: slice | Array) -> TrainingSet:
         known = None if self.known is None else self.known[rows]
         return TrainingSet(self.features[rows], self.labels[rows], self.groups[rows], known)
 
@@ -118,7 +118,7 @@ class TrainingSet:
             return np.ones(len(self), bool)
         return self.known.usually
 
-    def some_groups(self, images: int, rng: "np.random.Generator") -> Array:
+    def some_groups(self, images: int, rng: np.random.Generator) -> Array:
         """Draw whole groups until they hold about that many images, and return their rows."""
         turns = rng.permutation(self.groups.max() + 1)[self.groups]
         last_turn = np.sort(turns)[min(images, len(self) - 1)]
@@ -155,7 +155,7 @@ class Method(Saved, ABC):
     takes_distances: ClassVar[bool] = False
 
     @abstractmethod
-    def fit(self, data: TrainingSet, workers: "Workers", seed: int) -> LeftOut | None:
+    def fit(self, data: TrainingSet, workers: Workers, seed: int) -> LeftOut | None:
         """Learn. Without a cheap way to leave images out, return None: a copy is then fitted on a part."""
 
     @abstractmethod

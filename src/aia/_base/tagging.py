@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class PartlyTagged:
         return self.others == "absent" and not self.unknown
 
 
-Tagging: TypeAlias = list[str] | PartlyTagged
+type Tagging = list[str] | PartlyTagged
 
 
 def texts(name: str, words: Any) -> list[str]:
@@ -87,10 +87,10 @@ class Known:
     """Says which entries of an (images, words) matrix are known, by rows' usual states and exceptions."""
 
     usually: Array  # bool
-    exceptions: "csr_array"
+    exceptions: csr_array
 
     @classmethod
-    def of(cls, taggings: Sequence[Tagging], vocabulary: Sequence[str]) -> "Known":
+    def of(cls, taggings: Sequence[Tagging], vocabulary: Sequence[str]) -> Known:
         usually = np.ones(len(taggings), bool)
         exceptions: list[Iterable[str]] = [()] * len(taggings)
         for row, tagging in enumerate(taggings):
@@ -108,7 +108,7 @@ class Known:
     def everything(self) -> bool:
         return bool(self.usually.all()) and not self.exceptions.nnz
 
-    def __getitem__(self, rows: slice | Array) -> "Known":
+    def __getitem__(self, rows: slice | Array) -> Known:
         return Known(self.usually[rows], self.exceptions[rows])
 
     def dense(self) -> Array:

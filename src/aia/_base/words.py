@@ -35,7 +35,7 @@ def vocabulary_of(keywords: Iterable[Iterable[str]]) -> list[str]:
     return [commonest[key] for key in sorted(commonest) if key]
 
 
-def word_matrix(keywords: Sequence[Iterable[str]], vocabulary: Sequence[str]) -> "csr_array":
+def word_matrix(keywords: Sequence[Iterable[str]], vocabulary: Sequence[str]) -> csr_array:
     """Return a matrix with ones where an image has a word. Words outside the vocabulary are passed over."""
     from scipy.sparse import csr_array
 

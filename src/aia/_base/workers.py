@@ -10,12 +10,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from aia._base.options import check_range
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -53,7 +50,7 @@ def known_length(items: Iterable[Any]) -> int | None:
     return len(items) if isinstance(items, Sized) else None
 
 
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batches[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     source = iter(items)
     while batch := list(islice(source, size)):
         yield batch
@@ -86,7 +83,7 @@ class Workers:
         return Workers, (self.jobs, self.progress)
 
     @contextmanager
-    def for_one_call(self, executor: Executor | None = None) -> Iterator["Workers"]:
+    def for_one_call(self, executor: Executor | None = None) -> Iterator[Workers]:
         """Give workers whose threads have all ended once the block is left, however that happens."""
         workers = Workers(self.jobs, self.progress, executor)
         try:
@@ -95,11 +92,13 @@ class Workers:
             for pool in list(workers.pools):
                 pool.shutdown(cancel_futures=True)
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item], title: str = "") -> Iterator[Result]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Iterable[Item], title: str = ""
+    ) -> Iterator[Result]:
         """Run tasks that share this process's memory."""
         return self.track(self._on_threads(task, items), title, known_length(items))
 
-    def spread(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def spread[Item, Result](self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Run tasks that can be pickled, on the executor if there is one."""
         executor = self.executor
         if executor is None:
@@ -110,14 +109,16 @@ class Workers:
             executor = ClusterExecutor(executor)
         return _in_order(executor, getattr(executor, "_max_workers", self.count), task, items)
 
-    def track(self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+    def track[Item](self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
         if not (self.progress and title):
             return iter(items)
         from tqdm import tqdm
 
         return iter(tqdm(items, title, total, leave=False, disable=None, delay=0.3))
 
-    def _on_threads(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def _on_threads[Item, Result](
+        self, task: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         if self.count == 1 or known_length(items) == 1:
             yield from map(task, items)
             return
@@ -139,7 +140,7 @@ class Workers:
         self.pools.discard(pool)
 
 
-def _in_order(
+def _in_order[Item, Result](
     executor: Executor, worker_count: int, task: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
     """Yield the results in order, with at most two tasks in flight for each worker."""

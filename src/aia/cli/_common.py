@@ -62,7 +62,7 @@ class Failures:
         self.count += 1
         say(f"aia: {error}")
 
-    def __enter__(self) -> "Failures":
+    def __enter__(self) -> Failures:
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:

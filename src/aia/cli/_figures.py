@@ -35,7 +35,7 @@ queries_option = click.option(
 )
 
 
-def wants_queries(choice: bool | None, present: "Array") -> bool:
+def wants_queries(choice: bool | None, present: Array) -> bool:
     from aia.evaluation.queries import queries_of
 
     if choice is not None:
@@ -86,4 +86,4 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None
     cells = [list(header), *([shown(cell) for cell in row] for row in rows)]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     for name, *rest in cells:
-        click.echo("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]).rstrip())
+        click.echo("  ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=True)]).rstrip())

@@ -21,7 +21,7 @@ class Labelled(NamedTuple):
     keywords: list[Any]  # of `Tagging`
     source: Path
 
-    def only(self, rows: list[int]) -> "Labelled":
+    def only(self, rows: list[int]) -> Labelled:
         if len(rows) == len(self.names):  # always so for features
             return self
         return Labelled(
@@ -40,8 +40,8 @@ class Labelled(NamedTuple):
 
 class Scored(NamedTuple):
     names: list[str]  # of the readable images
-    scores: "Array"
-    present: "Array"  # bool, over the model's vocabulary
+    scores: Array
+    present: Array  # bool, over the model's vocabulary
     rows: list[int]  # in the labelled set
 
 
@@ -64,7 +64,7 @@ def read_labelled(
     return Labelled(found.images, [str(path) for path in found.images], found.keywords, labels)
 
 
-def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -> Scored:
+def score_labelled(model: Annotator, labelled: Labelled, failures: Failures) -> Scored:
     import numpy as np
 
     from aia._base.tagging import is_complete, present_words
@@ -86,7 +86,7 @@ def score_labelled(model: "Annotator", labelled: Labelled, failures: Failures) -
     return Scored(readable.names, np.array(list(scores.values())), present, list(scores))
 
 
-def _readable_scores(model: "Annotator", labelled: Labelled, failures: Failures) -> dict[int, "Array"]:
+def _readable_scores(model: Annotator, labelled: Labelled, failures: Failures) -> dict[int, Array]:
     if labelled.holds_features:
         try:
             return dict(enumerate(model.scores(labelled.inputs)))
@@ -101,7 +101,7 @@ def _readable_scores(model: "Annotator", labelled: Labelled, failures: Failures)
     return scores
 
 
-def _count_seen(model: "Annotator", paths: list[str]) -> int:
+def _count_seen(model: Annotator, paths: list[str]) -> int:
     """Count the training images. Training may have run in another folder, so an ending also matches."""
     names = [Path(name) for name in model.training_names()]
     whole = {path.resolve() for path in names}

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from aia.library.folders import Folder
     from aia.library.score_cache import ScoreCache
     from aia.library.scoring import Scored
-
-Item = TypeVar("Item")
 
 
 def _checked_page(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -47,7 +45,7 @@ class Source(NamedTuple):
     scheduler: str | None
     no_cache: bool
 
-    def workers(self) -> "Workers":
+    def workers(self) -> Workers:
         """Return threads for the command's other work."""
         from aia._base.workers import Workers
 
@@ -59,13 +57,13 @@ class Predictor:
     """Runs a model on whichever workers suit it and the number of photos."""
 
     source: Source
-    model: "Annotator"
+    model: Annotator
     cluster: Executor | None
 
-    def few(self, paths: list[str]) -> Iterator["Prediction | ImageError"]:
+    def few(self, paths: list[str]) -> Iterator[Prediction | ImageError]:
         return self.model.predict_each(paths, executor=self.cluster)
 
-    def many(self, paths: Iterator[str]) -> Iterator["Prediction | ImageError"]:
+    def many(self, paths: Iterator[str]) -> Iterator[Prediction | ImageError]:
         jobs = self.source.workers().count
         if self.cluster or self.model.releases_gil or jobs == 1:
             return self.model.predict_each(paths, executor=self.cluster)
@@ -87,13 +85,13 @@ def predictor_of(source: Source) -> Iterator[Predictor]:
 
 class Library(NamedTuple):
     predictor: Predictor
-    cache: "ScoreCache"
+    cache: ScoreCache
 
     @property
-    def model(self) -> "Annotator":
+    def model(self) -> Annotator:
         return self.predictor.model
 
-    def score(self, folders: Iterable["Folder"]) -> Iterator["Scored"]:
+    def score(self, folders: Iterable[Folder]) -> Iterator[Scored]:
         from aia.library.scoring import score_folders
 
         return score_folders(folders, self.predictor, self.cache)
@@ -109,7 +107,7 @@ def library_of(source: Source) -> Iterator[Library]:
             yield Library(predictor, cache)
 
 
-def tracked(photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:
+def tracked[Item](photos: Iterable[Item], count: Callable[[], int]) -> Iterable[Item]:
     """Add a progress bar, if anyone can see it. Only then are the photos counted first."""
     if not sys.stderr.isatty():
         return photos

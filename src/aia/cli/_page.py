@@ -23,13 +23,13 @@ class PhotoPage:
         self.images: list[str] = []
         self.scores: list[Array] = []
 
-    def add(self, image: str, scores: "Array") -> None:
+    def add(self, image: str, scores: Array) -> None:
         self.offered += 1
         if self.offered <= self.room:
             self.images.append(image)
             self.scores.append(scores)
 
-    def write(self, title: str, choice: "KeywordChoice", workers: "Workers") -> None:
+    def write(self, title: str, choice: KeywordChoice, workers: Workers) -> None:
         from aia.report import write_page
 
         write_page(

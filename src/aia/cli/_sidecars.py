@@ -32,7 +32,7 @@ class Tally:
         self.removed = 0
         self.accepted = 0
 
-    def count(self, change: "Change") -> None:
+    def count(self, change: Change) -> None:
         self.sidecars += 1
         self.added += len(change.added)
         self.removed += len(change.removed)
@@ -48,13 +48,13 @@ class Tally:
 class Writing:
     """Makes the changes that are planned for each photo."""
 
-    def __init__(self, finder: "SidecarFinder", on_error: Callable[[InputError], None]) -> None:
+    def __init__(self, finder: SidecarFinder, on_error: Callable[[InputError], None]) -> None:
         from aia.xmp.writer import SidecarWriter
 
         self._tally = Tally()
         self._writer = SidecarWriter(finder, self._tally.count, on_error)
 
-    def submit(self, planner: "Planner") -> None:
+    def submit(self, planner: Planner) -> None:
         self._writer.submit(planner)
 
     def finish(self) -> str:
@@ -74,7 +74,7 @@ class DryRun:
         self._show = show
         self._on_error = on_error
 
-    def submit(self, planner: "Planner") -> None:
+    def submit(self, planner: Planner) -> None:
         try:
             plan = planner()
         except InputError as error:
@@ -91,7 +91,7 @@ class DryRun:
         pass
 
 
-def _describe(change: "Change") -> str:
+def _describe(change: Change) -> str:
     steps = [f"+{word}" for word in change.added]
     steps += [f"-{word}" for word in change.removed]
     steps += [f"{word} becomes yours" for word in change.accepted]
@@ -100,7 +100,7 @@ def _describe(change: "Change") -> str:
     return f"{change.sidecar.path}: {', '.join(steps) or 'no keyword changes'}"
 
 
-def swept(folders: Iterable["Folder"]) -> Iterator["Folder"]:
+def swept(folders: Iterable[Folder]) -> Iterator[Folder]:
     """Yield each folder, once what a killed run left in it is gone."""
     from aia.io.atomic import remove_abandoned
 
@@ -110,7 +110,7 @@ def swept(folders: Iterable["Folder"]) -> Iterator["Folder"]:
 
 
 def change_tagged_photos(
-    walk: "Walk", plan: Callable[["PhotoKeywords"], "Plan"], failures: Failures, dry_run: bool
+    walk: Walk, plan: Callable[[PhotoKeywords], Plan], failures: Failures, dry_run: bool
 ) -> None:
     """Plan and change each photo that has a sidecar, even if the photo itself is damaged."""
     from aia.xmp.embedded import read_embedded_if_possible
@@ -120,7 +120,7 @@ def change_tagged_photos(
 
     finder = SidecarFinder()
 
-    def plan_photo(photo: str) -> "Plan":
+    def plan_photo(photo: str) -> Plan:
         return plan(keywords_of(read_files(photo, finder, read_embedded_if_possible)))
 
     changes = DryRun(_show, failures) if dry_run else Writing(finder, failures)

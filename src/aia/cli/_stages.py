@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 class Annotated(NamedTuple):
     path: str
-    scores: "Array"
-    keywords: list["Keyword"]
+    scores: Array
+    keywords: list[Keyword]
 
 
 class Stage(Protocol):
@@ -53,7 +53,7 @@ class Report:
 class Sidecars:
     """Gives each photo its keywords, in place of the machine's earlier ones whose keys are in `scope`."""
 
-    def __init__(self, finder: "SidecarFinder", changes: DryRun | Writing, scope: set[str]) -> None:
+    def __init__(self, finder: SidecarFinder, changes: DryRun | Writing, scope: set[str]) -> None:
         self._finder = finder
         self._changes = changes
         self._scope = scope
@@ -69,7 +69,7 @@ class Sidecars:
     def finish(self) -> list[str]:
         return [self._changes.finish()]
 
-    def _plan(self, photo: str, words: list[str], scope: set[str]) -> "Plan":
+    def _plan(self, photo: str, words: list[str], scope: set[str]) -> Plan:
         from aia.xmp.changes import plan_tagging
         from aia.xmp.photo_keywords import read_keywords
 
@@ -79,7 +79,7 @@ class Sidecars:
 class OnlyUntagged:
     """Has the other stages pass over the photos that have keywords of the user's."""
 
-    def __init__(self, finder: "SidecarFinder", stages: list[Stage]) -> None:
+    def __init__(self, finder: SidecarFinder, stages: list[Stage]) -> None:
         self._finder = finder
         self._stages = stages
         self._passed_over = 0

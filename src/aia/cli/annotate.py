@@ -105,8 +105,8 @@ def annotate(
 
 def _pass_through(
     stages: list[Stage],
-    results: Iterable["Scored"],
-    choice: "KeywordChoice",
+    results: Iterable[Scored],
+    choice: KeywordChoice,
     output: Output,
     failures: Failures,
 ) -> int:
@@ -131,7 +131,7 @@ def _pass_through(
     return count
 
 
-def _finder(paths: Iterable[str], naming: str) -> "SidecarFinder":
+def _finder(paths: Iterable[str], naming: str) -> SidecarFinder:
     from aia.library.folders import Walk
     from aia.xmp.names import SidecarFinder
 

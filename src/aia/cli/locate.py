@@ -54,7 +54,7 @@ def locate(
         click.echo(printable(f"{area:4.0%}{edges}   {keyword} {confidence:.2f}"))
 
 
-def _write_drawing(path: Path, drawing: "Image") -> None:
+def _write_drawing(path: Path, drawing: Image) -> None:
     from PIL.PngImagePlugin import PngInfo
 
     from aia.io.atomic import write_atomically

@@ -97,7 +97,7 @@ def search(
             say(f"Wrote {html}.")
 
 
-def _phrase(model: "Annotator", text: str, model_file: Path) -> "Factor":
+def _phrase(model: Annotator, text: str, model_file: Path) -> Factor:
     from aia.library.query import Phrase
 
     if not model.reads_text:
@@ -106,7 +106,7 @@ def _phrase(model: "Annotator", text: str, model_file: Path) -> "Factor":
     return Phrase(direction)
 
 
-def _likeness(model: "Annotator", image: Path) -> "Factor":
+def _likeness(model: Annotator, image: Path) -> Factor:
     """Only a pretrained embedding says more of a picture than its scores do."""
     from aia.library.query import LikeEmbedding, LikeScores
 
@@ -116,11 +116,11 @@ def _likeness(model: "Annotator", image: Path) -> "Factor":
     return LikeScores(example.scores[0])
 
 
-def _score_tracked(library: Library, folders: list["Folder"]) -> Iterable["Scored"]:
+def _score_tracked(library: Library, folders: list[Folder]) -> Iterable[Scored]:
     return tracked(library.score(folders), lambda: sum(len(folder.images) for folder in folders))
 
 
-def _shown_keywords(model: "Annotator", terms: list["Word"], scores: "Array") -> list["Keyword"]:
+def _shown_keywords(model: Annotator, terms: list[Word], scores: Array) -> list[Keyword]:
     """Return the best keyword of each term, or without terms those that the photo would be given."""
     from aia._base.keywords import Keyword
 

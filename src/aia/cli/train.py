@@ -150,7 +150,7 @@ def train(
         _report(model, output, time.perf_counter() - start)
 
 
-def _report(model: "Annotator", output: Path, seconds: float) -> None:
+def _report(model: Annotator, output: Path, seconds: float) -> None:
     from aia.cli._training_report import report_lines
 
     quality = model.quality

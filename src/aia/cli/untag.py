@@ -34,7 +34,7 @@ def untag(paths: tuple[str, ...], dry_run: bool) -> None:
     def reviews() -> Reviews:
         return Reviews(_with_neighbours(paths))
 
-    def plan(found: "PhotoKeywords") -> "Plan":
+    def plan(found: PhotoKeywords) -> Plan:
         photo = Reviewed.of(found)
         # All photos are read for their edits only once one has any, and before its edits are cleared.
         confirmed = reviews().confirmed(photo) if photo.edits else {}
@@ -44,7 +44,7 @@ def untag(paths: tuple[str, ...], dry_run: bool) -> None:
         change_tagged_photos(Walk(paths, failures, everywhere=True), plan, failures, dry_run)
 
 
-def _with_neighbours(paths: tuple[str, ...]) -> Iterator["Reviewed"]:
+def _with_neighbours(paths: tuple[str, ...]) -> Iterator[Reviewed]:
     """Yield all photos of the folders concerned, since only they show that an edit was made in bulk."""
     from aia.library.folders import Walk, list_folder
     from aia.xmp.names import SidecarFinder

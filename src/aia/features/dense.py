@@ -37,7 +37,7 @@ class Patches(NamedTuple):
     contrasts: Array  # the descriptors' lengths before they were normalised
     picture_shape: tuple[int, ...]
 
-    def subset(self, rows: Array) -> "Patches":
+    def subset(self, rows: Array) -> Patches:
         return Patches(self.points[rows], self.descriptors[rows], self.contrasts[rows], self.picture_shape)
 
     @property

@@ -90,11 +90,11 @@ class Extractor(Part, ABC):
         """Say which weights it needs, but not where they were."""
         return None
 
-    def files(self) -> list["File"]:
+    def files(self) -> list[File]:
         """Return the files that it needs to run."""
         return []
 
-    def text_tower(self) -> "TextTower | None":
+    def text_tower(self) -> TextTower | None:
         """Return what turns phrases into vectors that compare with its embeddings."""
         return None
 

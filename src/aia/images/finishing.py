@@ -42,7 +42,7 @@ class Appearance(NamedTuple):
     code_points: CodePoints | None = None
 
     @staticmethod
-    def of(image: Image.Image) -> "Appearance":
+    def of(image: Image.Image) -> Appearance:
         return Appearance(_orientation(image), image.info.get("icc_profile"), image.info.get(CODE_POINTS))
 
 

@@ -81,7 +81,7 @@ def _decoded_directly(content: bytes, width: int, height: int, reduction: int) -
     reduced_size = math.ceil(width / reduction), math.ceil(height / reduction)
     try:
         return np.asarray(Image.frombytes("RGB", reduced_size, content, "jpeg", "RGB", "", reduction))
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return None
 
 

@@ -59,7 +59,7 @@ class Picture:
         mask[top : top + side, left : left + side] = True
         return mask
 
-    def fresh(self) -> "Picture":
+    def fresh(self) -> Picture:
         """Return a copy whose cached planes go when it goes, for use while many pictures are held."""
         return Picture(self.rgb)
 

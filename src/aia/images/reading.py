@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,7 +24,7 @@ from aia.images.raw import read_raw
 from aia.images.refusals import MAX_PIXELS, check_size, refusal
 from aia.images.tiff_decoding import read_tiff
 
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
+type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Array
 
 # Images with more pixels than this are decoded one at a time, or threads would multiply their memory.
 _LARGE = 50_000_000

@@ -9,13 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from aia._base.workers import batches
 from aia.io.cache_database import CacheDatabase
 from aia.io.file_identity import Status, digest_of, status_of
-
-Value = TypeVar("Value")
 
 _IN_ONE_QUERY = 500
 _SCHEMA = """
@@ -25,7 +23,7 @@ CREATE TABLE IF NOT EXISTS files (key INTEGER PRIMARY KEY, stamp INTEGER, id INT
 
 
 @dataclass(slots=True)
-class Entry(Generic[Value]):
+class Entry[Value]:
     """What is known of a file. One that is no regular file, or cannot be read, has no digest."""
 
     path: str
@@ -34,7 +32,7 @@ class Entry(Generic[Value]):
     value: Value | None = None
 
 
-class ContentCache(ABC, Generic[Value]):
+class ContentCache[Value](ABC):
     """It serves one thread. What is put is written by `save`, and as its block ends."""
 
     columns: ClassVar[tuple[str, ...]]  # that hold a value

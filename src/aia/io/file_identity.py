@@ -23,7 +23,7 @@ def status_of(path: str) -> Status | None:
     """Return None for what is gone, or is no regular file."""
     try:
         found = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not stat.S_ISREG(found.st_mode):
         return None

@@ -23,7 +23,7 @@ class Vectors(NamedTuple):
     traits: Array
 
     @classmethod
-    def rounded(cls, vector: Array, windows: Array = _EMPTY, traits: Array = _EMPTY) -> "Vectors":
+    def rounded(cls, vector: Array, windows: Array = _EMPTY, traits: Array = _EMPTY) -> Vectors:
         """They are rounded whether or not they are kept, so that no result depends on the cache."""
         return cls(vector.astype(np.float16), windows.astype(np.float16), traits.astype(np.float16))
 

@@ -4,13 +4,13 @@ import ast
 import json
 import re
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 from aia._base.extensions import EXTENSIONS, extension
 from aia.labels.headings import keyword_heading
 
 # A list comes from JSON. If it holds anything but texts, the reader of its column refuses it.
-Cell: TypeAlias = str | list[Any]
+type Cell = str | list[Any]
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 _YES = "1", "true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero"

@@ -22,7 +22,7 @@ def coco_entries(document: dict[str, Any]) -> list[Entry]:
         return [Entry(image["file_name"].strip(), keywords[image["id"]]) for image in document["images"]]
     except KeyError as error:
         raise InputError(f"the COCO file lacks the field or id {error}") from None
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         raise InputError(
             "COCO's images, annotations and categories must be lists of objects with text names"
         ) from None

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from aia.errors import InputError
 from aia.labels.cells import Cell, as_list, holds_only_text, is_image_name, is_missing, truth
@@ -76,7 +76,7 @@ class Column:
         return bool(self.filled) and all(holds_only_text(as_list(cell)) for cell in self.filled)
 
 
-Reading: TypeAlias = list[Column]  # the columns that together hold the keywords
+type Reading = list[Column]  # the columns that together hold the keywords
 
 
 def listed(columns: Sequence[Column]) -> str:

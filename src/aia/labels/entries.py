@@ -79,7 +79,7 @@ def entries_of(table: Table, choices: Choices) -> Entries:
     left_out = [column for column in unused if column not in keywords.presence_columns]
     if left_out:
         notes.append(f"Columns left out: {listed(left_out)}.")
-    return Entries(list(map(Entry, names, keywords.by_row)), notes)
+    return Entries(list(map(Entry, names, keywords.by_row, strict=True)), notes)
 
 
 def _grid(table: Table) -> _Grid:

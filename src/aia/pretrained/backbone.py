@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -31,7 +31,7 @@ class Output(NamedTuple):
     windows: Array = _NO_WINDOWS  # the embeddings of parts of the picture, one after another
 
 
-Runner: TypeAlias = Callable[[Array], Output]
+type Runner = Callable[[Array], Output]
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +190,7 @@ class ExportedNetwork(Backbone):
         return self.original.embedding_length(vector_length)
 
 
-AnyBackbone: TypeAlias = PublishedNetwork | OwnFile | ExportedNetwork
+type AnyBackbone = PublishedNetwork | OwnFile | ExportedNetwork
 
 
 def find_backbone(source: str, levels: Levels | None) -> AnyBackbone:

@@ -26,7 +26,7 @@ class Levels(NamedTuple):
     deviation: list[float]
 
     @classmethod
-    def checked(cls, mean: Any, deviation: Any) -> "Levels":
+    def checked(cls, mean: Any, deviation: Any) -> Levels:
         """Each is one number, three, or None for ImageNet's."""
         if mean is None:
             mean = IMAGENET_LEVELS.mean

@@ -223,7 +223,7 @@ class Ridge(Method):
         return terms
 
 
-def _spread_over(groups: Array, count: int, rng: "np.random.Generator") -> Array:
+def _spread_over(groups: Array, count: int, rng: np.random.Generator) -> Array:
     """Draw rows: one of every group before a second of any, since near-duplicates add nothing."""
     shuffled = rng.permutation(len(groups))
     by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]

@@ -34,11 +34,11 @@ class Neighbours:
     combined: Array  # (images, k), their weighted sums of distances
     distances: Array  # (images, features, k), their scaled distances
 
-    def __getitem__(self, rows: slice | Array) -> "Neighbours":
+    def __getitem__(self, rows: slice | Array) -> Neighbours:
         return Neighbours(self.index[rows], self.combined[rows], self.distances[rows])
 
     @staticmethod
-    def joined(parts: Sequence["Neighbours"]) -> "Neighbours":
+    def joined(parts: Sequence[Neighbours]) -> Neighbours:
         """Put the images of several parts one after the other."""
         return Neighbours(
             index=np.concatenate([part.index for part in parts]),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -20,7 +19,7 @@ EPS = 1e-5
 ROUNDS = 3  # of learning the weights and the sigmoids in turn
 CLOSE = 20  # neighbours that measure how near a training image is to the others
 
-Loss: TypeAlias = Callable[[Array], tuple[float, Array]]  # from the weights to the loss and its gradient
+type Loss = Callable[[Array], tuple[float, Array]]  # from the weights to the loss and its gradient
 
 
 class TagProp(NeighbourMethod):

@@ -153,7 +153,7 @@ class MlBoost(Method):
 
     def mean_votes(self, bags: Bags) -> Array:
         powers = powers_of(bags.values)
-        learners = map(Round, self.terms_, self.tables_)
+        learners = map(Round, self.terms_, self.tables_, strict=True)
         total = sum(
             weight * learner.votes(powers, bags.real)
             for learner, weight in zip(learners, self.weights_, strict=True)

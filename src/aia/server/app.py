@@ -36,7 +36,7 @@ def create_app(
     workers: int | None = None,
     limits: Limits | None = None,
     access_log: str | os.PathLike[str] | None = None,
-) -> "Starlette":
+) -> Starlette:
     """Make an ASGI app with the routes of ``aia serve``.
 
     Parameters

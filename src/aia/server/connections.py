@@ -42,7 +42,7 @@ class Connections:
     def __len__(self) -> int:
         return len(self.open) + len(self.closing)
 
-    def add(self, connection: "Connection") -> None:
+    def add(self, connection: Connection) -> None:
         """Take in a new connection, and refuse it if there are too many."""
         limit = self.service.limits.connections
         self.open.add(connection)
@@ -82,7 +82,7 @@ class Turn:
 
     __slots__ = ("_connection", "exchange", "omits_body", "reply")
 
-    def __init__(self, connection: "Connection", *, omits_body: bool) -> None:
+    def __init__(self, connection: Connection, *, omits_body: bool) -> None:
         self._connection = connection
         self.omits_body = omits_body
         self.exchange = ANSWERED

@@ -55,7 +55,7 @@ class Exchange:
     def feed(self, piece: bytes) -> None:
         """Take the next piece of the body."""
 
-    def finish(self) -> "Exchange":
+    def finish(self) -> Exchange:
         """Take the end of the body, and return the exchange that stands for the request from now on."""
         return self
 

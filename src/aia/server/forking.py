@@ -48,7 +48,7 @@ class Child(NamedTuple):
         """Wait for its next message. Raise `ChildProcessError` if it ends first."""
         return await _receive(self.channel)
 
-    async def fork(self) -> "Child":
+    async def fork(self) -> Child:
         """Have this process, which must be a fork server, fork. Raise an `OSError` if that fails."""
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
@@ -142,7 +142,7 @@ def _run_and_exit(run: Callable[[], None]) -> NoReturn:
     """Run the whole life of a forked process, which must never return into its parent's code."""
     try:
         run()
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass  # The server has let go of it.
     except Exception:
         logger.exception("aia: a process of the server failed")

@@ -28,7 +28,7 @@ class Request(NamedTuple):
     root: str = ""  # The path under which the app is mounted.
 
     @classmethod
-    def from_scope(cls, scope: Mapping[str, Any]) -> "Request":
+    def from_scope(cls, scope: Mapping[str, Any]) -> Request:
         """Return the request that an ASGI scope describes."""
         headers: dict[bytes, bytes] = {}
         for name, value in scope["headers"]:

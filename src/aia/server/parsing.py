@@ -202,7 +202,7 @@ def _parse_target(target: bytes) -> _Target:
     try:
         url = httptools.parse_url(target)
         path = unquote((url.path or b"/").decode("ascii"))
-    except (httptools.HttpParserError, UnicodeDecodeError):
+    except httptools.HttpParserError, UnicodeDecodeError:
         raise Refusal(400, _INVALID) from None
     query = url.query or b""
     if url.schema is None:

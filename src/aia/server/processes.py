@@ -28,7 +28,7 @@ class Worker(asyncio.Protocol):
 
     _transport: asyncio.Transport
 
-    def __init__(self, pool: "ProcessPool", process: Child, buffer: mmap.mmap) -> None:
+    def __init__(self, pool: ProcessPool, process: Child, buffer: mmap.mmap) -> None:
         self.batch: list[Job] = []
         self.started_at = monotonic()  # Of its latest batch.
         self.holds_memory = False

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class PerWord(Stage):
         return self.statistics.chances(scores, coefficients=self.coefficients, offsets=self.offsets, own=own)
 
 
-Calibration: TypeAlias = RankKeeping | Imitation | PerWord
+type Calibration = RankKeeping | Imitation | PerWord
 
 
 class Calibrated(NamedTuple):
@@ -107,7 +107,7 @@ def calibrate_per_word(held_out: HeldOut, evidence: Evidence, seed: int) -> Cali
     return Calibrated(calibration, calibration(held_out.scores, own))
 
 
-def _with_prior(scores: Array, words_of_groups: "csr_array", evidence: Evidence) -> PerWord:
+def _with_prior(scores: Array, words_of_groups: csr_array, evidence: Evidence) -> PerWord:
     """Gather the words' statistics, under the coefficients of `PRIOR`."""
     frequency = evidence.examples / (evidence.examples + evidence.counterexamples)
     commonest = np.argsort(-frequency, kind="stable")

@@ -1,7 +1,7 @@
 """Ceilings on confidences, where calibration has nothing to go on: thin evidence, and unlike images."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class ByFeatures(Stage):
     scale: float
 
     @classmethod
-    def fit(cls, closeness: Array, leeway: float) -> "ByFeatures":
+    def fit(cls, closeness: Array, leeway: float) -> ByFeatures:
         """`leeway` is a number of deviations that do not count."""
         median, deviation = _median_and_deviation(-np.arcsinh(closeness))
         return cls(median + leeway * deviation, 1 / deviation)
@@ -69,7 +69,7 @@ class ByTraits(Stage):
     spreads: Array
 
     @classmethod
-    def fit(cls, traits: Array) -> "ByTraits":
+    def fit(cls, traits: Array) -> ByTraits:
         spreads = np.maximum(traits.std(0), LEAST_SPREAD)
         known = aia_core.Gallery(traits / spreads, "l2")
         remoteness = confidence.remoteness(traits / spreads, gallery=known, skip_nearest=True)
@@ -83,7 +83,7 @@ class ByTraits(Stage):
         return _along(BY_TRAITS, remoteness, self.median, self.scale)
 
 
-ImageCeiling: TypeAlias = ByFeatures | ByTraits
+type ImageCeiling = ByFeatures | ByTraits
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,18 +56,18 @@ class Corpus:
     @classmethod
     def of_images(
         cls, images: Sequence[Any], selection: Selection, new_extractor: Callable[[], Extractor], run: Run
-    ) -> "Corpus":
+    ) -> Corpus:
         chosen = [images[place] for place in selection.places]
         return cls._of(describe_training_images(new_extractor, chosen, selection.tags, run), selection)
 
     @classmethod
-    def of_features(cls, features: Features, selection: Selection, run: Run) -> "Corpus":
+    def of_features(cls, features: Features, selection: Selection, run: Run) -> Corpus:
         if len(selection.places) < len(features):
             features = features[selection.places]
         return cls._of(describe_own_features(features, run.workers), selection)
 
     @classmethod
-    def _of(cls, described: Description, selection: Selection) -> "Corpus":
+    def _of(cls, described: Description, selection: Selection) -> Corpus:
         all_tags = selection.tags
         tags = [all_tags[row] for row in described.rows]
         places = selection.places[described.rows]

@@ -24,7 +24,7 @@ class IsotonicCurve(Stage):
     confidences: Array
 
     @classmethod
-    def fit(cls, scores: Array, present: Array, agreeing: int) -> "IsotonicCurve":
+    def fit(cls, scores: Array, present: Array, agreeing: int) -> IsotonicCurve:
         """Each bin starts from `agreeing` examples that are as right as its scores say."""
         from scipy.optimize import isotonic_regression
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Unmeasured(Stage):
         raise InputError(self.reason)
 
 
-CutOffs: TypeAlias = Measured | Unmeasured
+type CutOffs = Measured | Unmeasured
 NOTHING_TAGGED = Unmeasured(
     "precision needs tagged photos to measure on; tag some, and train the model again"
 )

@@ -1,7 +1,7 @@
 """How much the training set can say about each keyword."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from aia._base.stages import TrainingSet
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Matrix = TypeVar("Matrix", Array, "csr_array")
 
 ENOUGH = 5  # independent photos with a keyword, and without it, to give a figure
 FRAMES_FOR_ONE = 16  # a long run of alike photos shows more than one of them does
 
 
-def per_group(groups: Array, matrix: Matrix) -> Matrix:
+def per_group[Matrix: (Array, "csr_array")](groups: Array, matrix: Matrix) -> Matrix:
     """Sum the rows of each group, into (groups, words)."""
     from scipy.sparse import csr_array
 
@@ -36,7 +35,7 @@ class Evidence:
     weight: Array  # `independent`, with large groups counted several times
 
     @classmethod
-    def of(cls, data: TrainingSet) -> "Evidence":
+    def of(cls, data: TrainingSet) -> Evidence:
         having = per_group(data.groups, data.labels)
         examples = data.labels.sum(0)
         return cls(
@@ -62,7 +61,7 @@ class Evidence:
         return (self.independent >= ENOUGH) & (self.independent_without >= ENOUGH)
 
 
-def _groups_without(data: TrainingSet, having: "csr_array") -> Array:
+def _groups_without(data: TrainingSet, having: csr_array) -> Array:
     """Count, for each word, the groups with an image that is known to lack it."""
     complete = data.complete_rows()
     # A group's images without a word are its complete ones, less this sparse remainder.

@@ -35,7 +35,7 @@ class CalibratedMethod:
     rows: Array  # of the held-out images
     held_out: HeldOut
 
-    def with_chances(self, chances: Array) -> "CalibratedMethod":
+    def with_chances(self, chances: Array) -> CalibratedMethod:
         return replace(self, held_out=self.held_out.with_scores(chances))
 
 

@@ -22,13 +22,13 @@ class HeldOut:
     groups: Array
 
     @classmethod
-    def of(cls, data: TrainingSet, scores: Array) -> "HeldOut":
+    def of(cls, data: TrainingSet, scores: Array) -> HeldOut:
         return cls(scores, data.labels.toarray() > 0, data.known_entries(), data.groups)
 
-    def with_scores(self, scores: Array) -> "HeldOut":
+    def with_scores(self, scores: Array) -> HeldOut:
         return replace(self, scores=scores)
 
-    def of_words(self, columns: Array) -> "HeldOut":
+    def of_words(self, columns: Array) -> HeldOut:
         """Return the part with those words, and with the images of which any of them is known."""
         rows = np.flatnonzero(self.known[:, columns].any(1))
         part = np.ix_(rows, columns)

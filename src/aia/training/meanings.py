@@ -36,7 +36,7 @@ class Meanings(Stage):
     usual: Array
 
     @classmethod
-    def fit(cls, directions: Array, views: Array) -> "Meanings":
+    def fit(cls, directions: Array, views: Array) -> Meanings:
         gallery = aia_core.Gallery(100 * directions, "dot", dtype=np.float16)
         sample = views[:: len(views) // USUAL_SAMPLE + 1]
         usual = np.quantile(_likeness(gallery, sample), USUAL_QUANTILE, axis=0)
@@ -76,7 +76,7 @@ class Corrections(Stage):
     weights: aia_core.Gallery  # (words, those photos)
 
     @classmethod
-    def fit(cls, log_odds: Array, embeddings: Array, present: Array, known: Array) -> "Corrections":
+    def fit(cls, log_odds: Array, embeddings: Array, present: Array, known: Array) -> Corrections:
         errors = np.where(known, present - sigmoid(log_odds), 0)
         worst = np.argsort(-abs(errors).max(1), kind="stable")[:MOST_CORRECTIONS]
         gallery = aia_core.Gallery(embeddings[worst], "dot", dtype=np.float16)

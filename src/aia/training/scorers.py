@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -113,7 +112,7 @@ class JoinedScorer(Scorer):
         return self.examples.influence(features, int(places[0]), keyword)
 
 
-AnyScorer: TypeAlias = ExampleScorer | TextScorer | JoinedScorer
+type AnyScorer = ExampleScorer | TextScorer | JoinedScorer
 
 
 def views_of(features: Features) -> Array:

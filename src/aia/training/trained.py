@@ -44,7 +44,7 @@ class Trained:
         }
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any]) -> "Trained":
+    def restore(cls, state: Mapping[str, Any]) -> Trained:
         check_keys("the model", state, [*_SETTINGS, *_PLAIN, "extractor", "scorer", "cut_offs"])
         settings = Settings(**{key: state[key] for key in _SETTINGS})
         extractor: Extractor = NoImages()

@@ -21,7 +21,7 @@ class Recorded(NamedTuple):
     doubtful: Words
 
     @classmethod
-    def of(cls, files: PhotoFiles) -> "Recorded":
+    def of(cls, files: PhotoFiles) -> Recorded:
         records = [sidecar.record for sidecar in files.sidecars if sidecar.has_record]
         if not records:
             # Copies that bear aia's mark in the photo stay the machine's, unless a sidecar has lists.

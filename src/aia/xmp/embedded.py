@@ -56,7 +56,7 @@ class Embedded:
         self.machines = union(read_added(blocks.xmp).values())
         self._blocks = blocks
 
-    def with_lists(self, lists: Lists) -> "Embedded":
+    def with_lists(self, lists: Lists) -> Embedded:
         other = copy(self)
         other.lists = lists
         return other

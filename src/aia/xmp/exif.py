@@ -47,7 +47,7 @@ class Exif:
         self._load = load
 
     @classmethod
-    def of_block(cls, block: bytes) -> "Exif":
+    def of_block(cls, block: bytes) -> Exif:
         def load() -> Image.Exif:
             parsed = Image.Exif()
             parsed.load(block)
@@ -56,7 +56,7 @@ class Exif:
         return cls(load)
 
     @classmethod
-    def of_open_file(cls, parsed: Image.Exif) -> "Exif":
+    def of_open_file(cls, parsed: Image.Exif) -> Exif:
         """Read all that is needed at once, since the file will be closed."""
         exif = cls(lambda: parsed)
         exif.fields()
@@ -130,7 +130,7 @@ class Exif:
     def _windows_text(self, number: int) -> str:
         try:
             return bytes(tuple(self._main.get(number, b""))).decode("utf-16-le", "replace").strip("\0 ")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return ""
 
     def _comment(self) -> str:
@@ -189,5 +189,5 @@ def _angle(parts: Any, direction: Any) -> str:
         in_minutes = sum(float(part) * 60 ** (1 - place) for place, part in enumerate(parts))
         degrees, minutes = divmod(in_minutes, 60)
         return f"{int(degrees)},{minutes:.7f}{direction}"
-    except (TypeError, ValueError, ArithmeticError):
+    except TypeError, ValueError, ArithmeticError:
         return ""

@@ -80,7 +80,7 @@ class Lists:
     def held_in(self, name: str, words: Words) -> Words:
         return {key: word for key, word in words.items() if self.holds(name, key)}
 
-    def showing_through(self, sidecar: "Lists") -> Words:
+    def showing_through(self, sidecar: Lists) -> Words:
         """Return those of a photo's keywords that its sidecar does not hide.
 
         A sidecar's list hides the same list of the photo, and those that go after it, even if it is empty.
@@ -92,7 +92,7 @@ class Lists:
             shown |= self[name]
         return self.keywords
 
-    def only(self, names: set[str]) -> "Lists":
+    def only(self, names: set[str]) -> Lists:
         return Lists({name: entries for name, entries in self.entries.items() if name in names})
 
 

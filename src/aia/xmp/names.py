@@ -103,7 +103,7 @@ class SidecarFinder:
                 break
         return total
 
-    def _listing(self, folder: str) -> "_Listing":
+    def _listing(self, folder: str) -> _Listing:
         listing = self._listings.get(folder)
         if listing is None or listing.is_old():
             if len(self._listings) >= _FOLDERS_KEPT:

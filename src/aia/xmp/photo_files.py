@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from aia._base.extensions import extension
 from aia.errors import ImageError
@@ -14,8 +13,6 @@ from aia.xmp.record import FILE, VERSION, PhotoState, Record
 from aia.xmp.remnants import may_be_taken_apart, put_together
 from aia.xmp.sidecars import Sidecar, new_sidecar, read_sidecar
 from aia.xmp.words import Words
-
-Note = TypeVar("Note")
 
 
 class PhotoFiles:
@@ -41,7 +38,7 @@ class PhotoFiles:
         owner: str,
         versions: list[list[Sidecar]],
         paths: SidecarPaths,
-        raw: "PhotoFiles | None",
+        raw: PhotoFiles | None,
     ) -> None:
         self.owner = owner
         self.paths = paths
@@ -156,7 +153,7 @@ def _with_orphans_adopted(sidecar: Sidecar, owner: str) -> Sidecar:
     return sidecar if record is sidecar.record else replace(sidecar, record=record)
 
 
-def _moved(notes: dict[str, Note], old: str, new: str) -> dict[str, Note]:
+def _moved[Note](notes: dict[str, Note], old: str, new: str) -> dict[str, Note]:
     moved = notes.copy()
     if old in moved:
         moved.setdefault(new, moved.pop(old))

@@ -68,7 +68,7 @@ class PhotoKeywords:
     doubtful: Words
     inherited: Words
     review: Review
-    raw: "PhotoKeywords | None"
+    raw: PhotoKeywords | None
     sidecars: list[SidecarKeywords]
     files: PhotoFiles
 

@@ -133,7 +133,7 @@ def read_record(xmp: Xmp) -> Record:
             created=xmp.get("aia:Created"),
             copied=copied,
         )
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, RecursionError:
         raise InputError("aia's record in it is damaged") from None
 
 

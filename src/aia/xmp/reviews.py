@@ -36,7 +36,7 @@ class Reviewed(NamedTuple):
     edits: set[Edit]
 
     @classmethod
-    def of(cls, found: PhotoKeywords) -> "Reviewed":
+    def of(cls, found: PhotoKeywords) -> Reviewed:
         photo = found.files.photo
         # Record 1 has a withdrawn keyword as rejected if a copy is in the photo, though nobody deleted it.
         copies = among(among(found.rejected, photo.machines), photo.lists.keywords)
@@ -51,7 +51,7 @@ class Reviewed(NamedTuple):
         )
         return own.with_raw(cls.of(found.raw)) if found.raw else own
 
-    def with_raw(self, raw: "Reviewed") -> "Reviewed":
+    def with_raw(self, raw: Reviewed) -> Reviewed:
         """Add what is known of the RAW file. What was decided of the photo itself goes first."""
         users = self.users | without(raw.users, self.rejected, self.doubtful)
         rejected = self.rejected | without(raw.rejected, users)

@@ -1,11 +1,11 @@
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from aia_core.distance import Gallery
 from aia_core.fisher import FisherEncoder
 
-_Array: TypeAlias = NDArray[Any]
+type _Array = NDArray[Any]
 
 KIND_NAMES: tuple[str, ...]
 REGION_NAMES: tuple[str, ...]

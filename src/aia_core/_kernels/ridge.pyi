@@ -1,10 +1,10 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 from aia_core.distance import Gallery
 
-_Array: TypeAlias = NDArray[Any]
+type _Array = NDArray[Any]
 
 class Landmarks:
     def __init__(
