@@ -111,6 +111,7 @@ def built(tmp_path_factory):
                 *networks.SIGLIP_TEXT.parts(),
                 *networks.SIGLIP2_TEXT.parts(),
                 *(n.graph for n in networks.NETWORKS.values()),
+                networks.COMPILED_MOBILENET.graph,
             ):
                 each.file()
         except aia.InputError as error:

@@ -46,7 +46,7 @@ def cpu_level() -> str:
 def kernel_module(job: str) -> ModuleType:
     """Import a job's kernel, as it was built for the chosen level."""
     level = _LEVEL
-    if level == "dotprod" and job != "quantize":  # no other job multiplies bytes
+    if level == "dotprod" and job not in ("network", "quantize"):  # no other job multiplies bytes
         level = "baseline"
     return importlib.import_module(f"aia_core._kernels.{job}_{level}")
 

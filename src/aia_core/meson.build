@@ -13,7 +13,7 @@ cython_args = [
 
 subdir('_kernels')
 
-modules = ['_cpu'] + jobs
+modules = ['_cpu', '_network'] + jobs
 if host_machine.system() != 'windows'
   modules += '_files'
 endif

@@ -103,7 +103,11 @@ def test_usage_reports_are_off_and_nothing_heavy_is_loaded(balanced, built, phot
         sys.addaudithook(watch)
         import aia
         aia.load(sys.argv[1]).annotate(sys.argv[2])
-        print(*{"onnxruntime", "onnx", "torch", "tokenizers", "huggingface_hub"} & sys.modules.keys())
+        heavy = {"onnxruntime", "onnx", "torch", "tokenizers", "huggingface_hub"}
+        print(len(heavy & sys.modules.keys()))
+        from aia.pretrained.backbone import PublishedNetwork
+        PublishedNetwork("timm/mobilenetv3_large_100.ra_in1k", None).open()
+        print(*heavy & sys.modules.keys())
         try:
             aia.Annotator("accurate", backbone="facebook/dinov2-small").fit(sys.argv[2:], [["a"]])
         except aia.InputError:
@@ -111,11 +115,12 @@ def test_usage_reports_are_off_and_nothing_heavy_is_loaded(balanced, built, phot
     """
     only = tmp_path / "only"
     only.mkdir()
-    shutil.copy(next(built.glob("mobilenet*")), only)
+    for path in built.glob("mobilenet*"):
+        shutil.copy(path, only)
     result = offline(
         tmp_path, "-c", code, balanced, photos / "a/00.jpg", AIA_BACKBONE=only, ORT_DISABLE_TELEMETRY=1
     )
-    assert result.stdout.split() == ["onnxruntime", "True"], result.stderr
+    assert result.stdout.split() == ["0", "onnxruntime", "True"], result.stderr
 
 
 @slow

@@ -32,7 +32,7 @@ def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Itera
         if preset in ("fast", "paper") and quality.get("map", 0) < WEAK:
             yield (
                 "On everyday photos, --preset balanced does far better, and from few examples "
-                "--preset accurate better still. Both need the extra accurate and one download."
+                "--preset accurate better still. Each needs the extra of its name, and one download."
             )
 
 

@@ -15,7 +15,8 @@ from aia._base.arrays import Array
 from aia._base.saved import NewerModel, Stage
 from aia.errors import InputError
 from aia.pretrained.built import File
-from aia.pretrained.networks import NETWORKS, USUAL_IMAGE_SIDE, Network
+from aia.pretrained.mobilenet_compiled import CompiledMobileNet
+from aia.pretrained.networks import COMPILED_MOBILENET, NETWORKS, USUAL_IMAGE_SIDE, Network
 from aia.pretrained.onnx_file import IMAGENET_LEVELS, Levels, OnnxFile, pinned_file
 from aia.pretrained.phrases import TextTower
 from aia.pretrained.published import WEIGHTS_FILE, sha256_of
@@ -134,6 +135,26 @@ class PublishedNetwork(Backbone):
 
 
 @dataclass(frozen=True, eq=False)
+class CompiledNetwork(PublishedNetwork):
+    """MobileNetV3 in `aia_core`. Its vectors differ a little from the graph's, which stored models keep."""
+
+    kind = "compiled"
+
+    def __post_init__(self) -> None:
+        if self.name != COMPILED_MOBILENET.name:
+            raise NewerModel(f"the compiled network {self.name}")
+
+    @property
+    def network(self) -> Network:
+        return COMPILED_MOBILENET
+
+    def new_runner(self) -> Runner:
+        compiled = CompiledMobileNet(self.file().content)
+        fit_input = self.network.fit_input
+        return lambda rgb: Output(compiled(fit_input(rgb)))
+
+
+@dataclass(frozen=True, eq=False)
 class OwnFile(Backbone):
     """A user's own ONNX file, pinned by its SHA-256."""
 
@@ -190,23 +211,28 @@ class ExportedNetwork(Backbone):
         return self.original.embedding_length(vector_length)
 
 
-type AnyBackbone = PublishedNetwork | OwnFile | ExportedNetwork
+type AnyBackbone = PublishedNetwork | CompiledNetwork | OwnFile | ExportedNetwork
 
 
 def find_backbone(source: str, levels: Levels | None) -> AnyBackbone:
     """`source` is a network's name, a folder with its weights, or an ONNX file, which may have `levels`."""
     path = Path(source).expanduser().absolute()
     if source in NETWORKS:
-        published = PublishedNetwork(source, None)
+        published = _for_new_model(source, None)
     elif digest := sha256_of(path):
         backbone = OwnFile(str(path), digest, *(levels or IMAGENET_LEVELS))
         backbone.open()  # a file that is no image model is refused before any photo is read
         return backbone
     else:
-        published = PublishedNetwork(_network_in(path, source), str(path))
+        published = _for_new_model(_network_in(path, source), str(path))
     if levels:
         raise InputError(f"mean and deviation are for an ONNX file; {published.name} has its own")
     return published
+
+
+def _for_new_model(name: str, folder: str | None) -> PublishedNetwork:
+    kind = CompiledNetwork if name == COMPILED_MOBILENET.name else PublishedNetwork
+    return kind(name, folder)
 
 
 def _network_in(folder: Path, source: str) -> str:

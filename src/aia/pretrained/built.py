@@ -121,6 +121,13 @@ class BuiltGraph(Built):
 
 
 @dataclass(frozen=True)
+class BuiltLayers(BuiltGraph):
+    """A network for `aia_core`, in place of ONNX Runtime."""
+
+    extension = "safetensors"
+
+
+@dataclass(frozen=True)
 class BuiltTokenTable(Built):
     """A row of bytes for each token, with the step between their levels."""
 

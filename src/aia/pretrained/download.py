@@ -20,8 +20,8 @@ class DownloadError(Exception):
 def download(model: str, revision: str, name: str, *, again: bool) -> Path:
     """Return the file's path in the hub client's cache. With `again`, the copy that is there is replaced."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    hub = require("huggingface_hub", "accurate")
-    constants: Any = require("huggingface_hub.constants", "accurate")
+    hub = require("huggingface_hub", "balanced")
+    constants: Any = require("huggingface_hub.constants", "balanced")
     constants.HF_HUB_DISABLE_TELEMETRY = True  # the program may have imported it before
     # People set a huge timeout to mean none, and the hub's HTTP library overflows on it.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aia._base.arrays import Array
 from aia.images.finishing import resized
 from aia.pretrained import published
-from aia.pretrained.built import BuiltGraph, BuiltTokenizer, BuiltTokenTable
+from aia.pretrained.built import BuiltGraph, BuiltLayers, BuiltTokenizer, BuiltTokenTable
 from aia.pretrained.onnx_file import resized_by_pillow
 from aia.pretrained.published import SIDE
 from aia.pretrained.text_models import EnglishText, MultilingualText, TextModel
@@ -80,6 +80,11 @@ MOBILENET = Network(
     _in_own_shape,
     embedding=1280,
     fast_weight=0.25,
+)
+COMPILED_MOBILENET = MOBILENET._replace(
+    graph=BuiltLayers("mobilenetv3-2", published.MOBILENET, "mobilenet_rounding:rounded_network"),
+    fast_weight=0,
+    image_side=PHONE_THUMBNAIL,
 )
 DINOV2 = Network(
     BuiltGraph("dinov2-1", published.DINOV2, "dinov2:image_graph"),

@@ -16,9 +16,9 @@ kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno'
 kernel_args += '-Wno-unused-function'  # Cython emits every inline function of a .pxd
 
 foreach level, flags : levels
-  level_jobs = jobs + pipeline
+  level_jobs = jobs + pipeline + ['network']
   if level == 'dotprod'  # as _dispatch.py knows
-    level_jobs = ['quantize']
+    level_jobs = ['network', 'quantize']
   endif
 
   foreach job : level_jobs

@@ -8,13 +8,14 @@ from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from aia_core._kernels.byte_product cimport add_products, clear_sums
 from aia_core._kernels.limits cimport HUGE, MOST_LANES
 from aia_core._kernels.loops cimport DONE, NO_MEMORY, QuantizeLoops
 from aia_core._kernels.memory cimport (Scratch, area, empty_scratch, floats, leave, release_areas, round_up,
                                        zeroed_area, zeros)
-from aia_core._kernels.simd cimport (GROUP, LANES, MASK_BITS, VECTOR_BYTES, lowest_bit, sum_t, vabs, vdot, vf, vfloat,
-                                     vi, vleast, vload, vload_bits, vload_sums, vload_u8, vmax, vmin, vsplat,
-                                     vsplat_bits, vstore, vstore_bits, vstore_u8, vsum, vtruncate)
+from aia_core._kernels.simd cimport (GROUP, LANES, MASK_BITS, VECTOR_BYTES, lowest_bit, sum_t, vabs, vf, vfloat, vi,
+                                     vleast, vload, vload_sums, vload_u8, vmax, vmin, vsplat, vstore, vstore_bits,
+                                     vstore_u8, vsum, vtruncate)
 from aia_core._kernels.vmath cimport all_within, dot, less_bits, vadd_to
 
 cdef extern from *:
@@ -223,26 +224,17 @@ cdef inline Rounding encode_descriptor(const Codebook* book, const uint8_t* desc
 cdef void multiply(const int8_t* codes, Py_ssize_t size, Py_ssize_t group_count, const int32_t* groups,
                    sum_t* out) noexcept nogil:
     """Write the (HEIGHT, size) dot products of a tile of descriptors with all centroids."""
-    cdef vi[HEIGHT][WIDTH] sums
-    cdef vi[WIDTH] code
-    cdef vi group
+    cdef vi[HEIGHT * WIDTH] sums
     cdef Py_ssize_t first, start, g, r, v
     for first from 0 <= first < size by TILE:
-        for r in range(HEIGHT):
-            for v in range(WIDTH):
-                sums[r][v] = vsplat_bits(0)
+        clear_sums(sums, HEIGHT * WIDTH)
         for g in range(group_count):
-            for v in range(WIDTH):
-                code[v] = vload_bits(codes + v * VECTOR_BYTES)
+            add_products(sums, HEIGHT, WIDTH, <const uint8_t*>(groups + g), group_count * sizeof(int32_t), codes)
             codes += WIDTH * VECTOR_BYTES
-            for r in range(HEIGHT):
-                group = vsplat_bits(groups[r * group_count + g])
-                for v in range(WIDTH):
-                    sums[r][v] = vdot(sums[r][v], group, code[v])
         for r in range(HEIGHT):
             start = r * size + first
             for v in range(WIDTH):
-                vstore_bits(out + start + v * (VECTOR_BYTES // GROUP), sums[r][v])
+                vstore_bits(out + start + v * (VECTOR_BYTES // GROUP), sums[r * WIDTH + v])
 
 
 cdef inline float score_centroids(const Codebook* book, float unit, const sum_t* sums, float* scores) noexcept nogil:

@@ -77,8 +77,10 @@ OP vi vdot_pairs(vi sums, vi unsigned_bytes, vi signed_bytes) {
    vstore_u8 saturates at 255.
    vload_part reads only the first n < LANES lanes, and zeroes the rest.
    vload_pixels reads LANES pixels of three bytes into the low bytes of the lanes.
-   vdot adds products of unsigned and signed bytes: GROUP neighbours into each sum_t lane. It may also add a
-   multiple of the unsigned bytes themselves. */
+   vdot adds products of unsigned and signed bytes: GROUP neighbours into each sum_t lane. Where DOT_LIFTS is 1,
+   it also adds a multiple of the unsigned bytes themselves.
+   vwiden_sums adds up the sum_t values within each 32-bit lane.
+   vpack_bytes joins the lanes of four vectors as bytes, which saturate at 0 and 255. */
 #if LANES == 16
 #include "simd_avx512.h"
 #elif LANES == 8
@@ -87,6 +89,10 @@ OP vi vdot_pairs(vi sums, vi unsigned_bytes, vi signed_bytes) {
 #include "simd_neon.h"
 #else
 #include "simd_portable.h"
+#endif
+
+#ifndef DOT_LIFTS
+#define DOT_LIFTS 0
 #endif
 
 /* Adds one to each byte of `counts` where the signed byte of `a` is greater than that of `b`. */

@@ -6,6 +6,7 @@ cdef extern from "simd.h" nogil:
     enum:
         LANES  # floats in a vector
         GROUP  # products of bytes that `vdot` adds into one sum
+        DOT_LIFTS  # whether `vdot` adds something even where the signed bytes are zero
     ctypedef float vf  # a vector of floats
     ctypedef int32_t vi  # a vector of 32-bit integers, or of plain bits
     ctypedef int16_t sum_t  # one sum of `vdot`
@@ -39,6 +40,8 @@ cdef extern from "simd.h" nogil:
     float vleast(vf v)
     vi vmax_unsigned(vi a, vi b)
     vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes)
+    vi vwiden_sums(vi sums)
+    vi vpack_bytes(vi a, vi b, vi c, vi d)
 
     ctypedef uint8_t vu8  # a vector of bytes
     vu8 vzero_bytes()

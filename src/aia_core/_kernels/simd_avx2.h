@@ -26,7 +26,18 @@ OP float vleast(vf v) {
 
 OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) {
     vq products = _mm256_maddubs_epi16((vq)unsigned_bytes, (vq)signed_bytes);
-    return (vi)((vu16)sums + (vu16)products);
+    vu16 total = (vu16)sums + (vu16)products;
+    __asm__("" : "+x"(total)); /* or the compiler reorders a chain of these, and runs out of registers */
+    return (vi)total;
+}
+
+OP vi vwiden_sums(vi sums) { return (vi)_mm256_madd_epi16((vq)sums, _mm256_set1_epi16(1)); }
+
+OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
+    /* Packing works within each half, so the groups of four bytes must then be put in order. */
+    vq bytes = _mm256_packus_epi16(_mm256_packs_epi32((vq)a, (vq)b), _mm256_packs_epi32((vq)c, (vq)d));
+    vi order = {0, 4, 1, 5, 2, 6, 3, 7};
+    return (vi)_mm256_permutevar8x32_epi32(bytes, (vq)order);
 }
 
 OP vf vload_part(const float *p, int n) { return _mm256_maskload_ps(p, (vq)(vlane_numbers() < n)); }

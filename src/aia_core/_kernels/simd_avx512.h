@@ -23,6 +23,15 @@ OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) {
     return (vi)_mm512_dpbusd_epi32((vq)sums, (vq)unsigned_bytes, (vq)signed_bytes);
 }
 
+OP vi vwiden_sums(vi sums) { return sums; }
+
+OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
+    /* Packing works within each quarter, so the groups of four bytes must then be put in order. */
+    vq bytes = _mm512_packus_epi16(_mm512_packs_epi32((vq)a, (vq)b), _mm512_packs_epi32((vq)c, (vq)d));
+    vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return (vi)_mm512_permutexvar_epi32((vq)order, bytes);
+}
+
 OP vf vload_part(const float *p, int n) { return _mm512_maskz_loadu_ps((1u << n) - 1, p); }
 OP vf vload_f16(const uint16_t *p) { return _mm512_cvtph_ps(LOAD(__m256i, p)); }
 OP vf vload_u8(const uint8_t *p) { return vfloat((vi)_mm512_cvtepu8_epi32(LOAD(__m128i, p))); }

@@ -45,9 +45,17 @@ OP void vstore_u8(uint8_t *p, vf v) {
     memcpy(p, &bytes, LANES);
 }
 
+OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
+    int16x8_t first = vcombine_s16(vqmovn_s32(a), vqmovn_s32(b));
+    int16x8_t second = vcombine_s16(vqmovn_s32(c), vqmovn_s32(d));
+    return (vi)vcombine_u8(vqmovun_s16(first), vqmovun_s16(second));
+}
+
 #ifdef __ARM_FEATURE_DOTPROD
 #define GROUP 4
+#define DOT_LIFTS 1
 typedef int32_t sum_t;
+OP vi vwiden_sums(vi sums) { return sums; }
 OP vf vload_sums(const sum_t *p) { return vfloat(vload_bits(p)); }
 
 /* Both sides must have one sign, so the signed bytes are raised by 128. */
@@ -57,6 +65,7 @@ OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) {
 #else
 #define GROUP 2
 typedef int16_t sum_t;
+OP vi vwiden_sums(vi sums) { return vpaddlq_s16((int16x8_t)sums); }
 OP vf vload_sums(const sum_t *p) { return vcvtq_f32_s32(vmovl_s16(vld1_s16(p))); }
 OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) { return vdot_pairs(sums, unsigned_bytes, signed_bytes); }
 #endif

@@ -4,10 +4,28 @@
 OP vf vmin(vf a, vf b) { return _mm_min_ps(a, b); }
 OP vf vmax(vf a, vf b) { return _mm_max_ps(a, b); }
 OP vf vsqrt(vf a) { return _mm_sqrt_ps(a); }
+OP vi vwiden_sums(vi sums) { return (vi)_mm_madd_epi16((__m128i)sums, _mm_set1_epi16(1)); }
+
+OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
+    __m128i first = _mm_packs_epi32((__m128i)a, (__m128i)b);
+    __m128i second = _mm_packs_epi32((__m128i)c, (__m128i)d);
+    return (vi)_mm_packus_epi16(first, second);
+}
 #else
 OP vf vmin(vf a, vf b) { return vif_less(a, b, a, b); }
 OP vf vmax(vf a, vf b) { return vif_less(b, a, a, b); }
 OP vf vsqrt(vf a) { return EACH(vf, __builtin_sqrtf(a[i])); }
+OP vi vwiden_sums(vi sums) { return ((vi)((vu)sums << 16) >> 16) + (sums >> 16); }
+
+OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
+    vi parts[4] = {a, b, c, d};
+    vu8 bytes;
+    for (int i = 0; i < 4 * LANES; i++) {
+        int32_t value = parts[i / LANES][i % LANES];
+        bytes[i] = value < 0 ? 0 : value > 255 ? 255 : value;
+    }
+    return (vi)bytes;
+}
 #endif
 
 #define GROUP 2
