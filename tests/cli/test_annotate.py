@@ -40,7 +40,8 @@ def test_a_folder_gives_what_the_library_does(run, model_file, photos):
     assert result.exit_code == 1
     assert "empty.jpg: the file is empty" in result.stderr
     assert "Passed over 1 " in result.stderr
-    found, model = lines(result), aia.load(model_file)
+    found = lines(result)
+    model = aia.load(model_file)
     assert [line["image"] for line in found] == sorted(map(str, photos.rglob("*.jpg")))
     assert found.pop(4) == {"image": str(photos / "a/empty.jpg"), "error": "the file is empty"}
     for line in found:
@@ -67,9 +68,8 @@ def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
     assert table.count("\n") == 1
     text = os.fsdecode(run(*annotate, "csv").stdout_bytes)
     rows = list(csv.DictReader(io.StringIO(text, "")))
-    assert {(row["image"], row["keyword"]) for row in rows} == {
-        (f"'{name}", w) for w in ("<b>", "'=1+1", ODD[2])
-    }
+    assert {row["image"] for row in rows} == {f"'{name}"}
+    assert {row["keyword"] for row in rows} == {"<b>", "'=1+1", ODD[2]}
     (line,) = lines(run(*annotate, "jsonl"))
     assert line["image"] == name
     assert sorted(entry["keyword"] for entry in line["keywords"]) == ODD
@@ -126,8 +126,8 @@ def many(photos):
     return photos
 
 
-@pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
-def test_a_run_ends_quietly(model_file, many, ending):
+@pytest.mark.parametrize(("ending", "status"), [("closed pipe", 1), ("Ctrl-C", 130)])
+def test_a_run_ends_quietly(model_file, many, ending, status):
     with subprocess.Popen(
         command("annotate", model_file, many, "--no-cache"),
         stdout=subprocess.PIPE,
@@ -140,7 +140,7 @@ def test_a_run_ends_quietly(model_file, many, ending):
             process.stdout.read()
         process.stdout.close()
         assert process.stderr.read() == b""
-        assert process.wait() == (130 if ending == "Ctrl-C" else 1)
+        assert process.wait() == status
 
 
 def test_a_closed_pipe_does_not_stop_the_writing_of_sidecars(model_file, photos):
@@ -153,7 +153,8 @@ def test_a_closed_pipe_does_not_stop_the_writing_of_sidecars(model_file, photos)
 
 
 def test_what_a_killed_run_left_is_removed_and_a_live_runs_file_is_not(run, model_file, photos):
-    dead, live = (photos / f"a/.aia-{digit * 12}.part" for digit in "01")
+    dead = photos / "a/.aia-000000000000.part"
+    live = photos / "a/.aia-111111111111.part"
     dead.touch()
     with live.open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -202,6 +203,10 @@ def test_more_jobs_take_no_more_memory_for_large_images(model_file, tmp_path):
     for name in ("1.png", "2.png"):
         (tmp_path / name).hardlink_to(tmp_path / "0.png")
     report = "import aia.cli\ntry: aia.cli.main()\nfinally: print(open('/proc/self/status').read())"
-    command = [sys.executable, "-c", report, "annotate", model_file, tmp_path, "--no-cache", "--jobs"]
-    one, three = (int(re.search(rb"VmHWM:\s*(\d+)", subprocess.check_output([*command, j]))[1]) for j in "13")
-    assert three < 1.3 * one
+
+    def peak_memory(jobs):
+        arguments = ["annotate", model_file, tmp_path, "--no-cache", "--jobs", str(jobs)]
+        status = subprocess.check_output([sys.executable, "-c", report, *arguments])
+        return int(re.search(rb"VmHWM:\s*(\d+)", status)[1])
+
+    assert peak_memory(jobs=3) < 1.3 * peak_memory(jobs=1)

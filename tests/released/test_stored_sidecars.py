@@ -14,7 +14,8 @@ with_record_2 = pytest.mark.parametrize("release", ["0.2.0"])
 def test_sidecars_and_the_cache(stored, expected, run, tmp_path, monkeypatch):
     library = shutil.copytree(stored / "library", tmp_path / "library")
     monkeypatch.setenv("AIA_CACHE", str(shutil.copytree(stored / "cache", tmp_path / "cache")))
-    photos, then = sorted(library.glob("*.jpg")), expected["sidecars"]
+    photos = sorted(library.glob("*.jpg"))
+    then = expected["sidecars"]
     result = run("annotate", stored / "models/fast.aia", library, "--top", 3, "--write-xmp")
     assert result.exit_code == 0
     assert "0 added, 0 removed" in result.stderr

@@ -288,4 +288,5 @@ class Immich(Program):
         document = Document.of_file(self.file)
         document[name] = value
         document.sign("Image::ExifTool 13.25")
-        self.file.write_bytes(bytes(document))
+        # ExifTool puts attributes in single quotes.
+        self.file.write_bytes(re.sub(rb'(?<=xmptk=)"(.*?)"', rb"'\1'", bytes(document)))

@@ -16,6 +16,8 @@ from xmp.managers import (
 )
 from xmp.programs import SUBJECT, TAGS_LIST, Darktable, Digikam, DigikamToBoth, Document, Immich, Lightroom
 
+from aia.xmp.document import Xmp
+
 
 @pytest.fixture
 def raw(tmp_path):
@@ -42,6 +44,13 @@ def test_a_level_that_the_user_adds_stays(exiftool, photo, edit, saved_by_darkta
     untag(photo)
     assert "Nature" in in_sidecar(photo)
     assert "Nature" in Immich(photo).shown()
+
+
+def test_a_level_that_the_user_adds_along_with_another_edit_stays(exiftool, photo):
+    tag(photo, "Nature|night", "dog")
+    exiftool.edit(f"{photo}.xmp", "-Subject+=Nature", "-Subject-=dog", "-HierarchicalSubject-=dog")
+    untag(photo)
+    assert "Nature" in trains_as_present(photo)
 
 
 @pytest.mark.parametrize("piece", ["Paris", "France"])
@@ -264,3 +273,44 @@ def test_keywords_that_a_sidecar_with_record_2_has_hidden_come_back(exiftool, ph
     tag(photo, "dog")
     assert Immich(photo).shown() == {"beach", "dog"}
     assert trains_as_present(photo) == {"beach"}
+
+
+def write_record_2_of_the_machines(photo, *paths):
+    write_record_2(
+        photo,
+        dc_subject=[path.rpartition("|")[2] for path in paths],
+        lr_hierarchicalSubject=paths,
+        aia_Added=[f"jpg:{path}" for path in paths],
+        aia_Created=["file", "lr:hierarchicalSubject"],
+        aia_Embedded=["jpg:"],
+    )
+
+
+def test_immich_deletes_the_last_keyword_of_a_sidecar_with_record_2(exiftool, photo):
+    write_record_2_of_the_machines(photo, "dog")
+    exiftool.edit(f"{photo}.xmp", "-TagsList^=")
+    assert list(reviewed(photo).rejected) == ["dog"]
+
+
+def test_a_list_that_was_empty_when_record_2_was_written_has_lost_nothing(exiftool, photo):
+    write_record_2_of_the_machines(photo, "dog")
+    exiftool.edit(f"{photo}.xmp", "-TagsList^=")
+    sidecar = Path(f"{photo}.xmp")
+    sidecar.write_bytes(bytes(Xmp(sidecar.read_bytes())))
+    assert list(reviewed(photo).machines) == ["dog"]
+
+
+def test_a_level_that_darktable_listed_before_record_2_was_written_is_not_the_users(photo):
+    write_record_2_of_the_machines(photo, "Pets|Rex", "Nature|night")
+    Darktable(photo).save()
+    document = Document.of_file(f"{photo}.xmp")
+    document[SUBJECT] = ["Pets", "Rex", "night"]  # The second keyword came after darktable's save.
+    Path(f"{photo}.xmp").write_bytes(bytes(document))
+    assert users_keywords(photo) == []
+
+
+def test_a_level_that_the_user_adds_to_a_sidecar_with_record_2_stays(exiftool, photo):
+    write_record_2_of_the_machines(photo, "Nature|night")
+    exiftool.edit(f"{photo}.xmp", "-Subject+=Nature")
+    untag(photo)
+    assert "Nature" in in_sidecar(photo)

@@ -142,7 +142,8 @@ class Comparison:
         parents = without(now[FLAT], now.keywords, leaves(now.paths))
         earlier_keywords = among(parents, before.names)
         machine_levels = levels(among(self.machines, now[PATHS]))
-        new = without(among(parents, machine_levels), before[FLAT])
+        levels_of_new_paths = levels(without(now.paths, before.paths))
+        new = without(among(parents, machine_levels), before[FLAT], levels_of_new_paths)
         if new and machine_levels <= now[FLAT].keys() and self._was_saved_with_levels():
             return earlier_keywords
         return earlier_keywords | new
@@ -150,8 +151,6 @@ class Comparison:
     def _was_saved_with_levels(self) -> bool:
         """Lightroom and darktable list every level, and would have put a typed one among the paths too."""
         xmp = self.xmp
-        if self._has_changed(PATHS):
-            return True
-        if self._has_changed(TAGS):  # Then Immich may have saved last.
+        if self._has_changed(PATHS) or self._has_changed(TAGS):  # Then another program may have saved last.
             return programs.ever_saved_by_darktable(xmp) or programs.ever_saved_by_lightroom(xmp)
         return programs.last_saved_by_darktable(xmp) or programs.last_saved_by_lightroom(xmp)

@@ -8,6 +8,11 @@ def last_saved_by_exiftool(xmp: Xmp) -> bool:
     return "ExifTool" in xmp.toolkit
 
 
+def is_as_exiftool_left_it(content: bytes) -> bool:
+    """ExifTool puts attributes in single quotes, and aia turns them into double ones when it writes."""
+    return b"x:xmptk='Image::ExifTool" in content
+
+
 def last_saved_by_lightroom(xmp: Xmp) -> bool:
     return "Adobe" in xmp.toolkit and ever_saved_by_lightroom(xmp)
 

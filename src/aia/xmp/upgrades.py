@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from aia.xmp.document import Xmp
+from aia.xmp import programs
 from aia.xmp.embedded import Embedded
 from aia.xmp.lists import FLAT, IPTC, NO_LISTS, PATHS, TAGS, Lists
 from aia.xmp.record import FILE, ByExtension, PhotoState, Record, by_extension
@@ -27,7 +27,7 @@ def upgraded(sidecar: Sidecar, photo: Embedded, owner: str, may_be_a_copy: bool)
     }
     if owner in photos and _hid_the_photos_keywords(record):
         photos[owner] = PhotoState(NO_LISTS, False)
-    lists = _sidecar_lists(sidecar.xmp, record, union(embedded.values()), photo.lists, may_be_a_copy)
+    lists = _sidecar_lists(sidecar, record, union(embedded.values()), photo.lists, may_be_a_copy)
     return replace(record, lists=lists, photos=photos, edits=set().union(*record.kept.values()))
 
 
@@ -66,8 +66,11 @@ def _photo_lists(noted: Words, now: Lists) -> Lists:
     return Lists(entries)
 
 
-def _sidecar_lists(xmp: Xmp, record: Record, embedded: Words, photo: Lists, may_be_a_copy: bool) -> Lists:
+def _sidecar_lists(
+    sidecar: Sidecar, record: Record, embedded: Words, photo: Lists, may_be_a_copy: bool
+) -> Lists:
     """A list that lacks a keyword has lost it only if aia is certain to have put it there."""
+    xmp = sidecar.xmp
     machines = record.machines
     now = put_together(Lists.read(xmp), machines | record.users, xmp)
     gone = without(record.users, now.keywords, now[FLAT])
@@ -81,12 +84,16 @@ def _sidecar_lists(xmp: Xmp, record: Record, embedded: Words, photo: Lists, may_
         certain[FLAT] |= without(names, now[TAGS])
     if FILE in record.created and TAGS not in photo:
         certain[TAGS] = machines | among(record.users, embedded)
+    if not now[TAGS] and not programs.is_as_exiftool_left_it(sidecar.content):
+        certain[TAGS] = {}  # Immich may have emptied it before, and aia then added nothing to it.
 
     entries = {}
     for name in (FLAT, PATHS, *now.entries):
         entries[name] = _still_held(record.users, now, name) | _as_entries(certain[name], name)
         if may_be_a_copy:
             entries[name] |= among(now[name], pieces(machines))
+    if programs.last_saved_by_darktable(xmp) or programs.last_saved_by_lightroom(xmp):
+        entries[FLAT] |= among(now[FLAT], levels(machines))  # They list every level unasked.
     return Lists(entries)
 
 
