@@ -149,7 +149,9 @@ class Person:
         if any(edit.word == word for edit in self.edits):
             # If it was deleted from more lists than it is now added to, the others still show the deletion.
             self.may_go.add(word)
-        if has_record(self.folder) and Place(program.file.name, SUBJECT, word) in self.recorded_places:
+        # In digiKam's flat list, only what follows a slash is left.
+        list_name = HIERARCHY if "/" in word else SUBJECT
+        if has_record(self.folder) and Place(program.file.name, list_name, word) in self.recorded_places:
             self.may_go.add(word)  # It only undoes what a program had dropped since aia looked.
         for words in (self.deleted, self.machines, self.may_stay, self.may_linger):
             words.discard(word)

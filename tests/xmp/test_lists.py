@@ -149,6 +149,13 @@ def test_the_users_own_deletion_reaches_every_program_and_lasts(photo, giver, de
         assert kind(photo).shown() == remaining
 
 
+def test_a_deleted_keyword_that_is_still_a_level_of_a_path_is_deleted(photo):
+    Digikam(photo).save(add=["Nature"])
+    tag(photo, "cat")
+    Darktable(photo).save(add=["Nature|night"], delete=["Nature", "cat"])
+    assert trains_as_present(photo) == {"Nature|night"}
+
+
 def test_immich_deletes_the_last_keyword(exiftool, photo):
     exiftool.edit(photo, "-Subject=beach")
     tag(photo, "dog")

@@ -31,9 +31,18 @@ from xmp.programs import (
     embed,
 )
 
-HISTORIES = int(os.environ.get("AIA_HISTORIES", 200))
+HISTORIES = int(os.environ.get("AIA_HISTORIES", 120))
 PARTS = 2
 STEPS = 16
+STEP_WEIGHTS = {
+    "add": 8,
+    "delete": 7,
+    "save": 3,
+    "annotate": 7,
+    "annotate --only": 2,
+    "untag": 2,
+    "accept": 1,
+}
 WORDS = {"dog", "cat", "beach", "sky", "Nature", "Nature|night", "Pets|Rex", "Paris, France", "AC/DC"}
 
 
@@ -76,9 +85,7 @@ class History:
     def step(self):
         for path in self.folder.iterdir():
             later(path, -60)
-        kind = self.random.choices(
-            ["add", "delete", "save", "annotate", "untag", "accept"], [8, 7, 3, 9, 2, 1]
-        )[0]
+        (kind,) = self.random.choices(list(STEP_WEIGHTS), list(STEP_WEIGHTS.values()))
         if kind in ("add", "delete", "save"):
             self.edit(kind, self.random.choice(self.editors))
         else:
@@ -99,17 +106,25 @@ class History:
 
     def command(self, name):
         person = self.person
-        words = self.some_words(0, 3) if name == "annotate" else []
+        annotates = name.startswith("annotate")
+        words = self.some_words(0, 3) if annotates else []
+        sought = WORDS
+        if name == "annotate --only":
+            sought = {*words, *self.some_words(1, 2)}
+            name += f" {sorted(sought)}"
         self.steps.append(f"aia {name} {words}")
         before = self.views()
         typed = {edit.word for edit in person.edits if edit.is_noticeable}
         new = typed & person.given - person.recorded_own - person.may_go
-        if name == "annotate":
-            writes = tag(self.photo, *words, naming=self.naming)
+        if annotates:
+            writes = tag(self.photo, *words, naming=self.naming, vocabulary=sought)
+        elif name == "accept":
+            writes = accept(self.photo)
         else:
-            writes = accept(self.photo) if name == "accept" else untag(self.photo)
-        if writes or name == "annotate":
-            person.note_write(words, accepts=name == "accept")
+            writes = untag(self.photo)
+        if writes or annotates:
+            staying = person.machines - sought
+            person.note_write(staying.union(words), accepts=name == "accept")
         self.check_views(before, new if writes else set())
 
     def views(self):

@@ -1,5 +1,7 @@
 """Nothing is lost when another program, or another run of aia, writes at the same time."""
 
+import ctypes
+import errno
 import os
 import random
 import shutil
@@ -22,11 +24,16 @@ from aia.xmp.changes import plan_tagging
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it suspends a process")
 
 
+def refuse_flags(*_):
+    """Answer as renameat2 does on a network file system."""
+    ctypes.set_errno(errno.EINVAL)
+    return -1
+
+
 @pytest.fixture(params=["with exchange", "without exchange"])
 def any_system(request, monkeypatch):
     if request.param == "without exchange":
-        monkeypatch.setattr(guarded, "_renameat2", None)
-        monkeypatch.setattr(guarded, "CAN_EXCHANGE", False)
+        monkeypatch.setattr(guarded, "_renameat2", refuse_flags)
 
 
 def once(action):
@@ -122,16 +129,28 @@ def test_a_lock_excludes_others_and_ends_with_its_holder(tmp_path, lock):
         assert names_in(tmp_path) == []
 
 
-@posix_only
-@pytest.mark.usefixtures("any_system")
-def test_a_lock_that_is_never_freed_does_not_hang_a_run(photo, tmp_path, monkeypatch):
+@pytest.fixture
+def stuck_lock(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "LOCK_SECONDS", 0.05)
     with folder_lock(str(tmp_path), 0):
-        if guarded.CAN_EXCHANGE:
-            assert tag(photo, "sky")[0].added == ["sky"]
-        else:
-            with pytest.raises(ImageError, match="another run"):
-                tag(photo, "sky")
+        yield
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux exchanges files")
+@pytest.mark.usefixtures("stuck_lock")
+def test_a_run_goes_on_past_a_lock_that_is_never_freed(photo, tmp_path):
+    tag(photo, "sky")
+    assert Darktable(photo).shown() == {"sky"}
+    assert names_in(tmp_path) == ["a.jpg", "a.jpg.xmp"]
+
+
+@posix_only
+@pytest.mark.usefixtures("stuck_lock")
+def test_without_exchange_such_a_lock_is_reported(photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(guarded, "_renameat2", refuse_flags)
+    with pytest.raises(ImageError, match="another run"):
+        tag(photo, "sky")
+    assert names_in(tmp_path) == ["a.jpg"]
 
 
 COUNT = 600
@@ -196,4 +215,14 @@ def test_keywords_that_are_added_while_a_run_is_suspended_stay(model_file, run, 
         process.send_signal(signal.SIGCONT)
     check_success(process)
     assert photos_without(library, *words) == []
+    assert len(names_in(library)) == 2 * COUNT
+
+
+def test_a_killed_run_leaves_whole_sidecars_and_nothing_in_the_way(model_file, run, library):
+    process = start("annotate", model_file, library, "--write-xmp", "--top", 1)
+    while not (library / "0.jpg.xmp").exists() and process.poll() is None:
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()
+    assert run("annotate", model_file, library, "--write-xmp", "--top", 1).exit_code == 0
     assert len(names_in(library)) == 2 * COUNT

@@ -64,7 +64,7 @@ class Sidecars:
 
     def pass_over(self, image: Annotated) -> None:
         """The photo's sidecars are still kept up to date."""
-        self._changes.submit(partial(self._plan, image.path, [], set()))
+        self._changes.submit(partial(self._plan, image.path, words=[], scope=set()))
 
     def finish(self) -> list[str]:
         return [self._changes.finish()]

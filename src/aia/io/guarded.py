@@ -16,7 +16,6 @@ from aia.io.atomic import PartialFile, partial_path
 _renameat2 = None
 if sys.platform == "linux":
     _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
-CAN_EXCHANGE = _renameat2 is not None
 
 _CURRENT_FOLDER = -100  # AT_FDCWD
 _NO_REPLACE = 1
@@ -33,6 +32,12 @@ def has_content(path: str, expected: bytes) -> bool:
             return file.read() == expected
     except OSError:
         return False
+
+
+def can_exchange(path: str) -> bool:
+    """Tell whether the file system of this path can exchange two files in one step."""
+    with PartialFile(path, []) as first, PartialFile(path, []) as second:
+        return _rename(first.path, second.path, _EXCHANGE)
 
 
 def create(partial: PartialFile) -> None:

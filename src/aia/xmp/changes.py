@@ -31,7 +31,8 @@ def plan_untagging(found: PhotoKeywords, confirmed: Container[str]) -> Plan:
     """Take out the machine's keywords. Those whose keys are in `confirmed` become the user's."""
     if not any(sidecar.record.added.get(found.files.owner) for sidecar in found.files.sidecars):
         return Plan(found.files, [])
-    return plan(found, Outcome(found.users | among(_own(found), confirmed), {}, found.rejected))
+    users = found.users | among(_own(found), confirmed)
+    return plan(found, Outcome(users, machines={}, rejected=found.rejected))
 
 
 def plan_accepting(found: PhotoKeywords) -> Plan:

@@ -118,8 +118,15 @@ class Comparison:
             return without(lost, now.keywords, now.held_in(FLAT, without(lost, self.machines)))
         if name == PATHS and all("|" in key for key in now[PATHS]):
             # Some programs list there only the keywords that have several levels.
-            return without(lost, among(now[FLAT], now.keywords))
+            return without(lost, self._flat_keywords())
         return lost
+
+    def _flat_keywords(self) -> Words:
+        """Return the flat list's keywords, without those that Lightroom or darktable list only as levels."""
+        keywords = among(self.now[FLAT], self.now.keywords)
+        if programs.last_saved_with_levels(self.xmp):
+            return without(keywords, levels(self.now[PATHS]))
+        return keywords
 
     def _perhaps_never_shown(self, name: str) -> set[str]:
         """Return the user's keywords that the program which saved a list may have dropped unseen."""
@@ -153,4 +160,4 @@ class Comparison:
         xmp = self.xmp
         if self._has_changed(PATHS) or self._has_changed(TAGS):  # Then another program may have saved last.
             return programs.ever_saved_by_darktable(xmp) or programs.ever_saved_by_lightroom(xmp)
-        return programs.last_saved_by_darktable(xmp) or programs.last_saved_by_lightroom(xmp)
+        return programs.last_saved_with_levels(xmp)

@@ -26,7 +26,8 @@ class Recorded(NamedTuple):
         if not records:
             # Copies that bear aia's mark in the photo stay the machine's, unless a sidecar has lists.
             is_hidden = any(sidecar.lists.entries for sidecar in files.sidecars)
-            return cls({}, {} if is_hidden else files.photo.machines, {}, {})
+            machines = {} if is_hidden else files.photo.machines
+            return cls(users={}, machines=machines, rejected={}, doubtful={})
         return cls(
             users=union(record.users for record in records),
             machines=union(record.machines for record in records),
@@ -108,7 +109,7 @@ def _of_photo(photo: Embedded, before: Lists, recorded: Recorded) -> Edits:
     if now == before and not deleted_copies:
         return NO_EDITS
     before = with_start_of_tags(before, now, NO_LISTS)
-    edits = Comparison(before, now, photo.xmp, recorded.machines, {}).edits()
+    edits = Comparison(before, now, photo.xmp, recorded.machines, unread={}).edits()
     withdrawn = without(photo.machines, recorded.machines, recorded.users)
     return Edits(
         added=without(edits.added, _copies_among(edits.added, photo, recorded), leaves(deleted_copies)),

@@ -46,7 +46,8 @@ class ListUpdate:
         if not words:
             return
         # A name of the user's must not pass for a level of a new path.
-        words = among(among(self.lists.names, self._users), levels(words)) | words
+        users_names = among(self.lists.names, self._users)
+        words = among(users_names, levels(words)) | words
         for name in (FLAT, *SEPARATORS):
             if name in self._xmp:
                 list_writing.add(self._xmp, name, self._missing_in(name, words))
@@ -57,7 +58,8 @@ class ListUpdate:
     def hide_photos_keywords(self, rejected: Words) -> None:
         """A keyword of the photo that was deleted must not show through a sidecar that lacks a list."""
         photo = self._photo
-        if not without(photo.lists.keywords, self._users, self._machines, without(photo.machines, rejected)):
+        marked_copies = without(photo.machines, rejected)
+        if not without(photo.lists.keywords, self._users, self._machines, marked_copies):
             return
         for name in self._lacking_lists():
             self._make_list(name)

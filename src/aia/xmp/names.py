@@ -87,9 +87,9 @@ class SidecarFinder:
         if extension(photo) not in RAW_EXTENSIONS:
             return "full"
         nearby = self._listing(os.path.dirname(photo)).votes
-        votes = (
-            nearby.of_raw or self._library_votes.of_raw or nearby.of_others or self._library_votes.of_others
-        )
+        votes = nearby.of_raw or self._library_votes.of_raw
+        if not votes:
+            votes = nearby.of_others or self._library_votes.of_others
         return "full" if votes["full"] > votes["stem"] else "stem"
 
     @cached_property

@@ -74,8 +74,8 @@ def read_files(
         raw_owner = next(filter(sidecar.may_be_for, paths.raw_extensions), "")
         is_shared = finder.naming == "stem" or owner in sidecar.record.added
         if raw_owner and not is_shared:
-            raw_paths = SidecarPaths([], [sidecar.path], [], [])
-            raw = _completed(Unreadable(sidecar.path), raw_owner, [[sidecar]], raw_paths, None)
+            raw_paths = SidecarPaths(full=[], stem=[sidecar.path], duplicates=[], raw_extensions=[])
+            raw = _completed(Unreadable(sidecar.path), raw_owner, [[sidecar]], raw_paths, raw=None)
         elif raw_owner or sidecar.may_be_for(owner):
             main.append(sidecar)
 

@@ -124,14 +124,18 @@ def _start_of_photo(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> 
     if files.has_record_of_photo or not photo.lists.keywords:
         return {}
     is_anothers = files.paths.raw_extensions and sidecar.is_named_by_stem(photo.path)
-    if sidecar.is_made_by_aia or is_anothers or sidecar.modified + CLOCK_SLACK < os.path.getmtime(photo.path):
+    if sidecar.is_made_by_aia or is_anothers or _is_newer(photo, sidecar):
         shown = photo.lists.keywords
     else:
         shown = photo.lists.showing_through(sidecar.lists)
     return without(shown, recorded.rejected, recorded.machines, photo.machines, leaves(photo.machines))
 
 
-# Rule 2: an edit of any file counts for all sidecars of that version of the photo.
+def _is_newer(photo: Embedded, sidecar: Sidecar) -> bool:
+    return os.path.getmtime(photo.path) > sidecar.modified + CLOCK_SLACK
+
+
+# Rules 2 and 3: an edit of any file counts for all sidecars of that version of the photo.
 
 
 def _apply_edits(

@@ -126,7 +126,8 @@ class _Update:
         update.hide_photos_keywords(outcome.rejected)
         if not self._machines:
             # The lists stay if the user may have come to rely on them, or if the whole file is aia's.
-            if not (found.review.kept or outcome.rejected or self._new_users or self.sidecar.is_made_by_aia):
+            is_reviewed = bool(found.review.kept or outcome.rejected or self._new_users)
+            if not (is_reviewed or self.sidecar.is_made_by_aia):
                 update.restore_lists()
             update.give_up_lists()
         return update

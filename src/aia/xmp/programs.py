@@ -31,6 +31,11 @@ def ever_saved_by_darktable(xmp: Xmp) -> bool:
     return "darktable:xmp_version" in xmp
 
 
+def last_saved_with_levels(xmp: Xmp) -> bool:
+    """Lightroom and darktable put every level of a path in the flat list, unasked."""
+    return last_saved_by_lightroom(xmp) or last_saved_by_darktable(xmp)
+
+
 def ever_saved_by_digikam(xmp: Xmp) -> bool:
     """Immich writes digiKam's own list too, but not Microsoft's."""
     has_microsofts = "MicrosoftPhoto:LastKeywordXMP" in xmp or "microsoft:LastKeywordXMP" in xmp

@@ -49,7 +49,8 @@ class Sidecar:
 
 
 def new_sidecar(path: str) -> Sidecar:
-    return Sidecar(path, b"", 0, Xmp(), NO_LISTS, 0, Record(created=[FILE]))
+    record = Record(created=[FILE])
+    return Sidecar(path, content=b"", modified=0, xmp=Xmp(), lists=NO_LISTS, version=0, record=record)
 
 
 def read_sidecar(path: str) -> Sidecar:

@@ -21,12 +21,12 @@ def upgraded(sidecar: Sidecar, photo: Embedded, owner: str, may_be_a_copy: bool)
     if sidecar.version == 1:
         record, embedded = _with_notes_of_version_2(sidecar, photo, owner)
 
-    photos = {
-        extension: PhotoState(_photo_lists(words, photo.lists if extension == owner else NO_LISTS), False)
-        for extension, words in embedded.items()
-    }
+    photos = {}
+    for extension, words in embedded.items():
+        now = photo.lists if extension == owner else NO_LISTS
+        photos[extension] = PhotoState(_photo_lists(words, now), has_other_xmp=False)
     if owner in photos and _hid_the_photos_keywords(record):
-        photos[owner] = PhotoState(NO_LISTS, False)
+        photos[owner] = PhotoState(NO_LISTS, has_other_xmp=False)
     lists = _sidecar_lists(sidecar, record, union(embedded.values()), photo.lists, may_be_a_copy)
     return replace(record, lists=lists, photos=photos, edits=set().union(*record.kept.values()))
 
@@ -92,8 +92,8 @@ def _sidecar_lists(
         entries[name] = _still_held(record.users, now, name) | _as_entries(certain[name], name)
         if may_be_a_copy:
             entries[name] |= among(now[name], pieces(machines))
-    if programs.last_saved_by_darktable(xmp) or programs.last_saved_by_lightroom(xmp):
-        entries[FLAT] |= among(now[FLAT], levels(machines))  # They list every level unasked.
+    if programs.last_saved_with_levels(xmp):
+        entries[FLAT] |= among(now[FLAT], levels(machines))
     return Lists(entries)
 
 

@@ -144,12 +144,18 @@ class SidecarWriter:
                 self._stuck_folders.discard(folder)
             except TimeoutError:
                 self._stuck_folders.add(folder)
-                # With an exchange, the other run will notice this change even after its last look.
-                if not guarded.CAN_EXCHANGE:
-                    raise ImageError(sidecar, "another run of aia holds its folder; left as it is") from None
+                _check_safe_without_lock(sidecar)
             except OSError:
                 pass  # A folder that cannot be opened may still be written.
             yield
+
+
+def _check_safe_without_lock(sidecar: str) -> None:
+    """With an exchange, the run that holds the lock will notice a change even after its last look."""
+    with writing(sidecar):
+        is_safe = guarded.can_exchange(sidecar)
+    if not is_safe:
+        raise ImageError(sidecar, "another run of aia holds its folder; left as it is") from None
 
 
 def _with_second_try(planner: Planner) -> Plan:
