@@ -218,7 +218,7 @@ def bands(result: Result) -> tuple[str, bool]:
     return ", ".join(cells), bool(met)
 
 
-def report(cases: Cases, parts: tuple[str, ...]) -> None:
+def report(cases: object, parts: tuple[str, ...]) -> None:
     print(machine())
     print_table(["Case", "On unseen images", ""], [])
     all_met = True

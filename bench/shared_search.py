@@ -10,6 +10,7 @@ from aia._base.workers import Workers, one_blas_thread
 from aia.features.extractor import Reading
 from aia.propagation.neighbours import NeighbourMethod
 from aia.propagation.search import Neighbours, NeighbourSearch
+from aia.training.duplicates import Groups
 from aia.training.from_examples import calibrate_method, example_scorer
 from aia.training.run import Run
 
@@ -65,6 +66,7 @@ def confidences(method: NeighbourMethod, subset: SubsetSearch, data: TrainingSet
     method.search = subset
     run = Run(Workers(1), seed=0, reading=Reading(), on_error=print)
     with one_blas_thread():
-        scorer = example_scorer(calibrate_method(method, data, bursts, np.ones(len(data)), run))
+        alike = Groups(bursts, data.groups)
+        scorer = example_scorer(calibrate_method(method, data, alike, np.ones(len(data)), run))
     scores = method.transfer(subset.first("test", method.neighbours))
     return scorer.ceilings.of_words_alone(scorer.curve(scores))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from aia.annotator import Annotator, load
     from aia.codebook import Codebook
     from aia.errors import ImageError, InputError
-    from aia.pretrained.phrases import starter_words
+    from aia.pretrained.starter import starter_words
     from aia.regions.locating import locate
     from aia.saliency import salient_mask
 
@@ -47,7 +47,7 @@ _HOMES = {
     "load": "annotator",
     "locate": "regions.locating",
     "salient_mask": "saliency",
-    "starter_words": "pretrained.phrases",
+    "starter_words": "pretrained.starter",
     "__version__": "_base.version",
 }
 

@@ -3,10 +3,10 @@
 import copy
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -28,7 +28,12 @@ from aia.images.formats import MAX_PIXELS
 from aia.images.picture import REGIONS, read_picture
 from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import Origin, read_model, write_model
+from aia.pretrained.starter import ENGLISH, language_code
 from aia.training.trained import Trained
+
+if TYPE_CHECKING:
+    from aia._base.phrase_match import PhraseMatch
+    from aia.training.readers import Reader
 
 _BLANK = np.zeros((8, 8, 3), np.uint8)
 
@@ -49,8 +54,11 @@ class Annotator:
         Another method; see the manual's list.
     regions : sequence of {"whole", "roi", "bg"}
         The parts of an image to describe: all of it, its salient region, the rest.
-    words : sequence of str
-        Keywords that need no example: their text says what to look for.
+    words : sequence of str, or mapping
+        Keywords that need no example: their text says what to look for. They may be in any language. A
+        mapping gives each its synonyms, which help to find it.
+    language : {"en", "de", "fr", "es", "it", "pt", "ja", "zh"}
+        Keywords that equal a starter word of this language, or an English one, get its calibration.
     jobs : int, optional
         Threads for batches and training; by default the cores that the process may use.
     seed : int
@@ -78,7 +86,8 @@ class Annotator:
         method: str | None = None,
         regions: Sequence[str] = REGIONS,
         *,
-        words: Iterable[str] = (),
+        words: Iterable[str] | Mapping[str, Iterable[str]] = (),
+        language: str = ENGLISH,
         jobs: int | None = None,
         seed: int = 0,
         progress: bool = False,
@@ -93,7 +102,9 @@ class Annotator:
         if chosen_subset("regions", regions, REGIONS) != list(REGIONS):
             options = {"regions": regions, **options}
         check_range("seed", seed, 0, whole=True)
-        self._settings = presets.Settings(preset, method, options, named, seed)
+        self._settings = presets.Settings(
+            preset, method, options, named, seed, language_code(language), _synonyms_in(words)
+        )
         self._workers = Workers(jobs, progress)
         self._reading = Reading(use_cache=cache)
         self._trained: Trained | None = None
@@ -157,6 +168,10 @@ class Annotator:
         keywords: Iterable[Iterable[str] | PartlyTagged | None] | None = None,
         *,
         groups: Iterable[Hashable] | None = None,
+        occasions: Iterable[Hashable] | None = None,
+        learn: Iterable[str] = (),
+        ignore: Iterable[str] = (),
+        names: Iterable[str] = (),
         on_error: Callable[[ImageError], None] | None = None,
         executor: Executor | None = None,
     ) -> Self:
@@ -169,10 +184,18 @@ class Annotator:
         keywords : iterable of lists of str, optional
             A list holds all that apply, so an empty one says that none does. None says that nobody has tagged
             the image, and `aia.PartlyTagged` that only some keywords are known. A model with `words` needs
-            none.
+            none, and with the preset "accurate" no images either.
         groups : iterable, optional
             A name or number for each image, or None. Images that share one are left out together when the
             model measures itself. Near-duplicate pictures, and equal rows of features, always are.
+        occasions : iterable, optional
+            For each image of a photo library, the day or event on which it was taken, or None for one that
+            stands alone. A keyword is then held back unless it holds on occasions other than those it was
+            learned from, and is no date, name or place. The same goes for `words` beside untagged images.
+        learn, ignore : iterable of str
+            Keywords, or levels of a hierarchy, never to hold back, and to leave out altogether.
+        names : iterable of str
+            Keywords that are known to be names of people or places.
         on_error : callable, optional
             Gets the `ImageError` of each unreadable image, which is left out. The default is a warning.
         executor : concurrent.futures.Executor, optional
@@ -183,14 +206,15 @@ class Annotator:
         Annotator
             This model. If training fails, it stays as it was.
         """
-        from aia.training.labels import checked_labels
+        from aia.training.labels import Choices, checked_labels
         from aia.training.run import Run
         from aia.training.trainer import train_on_features, train_on_images
 
         inputs = as_features(images) if are_features(images) else list(_many(images))
         if keywords is None and self._settings.words:
             keywords = [None] * len(inputs)
-        labels = checked_labels(len(inputs), keywords, groups)
+        choices = Choices(groups, occasions, learn, ignore, names)
+        labels = checked_labels(len(inputs), keywords, self._settings.words, choices)
         with one_blas_thread(), self._workers.for_one_call(executor) as workers:
             run = Run(workers, self._settings.seed, self._reading, on_error or _warn)
             if isinstance(inputs, Features):
@@ -278,12 +302,14 @@ class Annotator:
         -------
         ndarray of float32, shape (phrases, values)
         """
-        tower = self._extractor().text_tower()
-        if tower is None:
-            raise InputError("reading text needs a model of the preset accurate, on SigLIP")
         texts = [phrase.replace("|", " ") for phrase in tagging.texts("phrases", phrases)]
         with self._workers.for_one_call() as workers:
-            return tower.directions(texts, workers, self._reading.use_cache)
+            return self._reader(workers).directions(texts)
+
+    def match_phrase(self, phrase: str) -> PhraseMatch:
+        """Return what turns images' embeddings into the chances that they fit a phrase."""
+        with self._workers.for_one_call() as workers:
+            return self._reader(workers).match(phrase.replace("|", " "), self._settings.language)
 
     def stream(
         self, images: Iterable[ImageSource], *, executor: Executor | None = None
@@ -373,6 +399,7 @@ class Annotator:
         vocabulary = self.trained.vocabulary
         least = cut_off(top, min_confidence, precision)
         own = np.zeros(len(vocabulary)) if precision is None else self.cut_offs(precision)
+        own = np.maximum(own, self.trained.scorer.floors())
         if only or exclude:
             excluded = excluded_words(
                 vocabulary, tagging.texts("only", only), tagging.texts("exclude", exclude)
@@ -452,6 +479,14 @@ class Annotator:
             raise InputError(ONLY_FEATURES)
         return self.trained.extractor
 
+    def _reader(self, workers: Workers) -> Reader:
+        from aia.training.readers import reader_of
+
+        tower = self._extractor().text_tower()
+        if tower is None:
+            raise InputError("reading text needs a model of the preset accurate, on SigLIP or SigLIP 2")
+        return reader_of(tower, workers, self._reading.use_cache)
+
     def _describe(self, image: ImageSource) -> Features:
         extractor = self._extractor()
         return extractor.describe([read_picture(image, extractor.image_side)])
@@ -511,6 +546,13 @@ def load(
     model._trained = trained
     model._origin = origin
     return model
+
+
+def _synonyms_in(words: Any) -> dict[str, list[str]]:
+    if not isinstance(words, Mapping):
+        return {}
+    synonyms = {word: tagging.texts(f"words[{word!r}]", others) for word, others in words.items()}
+    return {word: others for word, others in synonyms.items() if others}
 
 
 def _many(images: Any) -> Iterable[ImageSource]:

@@ -62,6 +62,8 @@ class Settings:
     options: Mapping[str, Any] = field(default_factory=dict)
     words: list[str] = field(default_factory=list)  # keywords that need no example
     seed: int = 0
+    language: str = "en"  # in which words are matched with the starter words
+    synonyms: dict[str, list[str]] = field(default_factory=dict)  # of some of the words
 
     def __post_init__(self) -> None:
         _look_up(METHODS, self.method, "method")

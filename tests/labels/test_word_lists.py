@@ -21,7 +21,7 @@ WORDS = ["dog", "sandy beach", "café"]
 )
 def test_as_people_save_it(tmp_path, content):
     (tmp_path / "w.txt").write_bytes(content)
-    assert read_words(tmp_path / "w.txt") == WORDS
+    assert list(read_words(tmp_path / "w.txt")) == WORDS
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,8 @@ def test_as_people_save_it(tmp_path, content):
         (b"keyword,count\ndog,3\n", "has the columns keyword, count"),
         (b"image,keywords\na.jpg,dog\n", "has the columns image, keywords"),
         (b'["dog"]', "plain text"),
+        (b'[\n  "dog"\n]', "plain text"),
+        (b"[Animals]\n", "holds no keyword"),
     ],
 )
 def test_what_is_no_list_is_named(tmp_path, content, message):
@@ -64,4 +66,30 @@ def test_what_is_no_list_is_named(tmp_path, content, message):
 def test_words_as_people_type_them(tmp_path, text, words):
     assert split_words(text) == words
     (tmp_path / "w.txt").write_text(text, "utf-8")
-    assert read_words(tmp_path / "w.txt") == words
+    assert list(read_words(tmp_path / "w.txt")) == words
+
+
+LIGHTROOM = (
+    "[Animals]\n\tDogs\n\t\t{hound}\n\t\t{canine}\n\t\tBoxer\n\tCats\nSports\n\tBoxer\n\t\t{pugilist}\n"
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LIGHTROOM.encode(),
+        LIGHTROOM.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        LIGHTROOM.replace("\n", "\r").encode("utf-16"),
+        LIGHTROOM.replace("\n", "\t\n").encode(),
+        f"# exported\nKeywords\n{LIGHTROOM}".encode(),
+    ],
+)
+def test_lightrooms_list_gives_paths_with_synonyms(tmp_path, content):
+    (tmp_path / "w.txt").write_bytes(content)
+    assert read_words(tmp_path / "w.txt") == {
+        "Animals|Dogs": ["hound", "canine"],
+        "Animals|Dogs|Boxer": [],
+        "Animals|Cats": [],
+        "Sports": [],
+        "Sports|Boxer": ["pugilist"],
+    }

@@ -97,15 +97,37 @@ def test_dinov2(torch, data):
     assert_agree(dinov2.image_graph, weights_of(published.DINOV2), images, expected, 0.9)
 
 
-def test_siglip_on_images(torch, data):
-    images, tower = pictures(data), reference(published.SIGLIP).vision_model
+@pytest.mark.parametrize("model", [published.SIGLIP, published.SIGLIP2], ids=["first", "second"])
+def test_siglip_on_images(torch, data, model):
+    images = pictures(data)
+    tower = reference(model).vision_model
     result = tower(as_batch(torch, images, 0.5, 0.5), output_hidden_states=True)
     means = [torch.nn.functional.layer_norm(result.hidden_states[n + 1], [768]).mean(1) for n in (3, 9)]
     grid = result.last_hidden_state.reshape(-1, 14, 14, 768)
     windows = [tower.head(grid[:, y : y + n, x : x + n].flatten(1, 2)) for y, x, n in siglip.VIEWS[1:]]
     parts = (result.pooler_output, 1), *((mean, 0.6) for mean in means), *((each, 1) for each in windows)
     expected = np.hstack([weight * unit(part.numpy()) for part, weight in parts])
-    assert_agree(siglip.image_graph, weights_of(published.SIGLIP), images, expected, 0.97)
+    assert_agree(siglip.image_graph, weights_of(model), images, expected, 0.97)
+
+
+def test_merged_tokens_keep_each_view_in_its_place(data):
+    animal, vehicle = (read_image(data / "voc/images" / name) for name in ("000019.jpg", "000007.jpg"))
+    image = np.hstack([aia_core.resize(half, 224, 112) for half in (animal, vehicle)])
+    (plain,) = outputs(siglip.image_graph(weights_of(published.SIGLIP2)), [image])
+    (merged,) = outputs(networks.SIGLIP2.graph.file().content, [image])
+    assert plain[:768] @ merged[:768] > 0.9
+    plain_views, merged_views = (values.reshape(-1, 768)[-5:-1] for values in (plain, merged))
+    cosines = unit(plain_views - plain_views.mean(0)) @ unit(merged_views - merged_views.mean(0)).T
+    assert cosines.argmax(1).tolist() == [0, 1, 2, 3]
+
+
+def test_siglip_2_on_text(torch):
+    texts = ["a photo of dog", "sandy beach!", "größe 犬", "word " * 100]
+    tokenizer = reference(published.SIGLIP2, "AutoTokenizer")
+    tokens = tokenizer(texts, padding="max_length", truncation=True, max_length=64).input_ids
+    expected = unit(reference(published.SIGLIP2).text_model(torch.tensor(tokens)).pooler_output.numpy())
+    found = phrases.TextTower(networks.SIGLIP2_TEXT).embeddings(texts, Workers(), False)
+    assert (found * expected).sum(1).min() > 0.97
 
 
 def test_siglip_on_text(torch):

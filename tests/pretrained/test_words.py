@@ -26,11 +26,11 @@ def words_of(voc):
 
 @slow
 def test_words_alone(pretrained, voc, tmp_path, monkeypatch):
-    model = aia.Annotator(words=words_of(voc)).fit(voc[0])
+    model = aia.Annotator(words=words_of(voc)).fit([])
     found = figures(model, voc)
-    assert found["map"] > 84
-    assert found["default_precision"] > 75
-    assert found["default_recall"] > 50
+    assert found["map"] > 88
+    assert found["default_precision"] > 85
+    assert found["default_recall"] > 75
     assert model.preset == "accurate"
     assert model.quality["by_text"] == words_of(voc)
     assert "map" not in model.quality
@@ -122,6 +122,15 @@ def test_from_an_untagged_folder_to_a_search(pretrained, voc, run, tmp_path):
     assert (
         cars == hits("--text", "a car on the street") == hits("--text", "a car on the street", "--no-cache")
     )
+    assert (
+        "has no keyword 'automobile', so it is searched as a phrase"
+        in run("search", model, folder, "automobile").stderr
+    )
+    assert all("car" in truth[path] for path in hits("automobile"))
+    (cat,) = hits("cat")[:1]
+    assert cat in hits("--like", cat)
+    assert cat not in hits("--like", cat, "--without", "cat")
+    assert not set(cars) & set(hits("--like", cars[0], "--without", "car"))
     like = hits("--like", cars[1])
     assert like[0] == cars[1]
     assert {"car", "bus", "motorbike"} & set(truth[like[1]])
@@ -138,6 +147,8 @@ def test_text_search_needs_siglip(model_file, photos, run):
     ("options", "message"),
     [
         ({"words": "dog"}, "words must be a list of strings"),
+        ({"words": {"dog": "hound"}}, r"words\['dog'\] must be a list of strings"),
+        ({"words": ["dog"], "language": "Klingon"}, "language must be one of en, de"),
         ({"words": ["dog"], "preset": "fast"}, "need the preset accurate or balanced"),
         ({"words": ["dog"], "method": "jec"}, "with the method ridge"),
     ],
@@ -151,8 +162,4 @@ def test_words_need_images():
     with pytest.raises(aia.InputError, match="need images, not features"):
         aia.Annotator(words=["dog"]).fit(np.eye(3))
     with pytest.raises(aia.InputError, match="there are no images"):
-        aia.Annotator(words=["dog"]).fit([])
-
-
-def test_starter_words_are_distinct():
-    assert 200 < len(aia.starter_words()) == len(set(aia.starter_words()))
+        aia.Annotator("balanced", words=["dog"]).fit([])

@@ -117,7 +117,9 @@ def _alternatives(hint: Any) -> tuple[Any, ...]:
     """Return the members of a union, or else the one type."""
     if isinstance(hint, TypeAliasType):
         return _alternatives(hint.__value__)
-    return get_args(hint) if get_origin(hint) is Union else (hint,)
+    if get_origin(hint) is Union:
+        return tuple(each for member in get_args(hint) for each in _alternatives(member))
+    return (hint,)
 
 
 def _is_of(base: type, hint: Any) -> bool:

@@ -13,6 +13,7 @@ from aia.errors import ImageError, InputError
 if TYPE_CHECKING:
     from aia._base.arrays import Array
     from aia.annotator import Annotator
+    from aia.labels.sources import Library
 
 
 class Labelled(NamedTuple):
@@ -20,6 +21,7 @@ class Labelled(NamedTuple):
     names: list[str]
     keywords: list[Any]  # of `Tagging`
     source: Path
+    library: Library | None = None
 
     def only(self, rows: list[int]) -> Labelled:
         if len(rows) == len(self.names):  # always so for features
@@ -61,7 +63,7 @@ def read_labelled(
         say(note)
     for error in found.errors:
         failures(error)
-    return Labelled(found.images, [str(path) for path in found.images], found.keywords, labels)
+    return Labelled(found.images, [str(path) for path in found.images], found.keywords, labels, found.library)
 
 
 def score_labelled(model: Annotator, labelled: Labelled, failures: Failures) -> Scored:
@@ -115,7 +117,6 @@ def _count_seen(model: Annotator, paths: list[str]) -> int:
 
 
 _READING = (
-    click.argument("labels", type=PATH),
     click.option(
         "--by-folder/--no-by-folder",
         default=None,
@@ -135,7 +136,14 @@ _READING = (
 
 def labels_argument(command: Callable[..., None]) -> Callable[..., None]:
     """Add LABELS and the options that say how to read it. They arrive as `labels` and `reading`."""
+    return click.argument("labels", type=PATH)(_reading_options(command))
 
+
+def optional_labels_argument(command: Callable[..., None]) -> Callable[..., None]:
+    return click.argument("labels", type=PATH, required=False)(_reading_options(command))
+
+
+def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_reading(**arguments: Any) -> None:
         names = "by_folder", "image_column", "keyword_columns", "separator"

@@ -5,6 +5,7 @@ from typing import Any
 
 from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.cli._common import counted
+from aia.training import held_back
 from aia.training.evidence import ENOUGH
 
 BEST = 5  # keywords that are named at either end
@@ -16,6 +17,14 @@ KINDS = {
     "too_few": f"too few examples to judge; each needs {ENOUGH} photos with it and {ENOUGH} without",
     "too_alike": "not measurable, since their photos are near-duplicates; add photos of other occasions",
     "never_given": f"never reach the cut-off of {DEFAULT_CONFIDENCE}; tag more, or lower --min-confidence",
+}
+REASONS = {
+    held_back.DATE: "dates",
+    held_back.NAME: "names or places",
+    held_back.FEW_OCCASIONS: f"on photos of fewer than {held_back.LEAST_OCCASIONS} days or folders",
+    held_back.NO_COUNTEREXAMPLES: "too few tagged photos are without them",
+    held_back.NOT_RECOGNISED: "not recognised on other days or in other folders",
+    held_back.HARMFUL: "this preset could give them to people",
 }
 
 
@@ -34,15 +43,44 @@ def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Itera
                 "On everyday photos, --preset balanced does far better, and from few examples "
                 "--preset accurate better still. Each needs the extra of its name, and one download."
             )
+    if quality["held_back"]:
+        yield from _held_back(quality["held_back"])
+    if "reach" in quality:
+        yield from _reach(quality)
+
+
+def _held_back(reasons: Mapping[str, str]) -> Iterator[str]:
+    yield "Held back, and never given (--learn WORD forces one):"
+    for reason, meaning in REASONS.items():
+        words = [word for word in reasons if reasons[word] == reason]
+        if words:
+            yield f"  {meaning}: {_some(words)}"
+
+
+def _reach(quality: Mapping[str, Any]) -> Iterator[str]:
+    """The user's own keywords are listed apart, since the everyday ones would crowd them out."""
+    reach = quality["reach"]
+    untagged = quality["reach_among"]
+    per_photo = sum(reach.values()) / untagged
+    yield f"The {counted(untagged, 'untagged photo')} would get {per_photo:.1f} keywords each."
+    ranked = sorted(filter(reach.get, reach), key=reach.get, reverse=True)
+    by_text = set(quality["by_text"])
+    listed = {
+        "from examples": [word for word in ranked if word not in by_text],
+        "from their text": [word for word in ranked if word in by_text],
+    }
+    for way, words in listed.items():
+        if words:
+            yield f"  photos for each keyword {way}: {_some([f'{word} {reach[word]}' for word in words])}"
 
 
 def _by_text(quality: Mapping[str, Any]) -> Iterator[str]:
     yield f"Given by their text, with too few examples or none: {_some(quality['by_text'])}"
-    yield "  These cannot be measured, so their confidences are cautious guesses. Look before you write them."
+    yield "  These cannot be measured on your photos. Look before you write them."
     if agreement := quality.get("teacher"):
         yield (
-            "  On left-out photos this model gives {default_recall:.0f}% of the keywords that SigLIP does, "
-            "and SigLIP shares {default_precision:.0f}% of its own. More photos raise both."
+            "  On left-out photos this model gives {default_recall:.0f}% of the keywords that accurate does, "
+            "and accurate shares {default_precision:.0f}% of its own. More photos raise both."
         ).format(**agreement)
 
 

@@ -10,7 +10,7 @@ from aia.cli._common import PATH, printable, say
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=PATH)
 @click.option("--to", "folder", type=PATH, metavar="FOLDER", help="Also put the files in this folder.")
-@click.option("--text", is_flag=True, help="Add what search --text, and training with SigLIP, need.")
+@click.option("--text", is_flag=True, help="Add what search --text, and training with words, need.")
 def prepare(model_file: Path, folder: Path | None, text: bool) -> None:
     """Download and build now what MODEL needs, so that it later runs without a network.
 

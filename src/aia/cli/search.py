@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @click.option("--like", type=PATH, metavar="IMAGE", help="Find photos that resemble this one.")
-@click.option("--text", metavar="PHRASE", help="Find photos that fit any phrase. Needs the preset accurate.")
+@click.option(
+    "--text",
+    metavar="PHRASE",
+    help='Find photos that fit any phrase. It cannot negate: "no dog" finds dogs. Needs the preset accurate.',
+)
+@click.option("--without", metavar="WORD", multiple=True, help="Leave out photos that show this.")
 @click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many photos to give.")
 @format_option
 @html_option
@@ -44,6 +49,7 @@ def search(
     words: tuple[str, ...],
     like: Path | None,
     text: str | None,
+    without: tuple[str, ...],
     top: int,
     style: str,
     html: Path | None,
@@ -54,18 +60,18 @@ def search(
 
     The first search scores each photo; later ones use the cache.
     """
-    from aia._base.words import columns_under
-    from aia.library.query import Word
+    from aia.library.query import Without, Word
     from aia.library.search import Search
 
     text = (text or "").strip()
-    if not (words or like or text):
+    if not (words or like or text or without):
         raise click.UsageError("give a WORD to search for, --text PHRASE or --like IMAGE")
     source = Source(**scoring)
     with Failures() as failures, library_of(source) as library:
         model = library.model
-        terms = [Word(columns_under(word, model.vocabulary)) for word in words]
-        query: list[Factor] = [*terms]
+        query = [_term(model, word) for word in words]
+        terms = [factor for factor in query if isinstance(factor, Word)]
+        query += [Without(_term(model, word)) for word in without]
         if text:
             query.append(_phrase(model, text, source.model_file))
         if like:
@@ -77,6 +83,8 @@ def search(
         hits = photos.best(query, top)
         if not hits and not failures.count:
             raise InputError(f"{folder}: holds no images")
+        if without:
+            hits = [hit for hit in hits if hit.relevance > 0]
         output = output_in(style)
         for hit in hits:
             output.result(hit.path, _shown_keywords(model, terms, hit.scores), hit.relevance)
@@ -84,7 +92,12 @@ def search(
         if html:
             from aia.report import write_page
 
-            asked_for = [*words, text, f"like {like.name}" if like else ""]
+            asked_for = [
+                *words,
+                *(f"without {word}" for word in without),
+                text,
+                f"like {like.name}" if like else "",
+            ]
             write_page(
                 html,
                 title=f"Search: {', '.join(filter(None, asked_for))}",
@@ -97,13 +110,25 @@ def search(
             say(f"Wrote {html}.")
 
 
+def _term(model: Annotator, word: str) -> Factor:
+    from aia._base.words import columns_under
+    from aia.library.query import Phrase, Word
+
+    try:
+        return Word(columns_under(word, model.vocabulary))
+    except InputError:
+        if not (model.reads_text and word.strip()):
+            raise
+    say(f"The model has no keyword {word!r}, so it is searched as a phrase.")
+    return Phrase(model.match_phrase(word))
+
+
 def _phrase(model: Annotator, text: str, model_file: Path) -> Factor:
     from aia.library.query import Phrase
 
     if not model.reads_text:
-        raise InputError(f"{model_file}: --text needs a model of the preset accurate, on SigLIP")
-    (direction,) = model.embed_text([text])
-    return Phrase(direction)
+        raise InputError(f"{model_file}: --text needs a model of the preset accurate, on SigLIP or SigLIP 2")
+    return Phrase(model.match_phrase(text))
 
 
 def _likeness(model: Annotator, image: Path) -> Factor:

@@ -53,4 +53,4 @@ class BalancedOptions(PretrainedOptions):
 
 class AccurateOptions(PretrainedOptions):
     name = "accurate"
-    default_network = networks.SIGLIP
+    default_network = networks.SIGLIP2

@@ -155,7 +155,13 @@ def _from_format_2(model: State) -> State:
     model["scorer"] = _scorer(model["scorer"])
     if model["extractor"] and "backbone" in model["extractor"]:
         model["extractor"] = _pretrained_extractor(model["extractor"], model["preset"])
-    lacking = {"copies": 0, "partly_tagged_left_out": 0, **{name: [] for name in _WORD_LISTS}}
+    model |= {"language": "en", "synonyms": {}}
+    lacking = {
+        "copies": 0,
+        "held_back": {},
+        "partly_tagged_left_out": 0,
+        **{name: [] for name in _WORD_LISTS},
+    }
     model["quality"] = lacking | model["quality"]
     return model
 

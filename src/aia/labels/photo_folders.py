@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from aia._base.tagging import Tagging
 from aia.errors import ImageError, InputError
+from aia.labels.occasions import Circumstances, occasions_of
 from aia.library.folders import Walk
+from aia.xmp.circumstances import capture_day, proper_names
 from aia.xmp.names import SidecarFinder
 from aia.xmp.photo_keywords import read_keywords
 from aia.xmp.reviews import Reviewed, taggings_of
@@ -28,11 +30,13 @@ _OTHER_WAYS = "save keywords from your photo manager to the files, name a table,
 class FolderLabels(NamedTuple):
     keywords: Mapping[Path, Tagging | None]
     notes: list[str]  # These tell the user how the folder was understood.
+    circumstances: Circumstances | None = None  # Class folders have none.
 
 
 class _OwnKeywords(NamedTuple):
     tagged: dict[Path, Tagging]
     errors: list[ImageError]
+    circumstances: Circumstances
 
 
 class _Subfolders:
@@ -66,49 +70,39 @@ class _Subfolders:
 
 
 def folder_labels(
-    root: Path, by_folder: bool | None, errors: list[ImageError], with_untagged: bool
+    root: Path, by_folder: bool | None, errors: list[ImageError], with_words: bool
 ) -> FolderLabels:
     """Read the keywords of the photos under a folder, and add the files that cannot be read to `errors`.
 
-    If `by_folder` is None and the folder can be read in two ways, an error asks for the choice.
+    If `by_folder` is None and the folder can be read in two ways, an error asks for the choice. Beside
+    words, no photo needs a keyword, and subfolders are classes only on request.
     """
     walk = Walk([root], errors.append)
     photos = [Path(photo) for photo in walk.images()]
     if not photos:
         raise InputError(errors[0].cause if errors else "holds no images")
-    if with_untagged:
-        labels = _of_all_photos(root, photos, bool(by_folder), errors)
-    elif by_folder:
-        labels = _of_subfolders(_Subfolders(root, photos))
-    elif by_folder is None:
+    if by_folder:
+        labels = _of_subfolders(_Subfolders(root, photos), with_words)
+    elif by_folder is None and not with_words:
         labels = _of_plain_reading(_Subfolders(root, photos), _own_keywords(photos), errors)
     else:
-        labels = _of_tagged_photos(_own_keywords(photos), len(photos), errors)
-    return FolderLabels(labels.keywords, labels.notes + walk.notes())
+        labels = _of_library(_own_keywords(photos), errors)
+    if with_words:
+        labels = labels._replace(keywords={path: labels.keywords.get(path) for path in photos})
+    return labels._replace(notes=labels.notes + walk.notes())
 
 
-def _of_all_photos(root: Path, photos: list[Path], by_folder: bool, errors: list[ImageError]) -> FolderLabels:
-    tagged: Mapping[Path, Tagging]
-    if by_folder:
-        tagged = _Subfolders(root, photos).keywords
-    else:
-        own = _own_keywords(photos)
-        errors += own.errors
-        tagged = own.tagged
-    keywords = {path: tagged.get(path) for path in photos}
-    return FolderLabels(keywords, [f"{len(tagged)} of {len(photos)} photos have keywords."])
-
-
-def _of_subfolders(subfolders: _Subfolders) -> FolderLabels:
-    if len(subfolders.names) < 2:
+def _of_subfolders(subfolders: _Subfolders, with_words: bool) -> FolderLabels:
+    if len(subfolders.names) < 2 and not with_words:
         raise InputError(f"no photo has keywords, and {subfolders.objection()}")
     return FolderLabels(subfolders.keywords, [subfolders.note()])
 
 
-def _of_tagged_photos(own: _OwnKeywords, photo_count: int, errors: list[ImageError]) -> FolderLabels:
+def _of_library(own: _OwnKeywords, errors: list[ImageError]) -> FolderLabels:
     errors += own.errors
-    note = f"{len(own.tagged)} of {photo_count} photos have keywords; the others are left out."
-    return FolderLabels(own.tagged, [note])
+    keywords = {path: own.tagged.get(path) for path in own.circumstances.occasions}
+    note = f"{len(own.tagged)} of {len(keywords) + len(own.errors)} photos have keywords."
+    return FolderLabels(keywords, [note], own.circumstances)
 
 
 def _of_plain_reading(subfolders: _Subfolders, own: _OwnKeywords, errors: list[ImageError]) -> FolderLabels:
@@ -120,7 +114,7 @@ def _of_plain_reading(subfolders: _Subfolders, own: _OwnKeywords, errors: list[I
                 f"only {len(own.tagged)} of {photo_count} photos have keywords, and the subfolders may be "
                 "classes; choose with  --by-folder  or  --no-by-folder"
             )
-        return _of_tagged_photos(own, photo_count, errors)
+        return _of_library(own, errors)
     if objection:
         first_error = f" ({own.errors[0]})" if own.errors else ""
         raise InputError(f"no photo has keywords{first_error}, and {objection}")
@@ -133,12 +127,18 @@ def _own_keywords(photos: list[Path]) -> _OwnKeywords:
     finder = SidecarFinder()
     reviewed = []
     errors = []
+    days = {}
+    names = set()
     for path in photos:
         try:
-            photo = Reviewed.of(read_keywords(str(path), finder))
+            found = read_keywords(str(path), finder)
         except ImageError as error:
             errors.append(error)
             continue
+        days[path] = capture_day(found.files)
+        photo = Reviewed.of(found)
         if photo.users or photo.rejected or photo.kept:
             reviewed.append(photo)
-    return _OwnKeywords({Path(photo): tagging for photo, tagging in taggings_of(reviewed).items()}, errors)
+            names |= proper_names(found.files)
+    tagged = {Path(photo): tagging for photo, tagging in taggings_of(reviewed).items()}
+    return _OwnKeywords(tagged, errors, Circumstances(occasions_of(days), sorted(names)))

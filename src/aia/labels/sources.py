@@ -14,10 +14,18 @@ from aia.labels.columns import Choices
 from aia.labels.entries import Entry, entries_of
 from aia.labels.image_names import locate
 from aia.labels.json_tables import is_json, json_table, read_documents
+from aia.labels.occasions import Circumstances
 from aia.labels.tables import WORKBOOK_SIGNATURES, Table, decoded, read_delimited, read_workbook
 
 MAX_TABLE_BYTES = 1 << 30
 _SHOWN_WORDS = 8  # in the note on how a source was understood
+
+
+class Library(NamedTuple):
+    """A folder of photos that carry their own keywords, if any."""
+
+    untagged: list[Path]  # those that were left out of the images
+    circumstances: Circumstances
 
 
 @dataclass
@@ -26,11 +34,13 @@ class Labels:
     keywords: list[Any]  # of `Tagging`
     notes: list[str] = field(default_factory=list)  # how the source was understood, for the user
     errors: list[ImageError] = field(default_factory=list)  # files whose keywords could not be read
+    library: Library | None = None  # a table and class folders are none
 
 
 class _Source(NamedTuple):
     tags: Mapping[Path, Tagging | None]
     notes: list[str]
+    circumstances: Circumstances | None = None
 
 
 def read_labels(
@@ -55,19 +65,23 @@ def read_labels(
 
     images = []
     keywords = []
+    left_out = []
     for image, tags in source.tags.items():
         if with_untagged or tags is not None:
             images.append(image)
             keywords.append(tags)
+        else:
+            left_out.append(image)
     notes = list(source.notes)
-    if len(images) < len(source.tags):
-        notes.append(f"Left out {len(source.tags) - len(images)} of the images, whose keywords are blank.")
+    library = source.circumstances and Library(left_out, source.circumstances)
+    if left_out and not library:
+        notes.append(f"Left out {len(left_out)} of the images, whose keywords are blank.")
     first_words = ", ".join(repr(word[:60]) for word in _first_words(keywords))
     if first_words:
         notes.append(f"The first keywords: {first_words}.")
     elif not with_untagged:
         raise InputError(f"{path}: no image has a keyword")
-    return Labels(images, keywords, notes, errors)
+    return Labels(images, keywords, notes, errors, library)
 
 
 def _first_words(keywords: list[Tagging | None]) -> list[str]:
@@ -86,8 +100,7 @@ def _read_folder(
 
     if choices != Choices():
         raise InputError("a folder has no columns or separator to choose")
-    tags, notes = folder_labels(path, by_folder, errors, with_untagged)
-    return _Source(tags, notes)
+    return _Source(*folder_labels(path, by_folder, errors, with_untagged))
 
 
 def _read_file(path: Path, choices: Choices) -> _Source:

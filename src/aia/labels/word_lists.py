@@ -6,6 +6,7 @@ from pathlib import Path
 from aia.errors import InputError
 from aia.labels.cells import with_plain_spaces
 from aia.labels.headings import keyword_heading
+from aia.labels.outlines import is_outline, outline_keywords
 from aia.labels.separators import OTHER_MARKS
 from aia.labels.tables import WORKBOOK_SIGNATURES, decoded
 
@@ -24,6 +25,8 @@ _WORD = re.compile(
     re.VERBOSE,
 )
 _LIST_MARK = re.compile(r"^ *([-*•]|\d+[.)]) +", re.MULTILINE)
+_NO_PLAIN_TEXT = "save it as plain text, with a keyword on each line"
+_JSON = re.compile(r'\s*(\{|\[\s*["{\[\]])')
 _NO_KEYWORDS = "#", "sep=", "```"  # These start a remark, Excel's hint and a block of Markdown.
 
 
@@ -40,35 +43,48 @@ def split_words(text: str) -> list[str]:
     return words
 
 
-def read_words(path: Path) -> list[str]:
-    """Read a file of keywords. Remarks after #, and a heading with all above it, are passed over."""
+def read_words(path: Path) -> dict[str, list[str]]:
+    """Read a file of keywords, and return each with its synonyms.
+
+    Remarks after #, and a heading with all above it, are passed over.
+    """
     with path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     try:
-        rows = _below_heading(_rows(content))
+        words = _words_in(_lines(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if not rows:
+    if not words:
         raise InputError(f"{path}: holds no keyword")
-    return [word for row in rows for word in row]
+    return words
 
 
-def _rows(content: bytes) -> list[list[str]]:
-    """Return the words of each line that has any."""
+def _lines(content: bytes) -> list[str]:
+    """Return the lines that have any word."""
     if len(content) > MOST_BYTES:
         raise InputError(f"above the limit of {MOST_BYTES >> 20} MB")
-    if content.startswith((*WORKBOOK_SIGNATURES, b"{", b"[")):
-        raise InputError("save it as plain text, with a keyword on each line")
-    lines = _LIST_MARK.sub("", decoded(content)).splitlines()
-    rows = [split_words(line) for line in lines if not line.lstrip(' "').startswith(_NO_KEYWORDS)]
-    return [row for row in rows if row]
+    if content.startswith(WORKBOOK_SIGNATURES):
+        raise InputError(_NO_PLAIN_TEXT)
+    text = decoded(content)
+    if _JSON.match(text):
+        raise InputError(_NO_PLAIN_TEXT)
+    lines = _LIST_MARK.sub("", text).splitlines()
+    return [line for line in lines if split_words(line) and not line.lstrip(' "').startswith(_NO_KEYWORDS)]
 
 
-def _below_heading(rows: list[list[str]]) -> list[list[str]]:
-    """Return the rows below a heading such as "keywords", or all of them if there is none."""
-    for place, row in enumerate(rows[:_HEADING_WITHIN]):
+def _words_in(lines: list[str]) -> dict[str, list[str]]:
+    if is_outline(lines):
+        return outline_keywords(lines[_heading_rows(lines) :], split_words)
+    return {word: [] for line in lines[_heading_rows(lines) :] for word in split_words(line)}
+
+
+def _heading_rows(lines: list[str]) -> int:
+    """Count the lines down to a heading such as "keywords", if there is one."""
+    for place, row in enumerate(map(split_words, lines[:_HEADING_WITHIN])):
+        if lines[place].lstrip().startswith(("[", "{")):
+            break
         if any(keyword_heading(cell) in _HEADINGS for cell in row):
             if len(row) > 1:
                 raise InputError(f"has the columns {', '.join(row)}; keep only that of the keywords")
-            return rows[place + 1 :]
-    return rows
+            return place + 1
+    return 0

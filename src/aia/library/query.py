@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from aia._base.arrays import Array
+from aia._base.keywords import DEFAULT_CONFIDENCE
+from aia._base.phrase_match import PhraseMatch
 from aia._base.prediction import Prediction
 from aia.library.score_cache import lengths_of
-from aia.training.meanings import phrase_chance
 
 LIKE_WORDS = 16
 
@@ -65,10 +66,19 @@ class Word(NamedTuple):
 class Phrase(NamedTuple):
     """The chance that a photo fits a phrase."""
 
-    direction: Array
+    match: PhraseMatch
 
     def __call__(self, photos: Photos) -> Array:
-        return phrase_chance(photos.products(self.direction))
+        return self.match.by_products(photos.products)
+
+
+class Without(NamedTuple):
+    """Nothing for a photo that would be given the keyword, and less the nearer one comes to that."""
+
+    unwanted: Factor
+
+    def __call__(self, photos: Photos) -> Array:
+        return np.maximum(1 - self.unwanted(photos) / DEFAULT_CONFIDENCE, 0)
 
 
 class LikeEmbedding(NamedTuple):

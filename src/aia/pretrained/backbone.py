@@ -18,6 +18,7 @@ from aia.pretrained.built import File
 from aia.pretrained.mobilenet_compiled import CompiledMobileNet
 from aia.pretrained.networks import COMPILED_MOBILENET, NETWORKS, USUAL_IMAGE_SIDE, Network
 from aia.pretrained.onnx_file import IMAGENET_LEVELS, Levels, OnnxFile, pinned_file
+from aia.pretrained.panoramas import aspect_of, parts_along
 from aia.pretrained.phrases import TextTower
 from aia.pretrained.published import WEIGHTS_FILE, sha256_of
 from aia.pretrained.runtime import open_session
@@ -119,10 +120,17 @@ class PublishedNetwork(Backbone):
         network = self.network
         session = open_session(self.file().content)
 
-        def run(rgb: Array) -> Output:
+        def once(rgb: Array) -> Output:
             (values,) = session.run(None, {"input": network.fit_input(rgb)})
             own = len(values) - network.windows * network.embedding
             return Output(values[:own], values[own:])
+
+        def run(rgb: Array) -> Output:
+            whole = once(rgb)
+            if aspect_of(rgb) <= network.panorama:
+                return whole
+            parts = [once(part).vector[: network.embedding] for part in parts_along(rgb, network.windows)]
+            return Output(whole.vector, np.resize(parts, len(whole.windows)))
 
         return run
 

@@ -1,5 +1,6 @@
 """The published networks that aia knows."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Network(NamedTuple):
     windows: int = 0  # parts of the picture, whose embeddings end its output
     text: TextModel | None = None
     image_side: int = USUAL_IMAGE_SIDE  # the long side that images are read at
+    panorama: float = math.inf  # the aspect above which each window is run on its own
 
     @property
     def name(self) -> str:
@@ -73,6 +75,7 @@ SIGLIP2_TEXT = MultilingualText(
 SIGLIP2 = SIGLIP._replace(
     graph=BuiltGraph("siglip2-1", published.SIGLIP2, "siglip:merging_image_graph"),
     text=SIGLIP2_TEXT,
+    panorama=2.3,  # a phone's screen is below that
     image_side=PHONE_THUMBNAIL,
 )
 MOBILENET = Network(

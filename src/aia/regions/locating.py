@@ -97,8 +97,10 @@ def locate(model: TrainedModel, image: ImageSource, top: int = 5) -> Located:
         {name: rows[None] for name, rows in extractor.describe_parts(picture, labels).items()}
     )
     keywords = model.keywords(scorer(features)[0], top)
+    if not keywords:
+        raise InputError("every keyword of this model is held back, so none can be located")
     columns = [model.trained.vocabulary.index(word) for word, _ in keywords]
-    (all_votes,) = scorer.method.locate(features)
+    (all_votes,) = scorer.locate(features)
     votes = all_votes[: labels.max() + 1, columns] + 1e-30
     shares = votes / votes.sum(0) * [confidence for _, confidence in keywords]
     segments = [_segment(labels == number, keywords[best]) for number, best in enumerate(shares.argmax(1))]

@@ -80,7 +80,7 @@ def _records(held_out: HeldOut, text: Array) -> tuple[Record, Record]:
     counterexamples = np.maximum(absent.sum(0), 1)
     usual = (text * absent).sum(0) / counterexamples
     spread = np.sqrt(((text - usual) ** 2 * absent).sum(0) / counterexamples + 0.1)
-    groups = held_out.numbered_groups()
+    groups = held_out.numbered_scenes()
     photos = per_group(groups, held_out.present.astype(np.float32))
     leads = per_group(groups, (text - usual) / spread * held_out.present) / np.maximum(photos, 1)
     examples = np.minimum(photos, 1)

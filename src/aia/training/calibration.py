@@ -93,7 +93,7 @@ class Calibrated(NamedTuple):
 def calibrate_per_word(held_out: HeldOut, evidence: Evidence, seed: int) -> Calibrated:
     from scipy.sparse import csr_array
 
-    groups = held_out.numbered_groups()
+    groups = held_out.numbered_scenes()
     examples = per_group(groups, csr_array(held_out.present.astype(np.float32)))
     words_of_groups = (examples > 0).astype(np.float32)
     own = words_of_groups[groups].toarray() > 0

@@ -8,6 +8,7 @@ import numpy as np
 import aia_core
 from aia._base.arrays import Array
 from aia._base.saved import Stage
+from aia._numerics.logistic import fit_logistic
 from aia.images.picture import LEAST_SPREAD
 from aia.training.evidence import Evidence
 from aia_core._pipeline import confidence
@@ -25,6 +26,9 @@ EVERYWHERE_CEILING = 0.3  # below that cut-off: the word would otherwise go on a
 BY_FEATURES = Curve(np.array([2, 2.2, 6, 12]), np.array([1, 0.69, 0.6, 0.1]))
 # The traits tell what is no photo at all. One photo in 300 passes 3.5.
 BY_TRAITS = Curve(np.array([3.5, 5, 8]), np.array([1, 0.2, 0.05]))
+_FALLING_LOG_ODDS = np.array([0, 0.5, 1, 1.5, 2, 3])
+BY_LIBRARY = Curve(_FALLING_LOG_ODDS, np.exp(-_FALLING_LOG_ODDS))
+UNLIKE_SHARE = 0.65  # of the pairs in which the tagged photo is the closer one; by chance it is half
 LEAST_DEVIATION = 0.1  # so that on a uniform collection a trifle is not strange
 ENOUGH_TO_COMPARE = 10  # groups
 
@@ -83,7 +87,39 @@ class ByTraits(Stage):
         return _along(BY_TRAITS, remoteness, self.median, self.scale)
 
 
-type ImageCeiling = ByFeatures | ByTraits
+@dataclass(frozen=True, eq=False)
+class ByLibrary(Stage):
+    """Holds down the part of a library that its tagged photos do not resemble. Nothing is known of that part.
+
+    The ceiling follows the odds that a picture so far from the training images is a tagged one.
+    """
+
+    kind = "by library"
+    start: float  # the remoteness at which those odds are even
+    scale: float
+
+    def __call__(self, closeness: Array, traits: Array | None) -> Array:
+        return _along(BY_LIBRARY, -np.arcsinh(closeness), self.start, self.scale)
+
+
+def fit_library_ceilings(tagged: Array, untagged: Array) -> tuple[ByLibrary, ...]:
+    """Compare the closeness of held-out tagged photos and untagged ones. If alike, they need no ceiling."""
+    if len(untagged) < ENOUGH_TO_COMPARE:
+        return ()
+    closer = np.searchsorted(np.sort(untagged), tagged).mean() / len(untagged)
+    if closer < UNLIKE_SHARE + 1 / np.sqrt(3 * min(len(tagged), len(untagged))):  # two standard errors more
+        return ()
+    remoteness = -np.arcsinh(np.concatenate([tagged, untagged]).astype(float))
+    is_tagged = np.arange(len(remoteness)) < len(tagged)
+    weights = np.where(is_tagged, 1, len(tagged) / len(untagged))
+    centre = remoteness.mean()
+    slope, intercept = fit_logistic((remoteness - centre)[:, None], is_tagged, weights).tolist()
+    if slope >= 0:
+        return ()
+    return (ByLibrary(centre - intercept / slope, -slope),)
+
+
+type ImageCeiling = ByFeatures | ByTraits | ByLibrary
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +131,10 @@ class Ceilings(Stage):
     def __call__(self, confidences: Array, closeness: Array, traits: Array | None) -> Array:
         of_images = [ceiling(closeness, traits) for ceiling in self.images]
         return confidence.under_ceilings(confidences, of_words=self.words, of_images=of_images)
+
+    @property
+    def doubts_library(self) -> bool:
+        return any(isinstance(ceiling, ByLibrary) for ceiling in self.images)
 
     def of_words_alone(self, confidences: Array) -> Array:
         return confidence.under_ceilings(confidences, of_words=self.words, of_images=[])
@@ -117,14 +157,14 @@ def _earned(evidence: Evidence) -> Array:
 
 
 def fit_image_ceilings(
-    closeness: Array, traits: Array | None, groups: Array, leeway: float
+    closeness: Array, traits: Array | None, scenes: Array, leeway: float
 ) -> tuple[ImageCeiling, ...]:
     """Learn what is usual from training images that were left out with their groups."""
-    _, first_rows = np.unique(groups, return_index=True)
+    _, first_rows = np.unique(scenes, return_index=True)
     if len(first_rows) < ENOUGH_TO_COMPARE:
         return ()
     by_features = ByFeatures.fit(closeness, leeway)
     if traits is None:
         return (by_features,)
-    # One picture of each group is taken, so that a burst does not pass for five pictures that are alike.
+    # One picture of each scene is taken, so that a burst does not pass for five pictures that are alike.
     return by_features, ByTraits.fit(traits[first_rows])

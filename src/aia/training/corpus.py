@@ -13,7 +13,8 @@ from aia._base.tagging import PartlyTagged, Tagging
 from aia.errors import InputError
 from aia.features.extractor import Extractor
 from aia.training.describing import Description, describe_own_features, describe_training_images
-from aia.training.duplicates import joined_groups
+from aia.training.duplicates import Groups, joined_groups
+from aia.training.labels import Labels
 from aia.training.run import Run
 
 MOST_WORDS = 20_000
@@ -24,8 +25,7 @@ class Selection(NamedTuple):
 
     tagged: Mapping[int, Tagging]
     untagged: Sequence[int]
-    named: Sequence[str]  # keywords that need no example
-    groups: Array  # the caller's, with a number for every given image
+    labels: Labels  # of all the given images
     left_out: int = 0  # partly tagged images that the method cannot use
 
     @property
@@ -47,7 +47,7 @@ class Corpus:
     tagged: int  # the number of tagged rows
     places: Array  # among the images given
     groups: Array  # rows that are left out together share a number
-    bursts: Array  # so do near-duplicates
+    alike: Groups
     gains: Array  # see `Extractor.left_out_gain`
     copies: int
     selection: Selection
@@ -71,18 +71,22 @@ class Corpus:
         all_tags = selection.tags
         tags = [all_tags[row] for row in described.rows]
         places = selection.places[described.rows]
+        own_groups = selection.labels.groups[places]
+        scenes = joined_groups(described.groups.scenes, own_groups)
         return cls(
             extractor=described.extractor,
             features=described.features,
             tags=tags,
             tagged=int((described.rows < len(selection.tagged)).sum()),
             places=places,
-            groups=joined_groups(described.groups.scenes, selection.groups[places]),
-            bursts=described.groups.bursts,
+            groups=joined_groups(
+                _by_occasion(described.groups, selection.labels.occasions[places]), own_groups
+            ),
+            alike=Groups(described.groups.bursts, scenes),
             gains=described.gains,
             copies=described.copies,
             selection=selection,
-            vocabulary=vocabulary_of(tags, selection.named),
+            vocabulary=vocabulary_of(tags, selection.labels.words),
         )
 
     def __len__(self) -> int:
@@ -90,6 +94,10 @@ class Corpus:
 
     def words_at(self, columns: Iterable[int]) -> list[str]:
         return [self.vocabulary[column] for column in columns]
+
+    @property
+    def untagged_features(self) -> Features:
+        return self.features[self.tagged :]
 
     def mask_of(self, chosen: Iterable[str]) -> Array:
         """Mark those words in the vocabulary."""
@@ -112,7 +120,7 @@ class Corpus:
 
     def counts(self) -> dict[str, int]:
         """Return its part of a model's `quality`."""
-        counted_groups = self.groups[: self.tagged] if self.tagged else self.groups
+        counted_groups = self.groups[: self.tagged] if self.tagged else self.alike.scenes
         return {
             "training_images": len(self) + self.copies,
             "untagged_images": len(self) - self.tagged,
@@ -120,6 +128,18 @@ class Corpus:
             "groups": len(np.unique(counted_groups)),
             "partly_tagged_left_out": self.selection.left_out,
         }
+
+
+def _by_occasion(alike: Groups, occasions: Array) -> Array:
+    """Group the rows by their occasions, and those that are alone in theirs by their scenes.
+
+    Scenes do not join occasions: one living room would make a single one of a whole library. But a photo and
+    its edited copy are of one occasion, in whichever folders they lie.
+    """
+    _, numbers, sizes = np.unique(occasions, return_inverse=True, return_counts=True)
+    groups = np.where(sizes[numbers] == 1, alike.scenes, alike.scenes.max(initial=0) + 1 + numbers)
+    _, first_rows, bursts = np.unique(alike.bursts, return_index=True, return_inverse=True)
+    return np.unique(groups[first_rows[bursts]], return_inverse=True)[1]
 
 
 def vocabulary_of(tags: Iterable[Tagging], named: Sequence[str]) -> list[str]:
@@ -143,3 +163,9 @@ def decided_entries(data: TrainingSet) -> Array:
     in_use = data.labels.sum(0) > 0
     listed_one_by_one = ~data.complete_rows()[:, None]
     return data.known_entries() & (listed_one_by_one | in_use)
+
+
+def stated_entries(tags: Sequence[Tagging], vocabulary: Sequence[str]) -> Array:
+    """Return an (images, words) mask of the keywords that were given or refused in so many words."""
+    stated = [[*each.present, *each.absent] if isinstance(each, PartlyTagged) else each for each in tags]
+    return words.word_matrix(stated, vocabulary).toarray() > 0

@@ -53,6 +53,10 @@ def describe_training_images(
 ) -> Description:
     """A picture that is listed again with the same keywords counts once."""
     extractor = new_extractor()
+    if not images:  # a picture still shows the shapes of the features
+        nothing = np.zeros(0, int)
+        features = extractor.describe([Picture(np.zeros((8, 8, 3), np.uint8))])[:0]
+        return Description(extractor, features, nothing, Groups(nothing, nothing), np.ones(0), copies=0)
     sample = fit_extractor(extractor, images, run)
     features, readable = describe_all(
         extractor, images, run.workers, run.reading, run.on_error, sample.described

@@ -63,6 +63,8 @@ def first_equal_rows(features: Features, tags: Sequence[str]) -> Array:
 
 def joined_groups(one: Array, other: Array) -> Array:
     """Return groups in which rows are together if either numbering has them together, or links them."""
+    if not len(one):
+        return one
     offset = one.max() + 1
     _, other = np.unique(other, return_inverse=True)
     links = np.column_stack([one, offset + other])

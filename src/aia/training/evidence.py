@@ -1,6 +1,6 @@
 """How much the training set can say about each keyword."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +45,9 @@ class Evidence:
             independent_without=_groups_without(data, having),
             weight=(having / FRAMES_FOR_ONE).ceil().sum(0),
         )
+
+    def __getitem__(self, words: Array) -> Evidence:
+        return Evidence(*(getattr(self, field.name)[words] for field in fields(self)))
 
     @property
     def everywhere(self) -> Array:

@@ -2,23 +2,29 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from aia._base.arrays import Array
-from aia._base.stages import LeftOut, Method, TrainingSet
+from aia._base.stages import Features, LeftOut, Method, TrainingSet
 from aia._base.workers import batches
 from aia.errors import InputError
 from aia.training.calibration import Calibrated, Calibration, RankKeeping, calibrate_per_word
-from aia.training.ceilings import Ceilings, fit_image_ceilings, own_word_ceilings, shared_word_ceilings
+from aia.training.ceilings import (
+    Ceilings,
+    fit_image_ceilings,
+    fit_library_ceilings,
+    own_word_ceilings,
+    shared_word_ceilings,
+)
 from aia.training.corpus import Corpus
 from aia.training.curve import IsotonicCurve
-from aia.training.cut_offs import CutOffs, fit_cut_offs
+from aia.training.duplicates import Groups
 from aia.training.evidence import Evidence
+from aia.training.fit import Fit, Validation
 from aia.training.held_out import HeldOut
-from aia.training.quality import held_out_quality
-from aia.training.run import Fit, Run
+from aia.training.labels import LibraryLabels
+from aia.training.run import Run
 from aia.training.scorers import ExampleScorer
 
 LEFT_OUT_ROWS = 1000  # enough to calibrate a method that must be fitted again without them
@@ -34,6 +40,7 @@ class CalibratedMethod:
     evidence: Evidence
     rows: Array  # of the held-out images
     held_out: HeldOut
+    closeness: Array | None  # of the held-out images, if the method can tell
 
     def with_chances(self, chances: Array) -> CalibratedMethod:
         return replace(self, held_out=self.held_out.with_scores(chances))
@@ -41,16 +48,35 @@ class CalibratedMethod:
 
 def train_from_examples(corpus: Corpus, method: Method, run: Run) -> Fit:
     columns = np.arange(len(corpus.vocabulary))
-    calibrated = calibrate_method(method, examples_of(corpus, columns), corpus.bursts, corpus.gains, run)
+    calibrated = calibrate_on_corpus(method, corpus, columns, run)
     scorer = example_scorer(calibrated)
-    return Fit(scorer, *measure_held_out(scorer, calibrated, corpus, columns))
+    return Fit(scorer, validation_of(scorer, calibrated, columns), remarks=method.report())
+
+
+def calibrate_on_corpus(
+    method: Method, corpus: Corpus, columns: Array, run: Run, leeway: float = 0
+) -> CalibratedMethod:
+    """Fit a method to those columns of the tagged rows, and in a library compare them with the untagged."""
+    calibrated = calibrate_method(
+        method, examples_of(corpus, columns), corpus.alike, corpus.gains, run, leeway
+    )
+    is_library = isinstance(corpus.selection.labels, LibraryLabels)
+    if not is_library or calibrated.closeness is None or corpus.tagged == len(corpus):
+        return calibrated
+    closeness = method.estimate(corpus.untagged_features).closeness * corpus.gains[corpus.tagged :] ** 2
+    images = calibrated.ceilings.images + fit_library_ceilings(calibrated.closeness, closeness)
+    return replace(calibrated, ceilings=replace(calibrated.ceilings, images=images))
+
+
+def has_counterexamples(data: TrainingSet) -> Array:
+    return data.labels.sum(0) < data.known_counts()
 
 
 def examples_of(corpus: Corpus, columns: Array) -> TrainingSet:
     """Return the training set of the tagged rows, with those columns of the vocabulary."""
     words = corpus.words_at(columns)
     data = corpus.tagged_set(words)
-    if (data.labels.sum(0) == data.known_counts()).all():
+    if not has_counterexamples(data).any():
         named = ", ".join(map(repr, words[:5]))
         has_all = (data.labels.sum(0) == data.labels.shape[0]).all()
         finding = f"every image has {named}" if has_all else f"no image is known to lack any of {named}"
@@ -62,21 +88,23 @@ def examples_of(corpus: Corpus, columns: Array) -> TrainingSet:
 
 
 def calibrate_method(
-    method: Method, data: TrainingSet, bursts: Array, gains: Array, run: Run, leeway: float = 0
+    method: Method, data: TrainingSet, alike: Groups, gains: Array, run: Run, leeway: float = 0
 ) -> CalibratedMethod:
-    """Fit a method. `bursts` and `gains` are those of a `Corpus`; see `ByFeatures.fit` for `leeway`."""
+    """Fit a method. `alike` and `gains` are those of a `Corpus`; see `ByFeatures.fit` for `leeway`."""
     evidence = Evidence.of(data)
-    left_out = _one_of_each_burst(fit_method(method, data, run), bursts)
+    left_out = _one_of_each_burst(fit_method(method, data, run), alike.bursts)
     if method.takes_gains:
         left_out = as_if_unseen(left_out, gains)
     part = data[left_out.rows]
-    held_out = HeldOut.of(part, left_out.scores)
+    held_out = HeldOut.of(part, left_out.scores, alike.scenes[left_out.rows])
 
     of_words = own_word_ceilings(evidence) if method.ceiling_per_word else shared_word_ceilings(evidence)
-    ceilings = fit_ceilings(of_words, left_out, part, leeway)
+    ceilings = fit_ceilings(of_words, left_out, part.features, held_out.scenes, leeway)
     calibration, chances = _calibrated(method, held_out, evidence, run.seed)
     held_out = held_out.with_scores(chances)
-    return CalibratedMethod(method, calibration, ceilings, evidence, left_out.rows, held_out)
+    return CalibratedMethod(
+        method, calibration, ceilings, evidence, left_out.rows, held_out, left_out.closeness
+    )
 
 
 def _calibrated(method: Method, held_out: HeldOut, evidence: Evidence, seed: int) -> Calibrated:
@@ -85,13 +113,13 @@ def _calibrated(method: Method, held_out: HeldOut, evidence: Evidence, seed: int
     return Calibrated(RankKeeping(), held_out.scores)
 
 
-def fit_ceilings(of_words: Array, left_out: LeftOut, part: TrainingSet, leeway: float = 0) -> Ceilings:
-    """`part` holds the rows that were left out."""
+def fit_ceilings(
+    of_words: Array, left_out: LeftOut, features: Features, scenes: Array, leeway: float = 0
+) -> Ceilings:
+    """The features and scenes are those of the rows that were left out."""
     if left_out.closeness is None:
         return Ceilings(of_words, ())
-    return Ceilings(
-        of_words, fit_image_ceilings(left_out.closeness, part.features.traits, part.groups, leeway)
-    )
+    return Ceilings(of_words, fit_image_ceilings(left_out.closeness, features.traits, scenes, leeway))
 
 
 def example_scorer(calibrated: CalibratedMethod) -> ExampleScorer:
@@ -103,15 +131,9 @@ def example_scorer(calibrated: CalibratedMethod) -> ExampleScorer:
     return ExampleScorer(calibrated.method, calibrated.calibration, curve, calibrated.ceilings)
 
 
-def measure_held_out(
-    scorer: ExampleScorer, calibrated: CalibratedMethod, corpus: Corpus, columns: Array
-) -> tuple[CutOffs, dict[str, Any]]:
-    """Return the cut-offs and the `quality` of a scorer for those columns of the vocabulary."""
+def validation_of(scorer: ExampleScorer, calibrated: CalibratedMethod, columns: Array) -> Validation:
     confidences = scorer.ceilings.of_words_alone(scorer.curve(calibrated.held_out.scores))
-    held_out = calibrated.held_out.with_scores(confidences)
-    cut_offs = fit_cut_offs(held_out, columns, len(corpus.vocabulary))
-    quality = held_out_quality(held_out, calibrated.evidence, corpus.words_at(columns))
-    return cut_offs, quality | scorer.method.report()
+    return Validation(columns, calibrated.held_out.with_scores(confidences), calibrated.evidence)
 
 
 def fit_method(method: Method, data: TrainingSet, run: Run) -> LeftOut:

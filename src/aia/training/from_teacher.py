@@ -1,6 +1,7 @@
 """Training a network that reads no text: one that does labels the images, and it learns from that."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from aia.evaluation.metrics import output_figures
 from aia.training.calibration import Imitation
 from aia.training.corpus import Corpus, decided_entries
 from aia.training.curve import IsotonicCurve
-from aia.training.cut_offs import NOTHING_TAGGED, fit_cut_offs
 from aia.training.evidence import Evidence
+from aia.training.fit import Fit, Validation
 from aia.training.from_examples import as_if_unseen, fit_ceilings, fit_method
 from aia.training.held_out import HeldOut
-from aia.training.quality import held_out_quality, unmeasured_quality
-from aia.training.run import Fit, Run
+from aia.training.run import Run
 from aia.training.scorers import ExampleScorer
 
 
@@ -38,23 +38,22 @@ def train_from_teacher(corpus: Corpus, teacher: Teacher, method: Method, run: Ru
     part = data[left_out.rows]
     left_out_targets = targets[left_out.rows]
 
+    scenes = corpus.alike.scenes[left_out.rows]
     imitation = Imitation()
     chances = imitation(left_out.scores)
     curve = IsotonicCurve.fit(chances.ravel(), left_out_targets.ravel(), imitation.agreeing)
-    ceilings = fit_ceilings(np.ones(len(corpus.vocabulary)), left_out, part)
+    ceilings = fit_ceilings(np.ones(len(corpus.vocabulary)), left_out, part.features, scenes)
     scorer = ExampleScorer(method, imitation, curve, ceilings)
 
-    held_out = HeldOut.of(part, curve(chances))
+    held_out = HeldOut.of(part, curve(chances), scenes)
     agreement = output_figures(held_out.scores, left_out_targets >= DEFAULT_CONFIDENCE)
-    by_text = corpus.mask_of(teacher.fit.quality["by_text"])
-    remarks: dict[str, Any] = {"by_text": corpus.words_at(np.flatnonzero(by_text)), "teacher": agreement}
-    if by_text.all():
-        return Fit(scorer, NOTHING_TAGGED, unmeasured_quality() | remarks)
+    by_text = corpus.mask_of(teacher.fit.by_text)
+    fit = Fit(scorer, by_text=corpus.words_at(np.flatnonzero(by_text)), remarks={"teacher": agreement})
     columns = np.flatnonzero(~by_text)
-    learned = corpus.words_at(columns)
-    held_out = held_out.of_words(columns)
-    quality = held_out_quality(held_out, Evidence.of(corpus.tagged_set(learned)), learned)
-    return Fit(scorer, fit_cut_offs(held_out, columns, len(corpus.vocabulary)), quality | remarks)
+    if not len(columns):
+        return fit
+    evidence = Evidence.of(corpus.tagged_set(corpus.words_at(columns)))
+    return replace(fit, validation=Validation(columns, held_out.of_words(columns), evidence))
 
 
 def _teacher_scores(teacher: Teacher, corpus: Corpus, run: Run) -> Array:

@@ -14,16 +14,17 @@ PRIOR_WEIGHT = 2000  # over the number of present words, so that a prior fades o
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Scores of training images, each made without its group. All but `groups` are (images, words)."""
+    """Scores of training images, each made without its group. The first three are (images, words)."""
 
     scores: Array
     present: Array
     known: Array
     groups: Array
+    scenes: Array  # the groups of alike pictures, of which an occasion may hold many
 
     @classmethod
-    def of(cls, data: TrainingSet, scores: Array) -> HeldOut:
-        return cls(scores, data.labels.toarray() > 0, data.known_entries(), data.groups)
+    def of(cls, data: TrainingSet, scores: Array, scenes: Array) -> HeldOut:
+        return cls(scores, data.labels.toarray() > 0, data.known_entries(), data.groups, scenes)
 
     def with_scores(self, scores: Array) -> HeldOut:
         return replace(self, scores=scores)
@@ -32,11 +33,13 @@ class HeldOut:
         """Return the part with those words, and with the images of which any of them is known."""
         rows = np.flatnonzero(self.known[:, columns].any(1))
         part = np.ix_(rows, columns)
-        return HeldOut(self.scores[part], self.present[part], self.known[part], self.groups[rows])
+        return HeldOut(
+            self.scores[part], self.present[part], self.known[part], self.groups[rows], self.scenes[rows]
+        )
 
-    def numbered_groups(self) -> Array:
-        """Return the groups, numbered from 0 without gaps."""
-        _, numbers = np.unique(self.groups, return_inverse=True)
+    def numbered_scenes(self) -> Array:
+        """Return the scenes, numbered from 0 without gaps."""
+        _, numbers = np.unique(self.scenes, return_inverse=True)
         return numbers
 
 

@@ -1,4 +1,4 @@
-"""What a keyword's own text says of a picture."""
+"""What a keyword's own text says of a picture to the first SigLIP, and corrections of what any text says."""
 
 from dataclasses import dataclass
 
@@ -39,19 +39,22 @@ class Meanings(Stage):
     def fit(cls, directions: Array, views: Array) -> Meanings:
         gallery = aia_core.Gallery(100 * directions, "dot", dtype=np.float16)
         sample = views[:: len(views) // USUAL_SAMPLE + 1]
-        usual = np.quantile(_likeness(gallery, sample), USUAL_QUANTILE, axis=0)
+        usual = np.quantile(likeness(gallery, sample), USUAL_QUANTILE, axis=0)
         shrunk = np.minimum(usual, HIGHEST_USUAL) * len(views) / (len(views) + FEW_PHOTOS)
         return cls(gallery, shrunk.astype(np.float32))
 
     def log_odds(self, views: Array) -> Array:
-        own = LIKENESS * (_likeness(self.directions, views) - self.usual)
+        own = LIKENESS * (likeness(self.directions, views) - self.usual)
         alone = sigmoid(own + ALONE)
         others = np.maximum(alone.sum(1, keepdims=True) - alone, 0)
         intercept = np.float32(SMALLNESS / len(self.usual) ** 0.5 + INTERCEPT)
         return own + CROWD * np.log1p(others) + intercept
 
+    def floors(self) -> float:
+        return 0
 
-def _likeness(directions: aia_core.Gallery, views: Array) -> Array:
+
+def likeness(directions: aia_core.Gallery, views: Array) -> Array:
     """Return (images, words), from whichever view of each image fits a word best."""
     best = directions.pairwise(views[:, 0])
     for view in range(1, views.shape[1]):
@@ -90,8 +93,3 @@ class Corrections(Stage):
 
 def _kernel(tagged: aia_core.Gallery, embeddings: Array) -> Array:
     return np.exp(CORRECTION_SHARPNESS * (tagged.pairwise(embeddings) - 1))
-
-
-def phrase_chance(cosines: Array) -> Array:
-    """Turn embeddings' products with one direction into chances, where nothing is known of the photos."""
-    return sigmoid(100 * LIKENESS * cosines + (SMALLNESS + INTERCEPT))

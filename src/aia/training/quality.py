@@ -18,7 +18,7 @@ MANY_MEASURED = 50
 
 def unmeasured_quality() -> dict[str, Any]:
     """Return the `quality` of a model in which no keyword is learned from examples."""
-    kinds = "by_text", "one_example", "on_every_image", "too_few", "too_alike", "never_given"
+    kinds = "one_example", "on_every_image", "too_few", "too_alike", "never_given"
     figures = "default_precision", "default_recall", "default_keywords_per_image"
     return {kind: [] for kind in kinds} | {"average_precision": {}} | dict.fromkeys(figures)
 
@@ -29,6 +29,8 @@ def held_out_quality(held_out: HeldOut, evidence: Evidence, vocabulary: Sequence
     def words(chosen: Array) -> list[str]:
         return [vocabulary[column] for column in np.flatnonzero(chosen).tolist()]
 
+    if not vocabulary:
+        return unmeasured_quality()
     # What is unknown ranks last and is never given, so it counts neither way.
     scores = np.where(held_out.known, held_out.scores, -1)
     present = held_out.present

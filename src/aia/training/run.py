@@ -1,13 +1,11 @@
-"""What every step of one run of training is given, and what each way to train returns."""
+"""What every step of one run of training is given."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from aia._base.workers import Workers
 from aia.errors import ImageError
 from aia.features.extractor import Reading
-from aia.training.cut_offs import CutOffs
-from aia.training.scorers import AnyScorer
 
 
 class Run(NamedTuple):
@@ -15,9 +13,3 @@ class Run(NamedTuple):
     seed: int
     reading: Reading
     on_error: Callable[[ImageError], None]
-
-
-class Fit(NamedTuple):
-    scorer: AnyScorer
-    cut_offs: CutOffs
-    quality: dict[str, Any]

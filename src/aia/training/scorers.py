@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia._base.arrays import Array
+from aia._base.keywords import NEVER
 from aia._base.saved import Stage
 from aia._base.stages import Estimate, Features, Method
 from aia._numerics.logistic import sigmoid
@@ -15,8 +16,12 @@ from aia.training.blend import Blend
 from aia.training.calibration import Calibration
 from aia.training.ceilings import Ceilings
 from aia.training.curve import IsotonicCurve
+from aia.training.everyday import EverydayMeanings
 from aia.training.meanings import Corrections, Meanings, NoCorrections
 
+type AnyMeanings = EverydayMeanings | Meanings
+
+HELD_BACK_SHARE = 0.1
 BLANK_SHARE = 0.1  # of what a text says of a blank frame, which to it is a night sky or a dark screen
 
 
@@ -26,6 +31,10 @@ class Scorer(Stage, ABC):
     def __call__(self, features: Features) -> Array:
         """Return the confidences, as (images, words)."""
 
+    def floors(self) -> Array | float:
+        """Return the least confidence at which each keyword is given, however many are asked for."""
+        return 0
+
     def metrics(self) -> dict[str, str]:
         """Return the metrics of the training features, where they limit the values that it can score."""
         return {}
@@ -33,6 +42,10 @@ class Scorer(Stage, ABC):
     def influence(self, features: Features, column: int, keyword: str) -> Array:
         """Return how much each training image adds to that column's score, for the one image given."""
         raise InputError(f"{keyword!r} is given by its text, so no training image explains it")
+
+    def locate(self, features: Features) -> Array:
+        """See `Method.locate`."""
+        raise InputError("this model has learned no keyword, so it cannot say where one is")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +74,16 @@ class ExampleScorer(Scorer):
     def influence(self, features: Features, column: int, keyword: str) -> Array:
         return self.method.influence(features, column)
 
+    def locate(self, features: Features) -> Array:
+        return self.method.locate(features)
+
 
 @dataclass(frozen=True, eq=False)
 class TextScorer(Scorer):
     """Compares pictures with the keywords' text, and heeds the few corrections that there are."""
 
     kind = "text"
-    meanings: Meanings
+    meanings: AnyMeanings
     corrections: NoCorrections | Corrections
 
     def __call__(self, features: Features) -> Array:
@@ -75,6 +91,9 @@ class TextScorer(Scorer):
 
     def log_odds(self, features: Features) -> Array:
         return self.meanings.log_odds(views_of(features))
+
+    def floors(self) -> Array | float:
+        return self.meanings.floors()
 
     def confidences(self, log_odds: Array, features: Features) -> Array:
         corrected = self.corrections(log_odds, views_of(features)[:, 0])
@@ -102,6 +121,9 @@ class JoinedScorer(Scorer):
         confidences[:, self.columns] = self.examples.confidences(Estimate(blended, closeness), features)
         return confidences
 
+    def floors(self) -> Array | float:
+        return self.text.floors()
+
     def metrics(self) -> dict[str, str]:
         return self.examples.metrics()
 
@@ -112,7 +134,53 @@ class JoinedScorer(Scorer):
         return self.examples.influence(features, int(places[0]), keyword)
 
 
-type AnyScorer = ExampleScorer | TextScorer | JoinedScorer
+@dataclass(frozen=True, eq=False)
+class NoScorer(Scorer):
+    """Stands where no keyword could be learned, since every tagged photo has them all."""
+
+    kind = "none"
+    words: int
+
+    def __call__(self, features: Features) -> Array:
+        return np.zeros((len(features), self.words))
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        raise InputError(f"{keyword!r} is on every tagged photo, so nothing was learned of it")
+
+
+type LearnedScorer = ExampleScorer | TextScorer | JoinedScorer | NoScorer
+
+
+@dataclass(frozen=True, eq=False)
+class HoldingBack(Scorer):
+    """Never gives the keywords in `columns`. Their scores still rank photos, far below any cut-off."""
+
+    kind = "holding back"
+    scorer: LearnedScorer
+    columns: Array
+    words: int
+
+    def __call__(self, features: Features) -> Array:
+        confidences = self.scorer(features)
+        confidences[:, self.columns] *= HELD_BACK_SHARE
+        return confidences
+
+    def floors(self) -> Array:
+        floors = np.zeros(self.words) + self.scorer.floors()
+        floors[self.columns] = NEVER
+        return floors
+
+    def metrics(self) -> dict[str, str]:
+        return self.scorer.metrics()
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        return self.scorer.influence(features, column, keyword)
+
+    def locate(self, features: Features) -> Array:
+        return self.scorer.locate(features)
+
+
+type AnyScorer = LearnedScorer | HoldingBack
 
 
 def views_of(features: Features) -> Array:

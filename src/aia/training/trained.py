@@ -12,7 +12,7 @@ from aia.presets import Settings
 from aia.training.cut_offs import CutOffs
 from aia.training.scorers import AnyScorer
 
-_SETTINGS = "preset", "method", "options", "words", "seed"
+_SETTINGS = "preset", "method", "options", "words", "seed", "language", "synonyms"
 _PLAIN = "vocabulary", "quality", "shapes", "image_names"
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,62 +12,95 @@ from aia._base.stages import Features, Method
 from aia._base.tagging import Tagging
 from aia.errors import InputError
 from aia.presets import DEFAULT_FOR_WORDS, Settings, default_method
+from aia.training import held_back, spreading
 from aia.training.corpus import Corpus, Selection, vocabulary_of
-from aia.training.from_examples import train_from_examples
+from aia.training.finishing import finished
+from aia.training.fit import Fit
+from aia.training.from_examples import has_counterexamples, train_from_examples
 from aia.training.from_teacher import Teacher, train_from_teacher
 from aia.training.from_text import train_with_text
-from aia.training.labels import Labels
-from aia.training.run import Fit, Run
+from aia.training.labels import Labels, LibraryLabels
+from aia.training.readers import reader_of
+from aia.training.run import Run
+from aia.training.scorers import NoScorer, views_of
 from aia.training.trained import Trained
 
 # At most that many untagged images take part.
-UNTAGGED_FOR_TEXT = 1000
+UNTAGGED_SAMPLE = 1000
 UNTAGGED_FOR_PUPIL = 5000
 
 
 def train_on_features(settings: Settings, features: Features, labels: Labels, run: Run) -> Trained:
-    if settings.words:
+    if labels.words:
         raise InputError("words without examples need images, not features")
     method = settings.new_method()
     selection = _select(settings, method, labels, most_untagged=0)
     _check_distances(features, len(selection.tagged), method, settings.method)
     corpus = Corpus.of_features(features, selection, run)
-    fit = train_from_examples(corpus, method, run)
-    return _trained(settings, corpus, fit, names=[])
+    return finished(settings, corpus, _from_examples(settings, corpus, method, run), names=[], run=run)
 
 
 def train_on_images(settings: Settings, images: Sequence[Any], labels: Labels, run: Run) -> Trained:
     method = settings.new_method()
-    tower = settings.new_extractor().text_tower() if method.takes_text else None
-    most_untagged = UNTAGGED_FOR_TEXT if tower else UNTAGGED_FOR_PUPIL
-    selection = _select(settings, method, labels, most_untagged)
+    unfitted = settings.new_extractor()
+    reads_text = method.takes_text and unfitted.text_tower() is not None
+    is_pupil = bool(labels.words) and not reads_text
+    selection = _select(settings, method, labels, UNTAGGED_FOR_PUPIL if is_pupil else UNTAGGED_SAMPLE)
+    if not len(selection.places) and (is_pupil or unfitted.sample_size):
+        raise InputError("there are no images, and with these settings words are learned from some")
     corpus = Corpus.of_images(images, selection, settings.new_extractor, run)
-    if tower:
-        fit = train_with_text(corpus, tower, method, run)
-    elif settings.words:
-        fit = train_from_teacher(corpus, _teacher(images, corpus, run), method, run)
+    if reads_text:
+        fit = _with_text(settings, corpus, run)
+    elif is_pupil:
+        fit = _from_teacher(settings, images, corpus, method, run)
+    else:
+        fit = _from_examples(settings, corpus, method, run)
+    return finished(settings, corpus, fit, [_name(images[place], place) for place in corpus.places], run)
+
+
+def _from_examples(settings: Settings, corpus: Corpus, method: Method, run: Run) -> Fit:
+    is_library = isinstance(corpus.selection.labels, LibraryLabels)
+    if is_library and not has_counterexamples(corpus.tagged_set(corpus.vocabulary)).any():
+        fit = Fit(NoScorer(len(corpus.vocabulary)))
     else:
         fit = train_from_examples(corpus, method, run)
-    names = [_name(images[place], place) for place in corpus.places]
-    return _trained(settings, corpus, fit, names)
+    return spreading.with_doubts_held_back(
+        fit, corpus, settings.language, read_well=np.zeros(len(corpus.vocabulary), bool)
+    )
 
 
-def _teacher(images: Sequence[Any], pupil: Corpus, run: Run) -> Teacher:
-    """Train the preset that reads text on the pupil's rows."""
-    settings = Settings(DEFAULT_FOR_WORDS, default_method(DEFAULT_FOR_WORDS))
+def _with_text(settings: Settings, corpus: Corpus, run: Run) -> Fit:
+    reader = reader_of(settings.new_extractor().text_tower(), run.workers, run.reading.use_cache)
+    meanings = reader.meanings(corpus.vocabulary, settings, views_of(corpus.features))
+    labels = corpus.selection.labels
+    trusted = corpus.mask_of(labels.words)
+    if isinstance(labels, LibraryLabels):  # an old keyword may be an everyday one
+        trusted |= reader.is_calibrated(corpus.vocabulary, settings)
+    fit = train_with_text(corpus, meanings, trusted, settings.new_method, run)
+    return spreading.with_doubts_held_back(fit, corpus, settings.language, trusted)
+
+
+def _from_teacher(own: Settings, images: Sequence[Any], pupil: Corpus, method: Method, run: Run) -> Fit:
+    """The preset that reads text is trained on the pupil's rows. What it holds back, the pupil does too."""
+    settings = replace(own, preset=DEFAULT_FOR_WORDS, method=default_method(DEFAULT_FOR_WORDS), options={})
+    given = pupil.selection.labels
+    labels = replace(given, groups=given.groups[pupil.places], occasions=given.occasions[pupil.places])
     tagged = dict(enumerate(pupil.tags[: pupil.tagged]))
-    untagged = range(pupil.tagged, len(pupil))
-    selection = Selection(tagged, untagged, pupil.selection.named, pupil.selection.groups[pupil.places])
+    selection = Selection(tagged, range(pupil.tagged, len(pupil)), labels)
     corpus = Corpus.of_images(
         [images[place] for place in pupil.places], selection, settings.new_extractor, run
     )
-    tower = settings.new_extractor().text_tower()
-    return Teacher(corpus, train_with_text(corpus, tower, settings.new_method(), run))
+    teacher = _with_text(settings, corpus, run)
+    fit = train_from_teacher(pupil, Teacher(corpus, teacher), method, run)
+    # The pupil has nothing that keeps such words off people.
+    guarded = corpus.words_at(np.flatnonzero(teacher.scorer.floors()))
+    risky = dict.fromkeys(set(guarded).intersection(teacher.by_text), held_back.HARMFUL)
+    return spreading.holding_back(fit, teacher.held_back | risky)
 
 
 def _select(settings: Settings, method: Method, labels: Labels, most_untagged: int) -> Selection:
     tagged = {place: tags for place, tags in enumerate(labels.tags) if tags is not None}
-    vocabulary_of(tagged.values(), settings.words)  # it is checked before any image is read
+    vocabulary_of(tagged.values(), labels.words)  # it is checked before any image is read
     with_any_tags = len(tagged)
     if not method.takes_unknown:
         tagged = {place: tags for place, tags in tagged.items() if tagging.is_complete(tags)}
@@ -74,10 +108,10 @@ def _select(settings: Settings, method: Method, labels: Labels, most_untagged: i
             raise InputError(
                 f"method {settings.method} needs completely tagged images; ridge takes partly tagged ones"
             )
-    untagged = _some_untagged(labels.tags, most_untagged, settings.seed) if settings.words else []
-    if not tagged and not untagged:
-        raise InputError("there are no images; even words without examples are adjusted to some")
-    return Selection(tagged, untagged, settings.words, labels.groups, left_out=with_any_tags - len(tagged))
+    untagged = []
+    if labels.words or isinstance(labels, LibraryLabels):
+        untagged = _some_untagged(labels.tags, most_untagged, settings.seed)
+    return Selection(tagged, untagged, labels, left_out=with_any_tags - len(tagged))
 
 
 def _some_untagged(tags: Sequence[Tagging | None], most: int, seed: int) -> list[int]:
@@ -104,16 +138,3 @@ def _check_distances(features: Features, usable: int, method: Method, method_nam
 
 def _name(image: Any, place: int) -> bytes:
     return os.fsencode(image) if isinstance(image, str | os.PathLike) else b"%d" % place
-
-
-def _trained(settings: Settings, corpus: Corpus, fit: Fit, names: list[bytes]) -> Trained:
-    return Trained(
-        settings=settings,
-        extractor=corpus.extractor,
-        scorer=fit.scorer,
-        cut_offs=fit.cut_offs,
-        vocabulary=corpus.vocabulary,
-        quality=corpus.counts() | fit.quality,
-        shapes={name: list(array.shape[1:]) for name, array in corpus.features.arrays.items()},
-        image_names=np.frombuffer(b"\0".join(names), np.uint8),
-    )

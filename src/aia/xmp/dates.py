@@ -8,9 +8,9 @@ import re
 from aia.xmp.blocks import Blocks
 from aia.xmp.iptc import Fields
 
-_TAKEN = ("photoshop:DateCreated", "exif:DateTimeOriginal")
+TAKEN = ("photoshop:DateCreated", "exif:DateTimeOriginal")
 _DIGITISED = ("xmp:CreateDate", "exif:DateTimeDigitized")
-DATE_PROPERTIES = (*_TAKEN, *_DIGITISED, "exif:GPSTimeStamp")
+DATE_PROPERTIES = (*TAKEN, *_DIGITISED, "exif:GPSTimeStamp")
 
 _ZONE = re.compile(r"(?<=\d\d:\d\d)(\.\d+)?(?P<zone>Z|[+-]\d\d:\d\d)$")
 
@@ -19,7 +19,7 @@ def date_fields(blocks: Blocks) -> Fields:
     """Return the dates that take the place of the XMP's, or that it lacks."""
     exif = blocks.exif
     iptc = blocks.iptc
-    taken = _reconcile(blocks, _TAKEN, exif.taken(), "exif:DateTimeOriginal", iptc.taken())
+    taken = _reconcile(blocks, TAKEN, exif.taken(), "exif:DateTimeOriginal", iptc.taken())
     digitised = _reconcile(blocks, _DIGITISED, exif.digitised(), "xmp:CreateDate", iptc.digitised())
     return taken | digitised
 
