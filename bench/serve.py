@@ -15,9 +15,9 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle
@@ -32,6 +32,7 @@ from threadpoolctl import threadpool_limits
 import aia
 from aia._base.workers import usable_cores
 from aia.server import create_app
+from bench.carriers import CARRIERS
 from bench.common import DATA, duration, machine, print_table, seconds_of
 
 COREL = DATA / "corel5k"
@@ -70,7 +71,7 @@ import socket, sys, uvicorn, aia.server
 listener = socket.create_server(("127.0.0.1", 0))
 app = aia.server.create_app(sys.argv[1], workers=int(sys.argv[2]))
 print(":", listener.getsockname()[1], file=sys.stderr)
-uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+uvicorn.Server(uvicorn.Config(app, http="httptools", log_level="error")).run([listener])
 """
 
 Figures = dict[str, float]
@@ -101,6 +102,14 @@ class Server(NamedTuple):
             response = connection.getresponse()
             assert response.status == 200, response.read()
             return response.read()
+
+    def wait_until_listening(self) -> None:
+        for _ in range(100):
+            with suppress(ConnectionRefusedError):
+                self.ask("/health")
+                return
+            time.sleep(0.1)
+        raise TimeoutError(f"nothing listens on port {self.port}")
 
     def statuses(self) -> set[str]:
         """Return the statuses that /annotate has given."""
@@ -178,16 +187,19 @@ class Bench(NamedTuple):
             served = json.loads(server.ask("/annotate", image))["keywords"]
             assert [entry["keyword"] for entry in served] == [word for word, _ in model.annotate(image)]
 
-    def medians(self, measure: Callable[[str], Figures], rounds: int = ROUNDS) -> dict[str, Figures]:
-        """Measure the builds in turns, and return the median of each figure, by build."""
-        samples = {build: defaultdict(list) for build in self.builds}
-        order = list(self.builds)
-        for _ in range(rounds):
-            for build in order:
-                for name, value in measure(build).items():
-                    samples[build][name].append(value)
-            order.reverse()
-        return {build: {name: median(values) for name, values in samples[build].items()} for build in samples}
+
+def medians(
+    measure: Callable[[str], Figures], names: Iterable[str], rounds: int = ROUNDS
+) -> dict[str, Figures]:
+    """Measure the named rivals in turns, and return the median of each figure, by name."""
+    order = list(names)
+    samples = {name: defaultdict(list) for name in order}
+    for _ in range(rounds):
+        for name in order:
+            for figure, value in measure(name).items():
+                samples[name][figure].append(value)
+        order.reverse()
+    return {name: {figure: median(values) for figure, values in samples[name].items()} for name in samples}
 
 
 def post(body: bytes, query: str = "", kind: str = "image/jpeg") -> bytes:
@@ -219,7 +231,9 @@ def start(bench: Bench) -> None:
             server.ask("/annotate", bench.thumbnails[0])
             return {"seconds": time.perf_counter() - begin}
 
-    rows = [[build, duration(figures["seconds"])] for build, figures in bench.medians(measure).items()]
+    rows = [
+        [build, duration(figures["seconds"])] for build, figures in medians(measure, bench.builds).items()
+    ]
     print_table(["Build", "From the start to the first annotation"], rows)
 
 
@@ -232,7 +246,7 @@ def latency(bench: Bench) -> None:
     rows = []
     with bench.all_serving() as servers:
         for name, images in bench.image_sets().items():
-            for build, figures in bench.medians(partial(measure, images)).items():
+            for build, figures in medians(partial(measure, images), bench.builds).items():
                 rows.append([name, build, *map(duration, figures.values())])
     print_table(["One client", "Build", "In process", "Served, median", "Added", "Served, p99"], rows)
 
@@ -251,12 +265,44 @@ def throughput(bench: Bench) -> None:
     rows = []
     with bench.all_serving() as servers, multiprocessing.get_context("spawn").Pool(cores) as pool:
         for name, images in bench.image_sets().items():
-            for build, figures in bench.medians(partial(measure, images)).items():
+            for build, figures in medians(partial(measure, images), bench.builds).items():
                 rates = [per_second(figures["own"]), per_second(figures["served"])]
                 share = figures["served"] / figures["own"]
                 rows.append([name, build, *rates, f"{share:.0%}", duration(figures["cpu"])])
     header = ["Saturated", "Build", f"In {cores} processes", "Served", "Share", "First process, each request"]
     print_table(header, rows)
+
+
+def carriers(bench: Bench) -> None:
+    """Compare aia's connection code with other servers that carry the same app and workers."""
+    own = "aia serve"
+
+    def measure(name: str) -> Figures:
+        server = servers[name]
+        return {
+            "thumbnail": server.load_with_images(bench.thumbnails, connections=1, seconds=1).median,
+            "photo": server.load_with_images(bench.camera_photos, connections=1, seconds=1).median,
+            "rate": server.load_with_images(bench.thumbnails, 8 * usable_cores(), seconds=1).rate,
+        }
+
+    with ExitStack() as stack:
+        servers = {own: stack.enter_context(bench.serving("this"))}
+        for name in CARRIERS:
+            servers[name] = stack.enter_context(
+                bench.started("this", "-m", "bench.carriers", name, bench.model)
+            )
+        for server in servers.values():
+            server.wait_until_listening()
+            bench.check(server)
+        results = medians(measure, servers)
+    rows = []
+    for name, figures in results.items():
+        row = [name]
+        for image in ("thumbnail", "photo"):
+            added = figures[image] - results[own][image]
+            row += [duration(figures[image]), f"{1000 * added:+.2f} ms"]
+        rows.append([*row, per_second(figures["rate"])])
+    print_table(["Server", "Thumbnail", "Added", "Camera photo", "Added", "Thumbnails, saturated"], rows)
 
 
 async def rate_of_calls(app: Any, images: Sequence[bytes]) -> float:
@@ -305,12 +351,11 @@ def mounted(bench: Bench) -> None:
                 servers[build, key] = stack.enter_context(running)
                 bench.check(servers[build, key])
         for name, images in bench.image_sets().items():
-            for build, rates in bench.medians(partial(under_uvicorn, images)).items():
+            for build, rates in medians(partial(under_uvicorn, images), bench.builds).items():
                 rows.append(row(f"{name}, under uvicorn", build, rates))
     apps = {key: create_app(bench.model, workers=count) for key, count in threads.items()}
-    own_build = bench._replace(builds={"this": {}})
     for name, images in bench.image_sets().items():
-        for build, rates in own_build.medians(partial(as_calls, images)).items():
+        for build, rates in medians(partial(as_calls, images), ["this"]).items():
             rows.append(row(f"{name}, as ASGI calls", build, rates))
     print_table(["create_app", "Build", "One thread", "Two", "Ratio"], rows)
 
@@ -341,7 +386,7 @@ def overload(bench: Bench) -> None:
         }
 
     rows = []
-    for build, figures in bench.medians(measure, rounds=5).items():
+    for build, figures in medians(measure, bench.builds, rounds=5).items():
         rates = [per_second(figures["annotated"]), per_second(figures["refused"])]
         waits = [duration(figures["health"]), duration(figures["slowest"])]
         rows.append([build, f"{figures['offered']:.1f}× capacity", *rates, figures["broken"], *waits])
@@ -385,7 +430,7 @@ def memory(bench: Bench) -> None:
     print_table(["Build", "Requests", "Memory of all processes"], rows)
 
 
-PARTS = {part.__name__: part for part in (start, latency, throughput, mounted, overload, memory)}
+PARTS = {part.__name__: part for part in (start, latency, throughput, carriers, mounted, overload, memory)}
 
 
 def main() -> None:

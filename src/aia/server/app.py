@@ -83,10 +83,10 @@ def create_app(
         model = load(model)
     warm_up(model)
     pool = ThreadPool(model, workers or usable_cores(), limits or Limits())
-    return Starlette(routes=[Mount("", _Endpoint(Service(pool, access, log)))])
+    return Starlette(routes=[Mount("", Endpoint(Service(pool, access, log)))])
 
 
-class _Endpoint:
+class Endpoint:
     """Hands each ASGI request to the service."""
 
     def __init__(self, service: Service) -> None:
