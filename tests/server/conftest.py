@@ -2,6 +2,7 @@ import http.client
 import io
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
@@ -202,6 +203,19 @@ def impatient(model_file):
 @pytest.fixture(scope="session")
 def model(model_file):
     return aia.load(model_file)
+
+
+@pytest.fixture(scope="session")
+def other_file(scenes, tmp_path_factory):
+    path = tmp_path_factory.mktemp("other") / "other.aia"
+    images, keywords = scenes
+    aia.Annotator().fit(images[:30], [[f"new {word}" for word in row] for row in keywords[:30]]).save(path)
+    return path
+
+
+@pytest.fixture
+def live(model_file, tmp_path):
+    return shutil.copyfile(model_file, tmp_path / "live.aia")
 
 
 @pytest.fixture(scope="session")

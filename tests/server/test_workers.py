@@ -1,4 +1,4 @@
-"""The processes of ``aia serve``: what they share, and how they are replaced."""
+"""The processes of ``aia serve``: how they are replaced, and what memory they keep."""
 
 import shutil
 import signal
@@ -43,43 +43,8 @@ os.fork = failing
 """
 
 
-@pytest.fixture(scope="module")
-def other_file(scenes, tmp_path_factory):
-    path = tmp_path_factory.mktemp("other") / "other.aia"
-    images, keywords = scenes
-    aia.Annotator().fit(images[:30], [[f"new {word}" for word in row] for row in keywords[:30]]).save(path)
-    return path
-
-
-@pytest.fixture
-def live(model_file, tmp_path):
-    return shutil.copyfile(model_file, tmp_path / "live.aia")
-
-
 def resident_bytes(processes):
     return sum(process.memory_info().rss for process in processes)
-
-
-def test_workers_share_the_model_and_start_no_threads(start, photo):
-    server = start("--workers", 3, environment={"OPENBLAS_NUM_THREADS": "4"})
-    server.post("/annotate", files=[("f", ("a", photo))] * 6)
-    assert len(server.workers) == 3
-    for worker in server.workers:
-        memory = worker.memory_full_info()
-        assert memory.uss < memory.rss / 2
-        assert worker.num_threads() == 1
-
-
-def test_no_file_is_written_or_shared(start, photo, model_file):
-    no_writing = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
-    server = start("--workers", 1, prelude=no_writing, environment={"PYTHONDONTWRITEBYTECODE": "1"})
-    server.process.send_signal(signal.SIGHUP)
-    server.wait_for_metric(SWAPS, 1)
-    server.wait_for(lambda: len(server.holders) == 1)
-    assert server.post("/annotate", files={"f": photo + bytes(3_000_000)}).status_code == 200
-    for process in server.processes:
-        for mapping in process.memory_maps():
-            assert not mapping.path.startswith(("/dev/shm", str(model_file)))
 
 
 def test_workers_end_with_a_server_that_is_killed(start):
@@ -199,15 +164,6 @@ def test_bad_new_model_leaves_the_old_one(start, live, photo, expected):
     server.wait_for_metric('aia_reloads_total{result="failed"}', 1)
     assert server.post("/annotate", content=photo).json()["keywords"] == expected(photo)
     assert "not an aia model" in server.stop()
-
-
-def test_the_model_file_may_be_written_over(start, live, other_file, photo, expected):
-    server = start("--workers", 1, model=live)
-    content = other_file.read_bytes()
-    live.write_bytes(content[: len(content) // 2])
-    server.kill(*server.workers)
-    server.wait_for(lambda: server.workers)
-    assert server.post("/annotate", content=photo).json()["keywords"] == expected(photo)
 
 
 def test_all_but_the_first_process_may_be_killed(start, photo, expected):
