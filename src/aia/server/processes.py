@@ -6,7 +6,6 @@ library would pass each image through two more threads, and break as a whole whe
 
 import asyncio
 import mmap
-import pickle
 import sys
 from time import monotonic
 from typing import Any, cast
@@ -16,7 +15,7 @@ from aia.server.labelling import Outcome, failed
 from aia.server.limits import Limits
 from aia.server.messages import logger
 from aia.server.pool import Job, WorkerPool
-from aia.server.worker import BUFFER_BYTES, Order
+from aia.server.worker import BUFFER_BYTES, decode_outcomes, encode_orders
 
 SWEEP_SECONDS = 0.1
 # A worker that has been idle for this long gives its memory back to the system.
@@ -50,7 +49,7 @@ class Worker(asyncio.Protocol):
         (length,) = LENGTH.unpack_from(self._received)
         if len(self._received) < LENGTH.size + length:
             return
-        outcomes = pickle.loads(self._received[LENGTH.size :])
+        outcomes = decode_outcomes(self._received[LENGTH.size :])
         self._received = b""
         self._pool.worker_answered(self, outcomes)
 
@@ -64,7 +63,7 @@ class Worker(asyncio.Protocol):
         self.batch = batch
         self.started_at = monotonic()
         self.holds_memory = True
-        message = [encode([Order(job.size, job.options) for job in batch])]
+        message = [encode_orders(batch)]
         self._buffer.seek(0)
         for job in batch:
             if job.size > BUFFER_BYTES:
@@ -77,7 +76,7 @@ class Worker(asyncio.Protocol):
     def give_back_memory(self) -> None:
         """Return the memory of past images to the system. The worker must be idle."""
         self.holds_memory = False
-        self._transport.write(encode([]))
+        self._transport.write(encode_orders([]))
         self._empty_buffer()
 
     def end(self) -> None:

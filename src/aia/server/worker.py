@@ -2,9 +2,11 @@
 
 import gc
 import mmap
+import pickle
 import socket
 import warnings
-from functools import partial
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -12,8 +14,8 @@ from aia._base.memory import give_back_memory
 from aia.annotator import Annotator, load
 from aia.errors import InputError
 from aia.server.forking import encode, read_message, serve_forks
-from aia.server.labelling import Task, label, warm_up
-from aia.server.options import Options
+from aia.server.labelling import Outcome, Task, label, warm_up
+from aia.server.pool import Job
 
 # Each worker gets its images through a shared buffer of this size. Only larger ones take its channel.
 BUFFER_BYTES = 1 << 25
@@ -27,11 +29,22 @@ class Setup(NamedTuple):
     buffers: list[mmap.mmap]  # They are anonymous memory, so they need neither a file nor /dev/shm.
 
 
-class Order(NamedTuple):
-    """What a worker is told of an image, besides its bytes."""
+# Pickle takes several times as long over a class's instance as over a plain tuple, and every request would
+# pay for that. So orders and outcomes travel as plain tuples, and each set of options is pickled once.
+_pickle_options = lru_cache(64)(pickle.dumps)
+_unpickle_options = lru_cache(64)(pickle.loads)
 
-    size: int
-    options: Options
+Order = tuple[int, bytes]  # An image's size, and its pickled options.
+
+
+def encode_orders(batch: Iterable[Job]) -> bytes:
+    """Return the message that tells a worker all about these images but their bytes."""
+    return encode([(job.size, _pickle_options(job.options)) for job in batch])
+
+
+def decode_outcomes(content: bytes) -> list[Outcome]:
+    """Return the outcomes in a worker's answer."""
+    return [Outcome(*fields) for fields in pickle.loads(content)]
 
 
 def hold_model(setup: Setup, channel: socket.socket) -> None:
@@ -73,7 +86,7 @@ def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
             orders: list[Order] = read_message(stream)
             if orders:
                 outcomes = label(model, _read_tasks(orders, buffer, stream), setup.max_pixels)
-                channel.sendall(encode(outcomes))
+                channel.sendall(encode([tuple(outcome) for outcome in outcomes]))
             else:
                 give_back_memory()
 
@@ -81,7 +94,7 @@ def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
 def _read_tasks(orders: list[Order], buffer: mmap.mmap, stream: BinaryIO) -> list[Task]:
     buffer.seek(0)
     tasks = []
-    for order in orders:
-        source = buffer if order.size <= BUFFER_BYTES else stream
-        tasks.append(Task(source.read(order.size), order.options))
+    for size, options in orders:
+        source = buffer if size <= BUFFER_BYTES else stream
+        tasks.append(Task(source.read(size), _unpickle_options(options)))
     return tasks
