@@ -182,12 +182,14 @@ def test_failures_to_start_are_explained(server, model_file, tmp_path):
     ("prelude", "advice"),
     [
         ("import sys; sys.modules['uvloop'] = None", "pip install '.[server]'"),
+        ("import sys; sys.modules['prometheus_client'] = None", "pip install '.[server]'"),
         ("import os; del os.fork", "create_app under uvicorn"),
     ],
-    ids=["without the extra", "without fork"],
+    ids=["without the extra", "without part of it", "without fork"],
 )
 def test_what_is_missing_is_named(launch, prelude, advice):
     server = launch(prelude=prelude)
     _, log = server.process.communicate(timeout=60)
     assert server.process.returncode == 2
     assert advice in log
+    assert log.count("\n") == 1

@@ -2,7 +2,7 @@
 
 from aia._base.extras import require
 
-for _module in ("starlette", "python_multipart", "prometheus_client"):
+for _module in ("starlette", "python_multipart"):
     require(_module, "server")
 
 from aia.server.app import create_app  # noqa: E402

@@ -2,27 +2,39 @@
 
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, generate_latest
-
+from aia._base.extras import require
 from aia.server.messages import Reply
 
 _BUCKETS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _HEADERS = ((b"content-type", b"text/plain; charset=utf-8; version=0.0.4"),)
 
 
+def import_prometheus() -> ModuleType:
+    """Return the client library. Its import is slow, so ``aia serve`` does that while the model loads."""
+    return require("prometheus_client", "server")
+
+
 class Metrics:
     """The metrics of one service. Each has a registry of its own, so that several apps can be mounted."""
 
     def __init__(self) -> None:
-        registry = CollectorRegistry()
+        prometheus = import_prometheus()
+        registry = prometheus.CollectorRegistry()
         self._registry = registry
-        self._model = Info("aia_model", "The model that answers.", registry=registry)
-        requests = Counter("aia_requests", "Requests answered.", ["path", "status"], registry=registry)
-        images = Counter("aia_images", "Images, by their own status.", ["status"], registry=registry)
-        reloads = Counter("aia_reloads", "Attempts to swap the model.", ["result"], registry=registry)
-        self.seconds = Histogram(
+        self._model = prometheus.Info("aia_model", "The model that answers.", registry=registry)
+        requests = prometheus.Counter(
+            "aia_requests", "Requests answered.", ["path", "status"], registry=registry
+        )
+        images = prometheus.Counter(
+            "aia_images", "Images, by their own status.", ["status"], registry=registry
+        )
+        reloads = prometheus.Counter(
+            "aia_reloads", "Attempts to swap the model.", ["result"], registry=registry
+        )
+        self.seconds = prometheus.Histogram(
             "aia_annotate_seconds",
             "From the headers to the reply, for requests that succeeded.",
             buckets=_BUCKETS,
@@ -40,9 +52,9 @@ class Metrics:
 
     def add_gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
         """Add a figure that is read whenever the metrics are asked for."""
-        Gauge(name, meaning, registry=self._registry).set_function(read)
+        import_prometheus().Gauge(name, meaning, registry=self._registry).set_function(read)
 
     def reply(self, model_info: dict[str, Any]) -> Reply:
         """Return all figures, in the text format of Prometheus."""
         self._model.info({name: model_info[name] or "" for name in ("fingerprint", "preset", "method")})
-        return Reply(200, generate_latest(self._registry), _HEADERS)
+        return Reply(200, import_prometheus().generate_latest(self._registry), _HEADERS)

@@ -52,7 +52,9 @@ class Service:
         route = self._route(request)
 
         def record_and_respond(reply: Reply) -> None:
-            respond(self._record(request, route, reply, monotonic() - started))
+            seconds = monotonic() - started
+            respond(self._logged(request, reply, seconds))
+            self._count(route, reply.status, seconds)  # The client need not wait for this.
 
         try:
             if route in _IMAGE_PATHS:
@@ -72,7 +74,8 @@ class Service:
 
     def reply_to_unread(self, refusal: Refusal) -> Reply:
         """Return the reply to a request whose head was not read, and record it like any other."""
-        return self._record(None, "other", refusal.reply(), 0.0)
+        self._count("other", refusal.status, 0.0)
+        return self._logged(None, refusal.reply(), 0.0)
 
     def _route(self, request: Request) -> str:
         """Return the request's path if a route takes it, and otherwise "other"."""
@@ -82,11 +85,13 @@ class Service:
             return request.path
         return "other"
 
-    def _record(self, request: Request | None, route: str, reply: Reply, seconds: float) -> Reply:
-        """Count and log a reply, and return it as it is to be sent."""
-        self.metrics.requests(route, reply.status).inc()
-        if reply.status == 200 and route in _IMAGE_PATHS:
+    def _count(self, route: str, status: int, seconds: float) -> None:
+        self.metrics.requests(route, status).inc()
+        if status == 200 and route in _IMAGE_PATHS:
             self.metrics.seconds.observe(seconds)
+
+    def _logged(self, request: Request | None, reply: Reply, seconds: float) -> Reply:
+        """Log a reply, and return it as it is to be sent."""
         if self._log is None:
             return reply
         return self._log.write(request, reply, seconds)

@@ -21,6 +21,7 @@ from aia.server.connections import Connection, Connections
 from aia.server.launcher import Launcher
 from aia.server.limits import Limits
 from aia.server.listening import make_room_for_connections, url_of
+from aia.server.metrics import import_prometheus
 from aia.server.processes import ProcessPool
 from aia.server.service import Service
 from aia.server.swapping import Swapper
@@ -70,6 +71,9 @@ class _Server:
         with self._handling_signals():
             starting = asyncio.create_task(self._launcher.start_pool())
             stopping = asyncio.create_task(self._stop_wanted.wait())
+            await asyncio.sleep(0)  # The model now loads in another process, and this one has time to spare.
+            import_prometheus()
+            gc.freeze()  # A collection that visits the libraries' objects would stall a request.
             await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
             if starting.done():
                 await self._serve_with(starting.result())

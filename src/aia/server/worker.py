@@ -80,7 +80,8 @@ def _work(setup: Setup, model: Annotator, channel: socket.socket) -> None:
     The first message is the number of this worker's buffer. An empty list asks it to give back memory.
     """
     warnings.simplefilter("ignore")  # They are about clients' files, and each new text would be remembered.
-    with channel.makefile("rb") as stream:
+    # The socket's own `makefile` would run Python code for each read.
+    with open(channel.fileno(), "rb", closefd=False) as stream:
         buffer = setup.buffers[read_message(stream)]
         while True:
             orders: list[Order] = read_message(stream)
