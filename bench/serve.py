@@ -36,7 +36,6 @@ from bench.carriers import CARRIERS
 from bench.common import DATA, duration, machine, print_table, seconds_of
 
 COREL = DATA / "corel5k"
-ROUNDS = 7
 
 # wrk runs this. Its arguments are files that each hold a whole request.
 SCRIPT = """
@@ -151,6 +150,7 @@ class Bench(NamedTuple):
     thumbnails: list[bytes]
     camera_photos: list[bytes]
     builds: dict[str, dict[str, str]]  # The variables that select each build of aia, by its name.
+    rounds: int
 
     def image_sets(self) -> dict[str, list[bytes]]:
         return {"thumbnails": self.thumbnails, "camera photos": self.camera_photos}
@@ -188,9 +188,7 @@ class Bench(NamedTuple):
             assert [entry["keyword"] for entry in served] == [word for word, _ in model.annotate(image)]
 
 
-def medians(
-    measure: Callable[[str], Figures], names: Iterable[str], rounds: int = ROUNDS
-) -> dict[str, Figures]:
+def medians(measure: Callable[[str], Figures], names: Iterable[str], rounds: int) -> dict[str, Figures]:
     """Measure the named rivals in turns, and return the median of each figure, by name."""
     order = list(names)
     samples = {name: defaultdict(list) for name in order}
@@ -232,7 +230,8 @@ def start(bench: Bench) -> None:
             return {"seconds": time.perf_counter() - begin}
 
     rows = [
-        [build, duration(figures["seconds"])] for build, figures in medians(measure, bench.builds).items()
+        [build, duration(figures["seconds"])]
+        for build, figures in medians(measure, bench.builds, bench.rounds).items()
     ]
     print_table(["Build", "From the start to the first annotation"], rows)
 
@@ -246,7 +245,7 @@ def latency(bench: Bench) -> None:
     rows = []
     with bench.all_serving() as servers:
         for name, images in bench.image_sets().items():
-            for build, figures in medians(partial(measure, images), bench.builds).items():
+            for build, figures in medians(partial(measure, images), bench.builds, bench.rounds).items():
                 rows.append([name, build, *map(duration, figures.values())])
     print_table(["One client", "Build", "In process", "Served, median", "Added", "Served, p99"], rows)
 
@@ -265,7 +264,7 @@ def throughput(bench: Bench) -> None:
     rows = []
     with bench.all_serving() as servers, multiprocessing.get_context("spawn").Pool(cores) as pool:
         for name, images in bench.image_sets().items():
-            for build, figures in medians(partial(measure, images), bench.builds).items():
+            for build, figures in medians(partial(measure, images), bench.builds, bench.rounds).items():
                 rates = [per_second(figures["own"]), per_second(figures["served"])]
                 share = figures["served"] / figures["own"]
                 rows.append([name, build, *rates, f"{share:.0%}", duration(figures["cpu"])])
@@ -294,7 +293,7 @@ def carriers(bench: Bench) -> None:
         for server in servers.values():
             server.wait_until_listening()
             bench.check(server)
-        results = medians(measure, servers)
+        results = medians(measure, servers, bench.rounds)
     rows = []
     for name, figures in results.items():
         row = [name]
@@ -351,11 +350,11 @@ def mounted(bench: Bench) -> None:
                 servers[build, key] = stack.enter_context(running)
                 bench.check(servers[build, key])
         for name, images in bench.image_sets().items():
-            for build, rates in medians(partial(under_uvicorn, images), bench.builds).items():
+            for build, rates in medians(partial(under_uvicorn, images), bench.builds, bench.rounds).items():
                 rows.append(row(f"{name}, under uvicorn", build, rates))
     apps = {key: create_app(bench.model, workers=count) for key, count in threads.items()}
     for name, images in bench.image_sets().items():
-        for build, rates in medians(partial(as_calls, images), ["this"]).items():
+        for build, rates in medians(partial(as_calls, images), ["this"], bench.rounds).items():
             rows.append(row(f"{name}, as ASGI calls", build, rates))
     print_table(["create_app", "Build", "One thread", "Two", "Ratio"], rows)
 
@@ -386,7 +385,7 @@ def overload(bench: Bench) -> None:
         }
 
     rows = []
-    for build, figures in medians(measure, bench.builds, rounds=5).items():
+    for build, figures in medians(measure, bench.builds, bench.rounds).items():
         rates = [per_second(figures["annotated"]), per_second(figures["refused"])]
         waits = [duration(figures["health"]), duration(figures["slowest"])]
         rows.append([build, f"{figures['offered']:.1f}× capacity", *rates, figures["broken"], *waits])
@@ -438,6 +437,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--model", type=Path, help="by default, a fast one is trained on Corel5K")
     parser.add_argument("--other", type=Path, help="a folder with another aia, which must read the model")
+    parser.add_argument("--rounds", type=int, default=7, help="the turns that each rival gets")
     arguments = parser.parse_args()
     builds = {"this": {}}
     if arguments.other:
@@ -451,7 +451,7 @@ def main() -> None:
         if not arguments.model:
             train = ["train", COREL / "train.csv", "--preset", "fast", "-o", model]
             subprocess.run([sys.executable, "-m", "aia", *train], check=True)
-        bench = Bench(model, thumbnails, camera_photos, builds)
+        bench = Bench(model, thumbnails, camera_photos, builds, arguments.rounds)
         for part in arguments.parts:
             PARTS[part](bench)
 
