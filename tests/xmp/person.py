@@ -5,7 +5,7 @@ Some histories leave the same files as another history with another meaning. Eac
 
 from typing import NamedTuple
 
-from xmp.programs import HIERARCHY, KEYWORD_LISTS, SUBJECT, Document, Immich
+from xmp.programs import HIERARCHY, KEYWORD_LISTS, SUBJECT, Document, FlatEditor, Immich
 
 # What darktable and digiKam make of a keyword with a comma or a slash is the same keyword to a person.
 SAME_AS = {"Paris": "Paris, France", "AC|DC": "AC/DC"}
@@ -85,12 +85,15 @@ class Person:
 
     def edit(self, program, add=(), delete=()):
         shown = as_meant(program.shown())
+        edited_before = {edit.word for edit in self.edits}
         before = places_in(self.folder)
         program.save(add, [keyword for keyword in program.shown() if as_meant([keyword]) & set(delete)])
         after = places_in(self.folder)
 
         # aia may be holding a keyword for the person's already.
         unnoticeable = (self.may_stay | self.given).intersection(add)
+        if isinstance(program, FlatEditor) and "Nature|night" in words_of(before):
+            unnoticeable.add("Nature")  # It may be a mere level, so it is kept and confirms nothing.
         for word in add:
             self._note_added(word, program)
         for word in delete:
@@ -103,7 +106,10 @@ class Person:
         if program.file.suffix == ".xmp" and b"RecordVersion" not in program.file.read_bytes():
             self._note_sidecar_without_record(program, add, delete)
         self._note_doubtful_deletions(program)
-        if isinstance(program, Immich) and not (add or delete) and "Nature|night" in self.recorded_machines:
+        if isinstance(self.typed_in.get("Nature"), FlatEditor) and "Nature" not in shown.union(add):
+            self.may_go.add("Nature")  # The program took it for a level, and has saved its own.
+        changes_nothing = edited_before.issuperset([*add, *delete])  # It at most undoes an earlier edit.
+        if isinstance(program, Immich) and changes_nothing and "Nature|night" in self.recorded_machines:
             # Its signature hides that of the program which listed the level, so someone may have typed it.
             self.may_stay.add("Nature")
 
@@ -131,6 +137,8 @@ class Person:
         self.may_stay |= perhaps - own
         self.recorded_places = places_in(self.folder)
         in_files = words_of(self.recorded_places)
+        # The machine may offer a keyword again if the files never showed that it was deleted.
+        self.deleted -= self.may_stay - in_files
         self.may_stay &= in_files
         self.given -= self.may_go - in_files
         self.may_go &= self.given

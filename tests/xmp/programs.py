@@ -128,6 +128,14 @@ def all_levels(paths):
     return sorted({level for path in paths for level in path.split("|")})
 
 
+def set_with_exiftool(sidecar, name, value):
+    document = Document.of_file(sidecar)
+    document[name] = value
+    document.sign("Image::ExifTool 13.25")
+    # ExifTool puts attributes in single quotes.
+    sidecar.write_bytes(re.sub(rb'(?<=xmptk=)"(.*?)"', rb"'\1'", bytes(document)))
+
+
 class Program:
     """`shown` gives the keywords that the user sees, with | between levels. `file` is what a save writes."""
 
@@ -279,14 +287,27 @@ class Immich(Program):
         if add or delete:
             super().save(add, delete)
         else:
-            self._set("xmp:Rating", "3")
+            set_with_exiftool(self.file, "xmp:Rating", "3")
 
     def write(self, keywords):
-        self._set(TAGS_LIST, [keyword.translate(SWAP_SEPARATORS) for keyword in keywords] or [""])
+        set_with_exiftool(
+            self.file, TAGS_LIST, [keyword.translate(SWAP_SEPARATORS) for keyword in keywords] or [""]
+        )
 
-    def _set(self, name, value):
-        document = Document.of_file(self.file)
-        document[name] = value
-        document.sign("Image::ExifTool 13.25")
-        # ExifTool puts attributes in single quotes.
-        self.file.write_bytes(re.sub(rb'(?<=xmptk=)"(.*?)"', rb"'\1'", bytes(document)))
+
+class FlatEditor(Program):
+    """``exiftool -Subject+=word`` on a sidecar, which stands for programs that know only the flat list."""
+
+    file = Immich.file
+
+    def names(self):
+        return Document.of_file(self.file)[SUBJECT]
+
+    def shown(self):
+        """A path is seen by its last level."""
+        names = set(self.names())
+        paths = Document.of_file(self.file)[HIERARCHY]
+        return names | {path for path in paths if path.rpartition("|")[2] in names}
+
+    def save(self, add=(), delete=()):
+        set_with_exiftool(self.file, SUBJECT, [name for name in (*self.names(), *add) if name not in delete])

@@ -53,6 +53,16 @@ def test_a_level_that_the_user_adds_along_with_another_edit_stays(exiftool, phot
     assert "Nature" in trains_as_present(photo)
 
 
+def test_a_level_of_the_users_own_path_that_they_add_outlasts_the_path(exiftool, photo):
+    Digikam(photo).save(add=["Nature|night"])
+    tag(photo, "dog")
+    exiftool.edit(f"{photo}.xmp", "-Subject+=Nature")
+    tag(photo, "dog")
+    Immich(photo).save(delete=["Nature|night"])
+    tag(photo, "dog")
+    assert in_sidecar(photo) == ["Nature", "dog"]
+
+
 @pytest.mark.parametrize("piece", ["Paris", "France"])
 def test_a_part_before_or_after_a_comma_that_the_user_adds_stays(exiftool, photo, piece):
     tag(photo, "Paris, France")

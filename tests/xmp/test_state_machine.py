@@ -1,4 +1,4 @@
-"""Random histories of one photo, in which aia's commands alternate with edits in four photo managers.
+"""Random histories of one photo, in which aia's commands alternate with edits in other programs.
 
 After every step:
 
@@ -6,6 +6,7 @@ After every step:
 2. None that they deleted is back, or trains as present.
 3. `untag` would leave exactly their own.
 
+`xmp.person` names the histories that the files cannot tell apart, and what is allowed in each.
 AIA_HISTORIES sets how many histories are tried.
 """
 
@@ -25,6 +26,7 @@ from xmp.programs import (
     Digikam,
     DigikamToBoth,
     Document,
+    FlatEditor,
     Immich,
     Lightroom,
     all_levels,
@@ -38,6 +40,7 @@ STEP_WEIGHTS = {
     "add": 8,
     "delete": 7,
     "save": 3,
+    "add a name": 2,
     "annotate": 7,
     "annotate --only": 2,
     "untag": 2,
@@ -88,6 +91,8 @@ class History:
         (kind,) = self.random.choices(list(STEP_WEIGHTS), list(STEP_WEIGHTS.values()))
         if kind in ("add", "delete", "save"):
             self.edit(kind, self.random.choice(self.editors))
+        elif kind == "add a name":
+            self.add_to_flat_list()
         else:
             self.command(kind)
         self.check_training()
@@ -103,6 +108,15 @@ class History:
         word = self.random.choice(sorted(candidates))
         self.steps.append(f"{program}: {kind} {word}")
         self.person.edit(program, **{kind: [word]})
+
+    def add_to_flat_list(self):
+        editor = FlatEditor(self.photo)
+        word = self.random.choice(["Nature", "Nature", "cat"])
+        # Only against a fresh record can a name that was typed be told from a level of a path.
+        is_fresh = has_record(self.folder) and not self.person.edits
+        if is_fresh and editor.file.exists() and word not in editor.names():
+            self.steps.append(f"{editor}: add {word}")
+            self.person.edit(editor, add=[word])
 
     def command(self, name):
         person = self.person

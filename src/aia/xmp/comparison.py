@@ -148,10 +148,10 @@ class Comparison:
         now = self.now
         parents = without(now[FLAT], now.keywords, leaves(now.paths))
         earlier_keywords = among(parents, before.names)
-        machine_levels = levels(among(self.machines, now[PATHS]))
         levels_of_new_paths = levels(without(now.paths, before.paths))
-        new = without(among(parents, machine_levels), before[FLAT], levels_of_new_paths)
-        if new and machine_levels <= now[FLAT].keys() and self._was_saved_with_levels():
+        new = without(among(parents, levels(now.keywords)), before[FLAT], levels_of_new_paths)
+        has_every_level = levels(among(now[PATHS], now.keywords)) <= now[FLAT].keys()
+        if new and has_every_level and self._was_saved_with_levels():
             return earlier_keywords
         return earlier_keywords | new
 
