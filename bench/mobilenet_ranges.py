@@ -4,7 +4,7 @@ New ranges change every vector. So they need a new file and network, beside thos
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -23,7 +23,8 @@ from bench.common import DATA
 PHOTOS = {"voc": 96, "corel5k": 96}
 # Patterns open gates of this stage that photos keep shut, so its ranges are taken before the gates.
 UNGATED_STAGE = "blocks.2."
-LEAST_DEVIATION = 0.1  # of the block's median, so that a channel that hardly varies is not blown up
+EARLY_BLOCKS = 7  # whose means join the vector
+LEAST_DEVIATION = 0.1  # of the layer's median, so that a channel that hardly varies is not blown up
 
 
 def hard_sigmoid(values: Array) -> Array:
@@ -58,7 +59,9 @@ class FloatPass:
         planes = ((rgb / 255 - published.IMAGENET_MEAN) / published.IMAGENET_DEVIATION).astype(np.float32)
         for block in layers.blocks:
             planes = self.block(planes, block)
-        self.head = dense(self.convolve(planes, layers.last).mean((0, 1)), layers.head)
+        planes = self.convolve(planes, layers.last)
+        self.peaks = planes.max((0, 1))
+        self.head = dense(planes.mean((0, 1)), layers.head)
 
     def convolve(self, planes: Array, layer: Layer) -> Array:
         patches = windows(planes, layer)
@@ -93,13 +96,20 @@ def training_photos() -> Iterable[Array]:
             yield network.fit_input(read_image(images[place], network.image_side))
 
 
+def centres_and_deviations(rows: Sequence[Array]) -> Array:
+    deviations = np.std(rows, axis=0)
+    return np.array([np.mean(rows, axis=0), np.maximum(deviations, LEAST_DEVIATION * np.median(deviations))])
+
+
 def measure(layers: Layers, pictures: Iterable[Array]) -> dict[str, Array]:
-    """Return each layer's least, greatest and mean inputs, and the centres and deviations of the means."""
+    """Return each layer's least, greatest and mean inputs, and what standardises the means and peaks."""
     seen = defaultdict(list)
     means = []
+    peaks = []
     for picture in pictures:
         result = FloatPass(layers, picture)
         means.append(result.means)
+        peaks.append(result.peaks)
         for name, inputs in result.inputs.items():
             widest = result.ungated.get(name, inputs)
             seen[name].append([widest.min(0), widest.max(0), inputs.mean(0)])
@@ -107,10 +117,9 @@ def measure(layers: Layers, pictures: Iterable[Array]) -> dict[str, Array]:
     for name, by_picture in seen.items():
         lows, highs, averages = np.swapaxes(by_picture, 0, 1)
         ranges[name] = np.array([lows.min(0), highs.max(0), averages.mean(0)])
-    by_block = [np.array(block) for block in zip(*means, strict=True)]
-    deviations = [block.std(0) for block in by_block]
-    floored = [np.maximum(each, LEAST_DEVIATION * np.median(each)) for each in deviations]
-    ranges["means"] = np.array([np.hstack(by_block).mean(0), np.concatenate(floored)])
+    early = list(zip(*means, strict=True))[:EARLY_BLOCKS]
+    ranges["means"] = np.hstack([centres_and_deviations(block) for block in early])
+    ranges["peaks"] = centres_and_deviations(peaks)
     return ranges
 
 

@@ -1,11 +1,16 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 type _Array = NDArray[Any]
 
 LARGEST_SUM: int
+
+class Outputs(NamedTuple):
+    head: _Array
+    means: _Array
+    peaks: _Array
 
 def largest_sums(weights: _Array) -> _Array: ...
 
@@ -46,4 +51,4 @@ class Network:
     def __init__(
         self, *, border: Iterable[int], blocks: list[Block], last: Pointwise, head: Dense
     ) -> None: ...
-    def run(self, picture: _Array) -> tuple[_Array, _Array]: ...
+    def run(self, picture: _Array) -> Outputs: ...

@@ -6,8 +6,10 @@ cimport numpy as cnp
 from libc.stdint cimport int8_t, uint8_t
 
 from aia_core._kernels cimport layers
-from aia_core._kernels.layers cimport DENSE_BLOCK, DENSE_ZERO, PATCH, RUN, SLAB, NetworkLoops
+from aia_core._kernels.layers cimport DENSE_BLOCK, DENSE_ZERO, PATCH, RUN, SLAB, NetworkLoops, Results
 from aia_core._kernels.memory cimport round_up
+
+from collections import namedtuple
 
 import numpy as np
 
@@ -21,6 +23,9 @@ cdef NetworkLoops* loops = <NetworkLoops*><size_t>loops_address("network")
 ACTIVATIONS = {"none": layers.LINEAR, "relu": layers.RELU, "swish": layers.SWISH}
 LARGEST_SUM = 32767
 LONGEST_SIDE = 4096
+
+# `means` are of every block's filtered channels, before any gate. `peaks` are of the last layer's channels.
+Outputs = namedtuple("Outputs", ["head", "means", "peaks"])
 
 
 cdef int require(bint holds, str problem) except -1:
@@ -225,10 +230,7 @@ cdef class Network:
         return memory
 
     def run(self, cnp.ndarray picture not None):
-        """Return the head's outputs, and the means of every block's filtered channels, before any gate.
-
-        `picture` is (height, width, 3) uint8, with even sides.
-        """
+        """Return the `Outputs` for (height, width, 3) uint8, with even sides."""
         if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8:
             raise ValueError("picture must be (height, width, 3) uint8")
         cdef Py_ssize_t height = picture.shape[0]
@@ -238,9 +240,10 @@ cdef class Network:
         cdef cnp.ndarray packed = np.ascontiguousarray(picture)
         cdef cnp.ndarray memory = self.borrow_memory(loops.work_size(&self.whole, height, width))
         cdef cnp.ndarray means = np.empty(self.mean_count, np.float32)
+        cdef cnp.ndarray peaks = np.empty(self.whole.last.slabs * SLAB, np.float32)
         cdef cnp.ndarray head = np.empty(self.whole.head.outputs, np.float32)
+        cdef Results results = Results(means=<float*>means.data, peaks=<float*>peaks.data, head=<float*>head.data)
         with nogil:
-            loops.run(&self.whole, <const uint8_t*>packed.data, height, width, memory.data, <float*>means.data,
-                      <float*>head.data)
+            loops.run(&self.whole, <const uint8_t*>packed.data, height, width, memory.data, results)
         self.spare_memory.append(memory)
-        return head[:self.head_length], means
+        return Outputs(head=head[:self.head_length], means=means, peaks=peaks[:self.whole.head.inputs])

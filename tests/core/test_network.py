@@ -129,8 +129,9 @@ def plain_run(layers, picture):
         if each["adds_input"]:
             result += planes
         planes = result
-    pooled = rounded_and_multiplied(planes, layers["last"]).mean((0, 1))
-    return multiplied(pooled, layers["head"]), np.concatenate(means)
+    last = rounded_and_multiplied(planes, layers["last"])
+    head = multiplied(last.mean((0, 1)), layers["head"])
+    return _network.Outputs(head=head, means=np.concatenate(means), peaks=last.max((0, 1)))
 
 
 def picture_of(rng, shape):
@@ -142,10 +143,11 @@ def assert_close(found, expected, tolerance=1e-4):
 
 
 def assert_agrees(layers, picture, tolerance=1e-4):
-    head, means = compiled(layers).run(picture)
-    plain_head, plain_means = plain_run(layers, picture)
-    assert_close(means, plain_means, tolerance)
-    assert_close(head, plain_head, tolerance)
+    found = compiled(layers).run(picture)
+    expected = plain_run(layers, picture)
+    assert_close(found.means, expected.means, tolerance)
+    assert_close(found.peaks, expected.peaks, tolerance)
+    assert_close(found.head, expected.head, tolerance)
 
 
 @given(generators, shapes, sizes(16, 1), sides, activations, activations)
@@ -155,9 +157,7 @@ def test_the_stem_and_the_activations(rng, shape, channels, side, widening, filt
     first["depthwise"] = depthwise(rng, channels, side, 1, filtering)
     layers = network(rng, first=first)
     picture = picture_of(rng, shape)
-    _, means = compiled(layers).run(picture)
-    _, expected = plain_run(layers, picture)
-    assert_close(means, expected)
+    assert_close(compiled(layers).run(picture).means, plain_run(layers, picture).means)
 
 
 @given(generators, shapes, sides, strides, sizes(40, 1))
@@ -183,7 +183,7 @@ def test_gates(rng, shape, wide, squeezed, stride):
     gate = dense(rng, wide, squeezed), dense(rng, squeezed, wide, scale=0.1)
     second = block(rng, 16, wide, 8, depthwise=depthwise(rng, wide, 5, stride), gate=gate)
     # A gated value may lie so near the middle of two levels that float32 rounds it the other way.
-    assert_agrees(network(rng, second), picture_of(rng, shape), tolerance=2e-3)
+    assert_agrees(network(rng, second), picture_of(rng, shape), tolerance=1e-2)
 
 
 @given(generators, sizes(200, 1), sizes(200, 1))

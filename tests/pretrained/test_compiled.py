@@ -89,12 +89,13 @@ def test_every_shape(compiled, exact, unseen):
     assert min(cosines) > 0.97
 
 
-def test_the_means_of_the_layers(compiled, exact, unseen):
+def test_the_means_and_peaks(compiled, exact, unseen):
     rgb = COMPILED_MOBILENET.fit_input(unseen[0])
     plain = FloatPass(published_layers(), rgb)
     np.testing.assert_allclose(unit(plain.head), exact(rgb), atol=2e-4)
-    _, means = compiled.network.run(rgb)
-    assert unit(means) @ unit(np.concatenate(plain.means)) > 0.998
+    outputs = compiled.network.run(rgb)
+    assert unit(outputs.means) @ unit(np.concatenate(plain.means)) > 0.998
+    assert unit(outputs.peaks) @ unit(plain.peaks) > 0.99
 
 
 def test_a_model_keeps_its_accuracy_at_other_levels(data, tmp_path):
@@ -113,7 +114,7 @@ def test_a_model_keeps_its_accuracy_at_other_levels(data, tmp_path):
         command = [sys.executable, "-c", code, tmp_path / "scores.npy", tmp_path / "m.aia", *images]
         subprocess.run(command, env=os.environ | places | {"AIA_CPU": level}, check=True)
         other = np.load(tmp_path / "scores.npy")
-        # On so few photos, chance alone moves MAP by some tenths. bench/balanced.py takes whole collections.
+        # On so few photos, chance alone moves MAP by some tenths. bench/everyday.py takes whole collections.
         assert measure(other, present)["map"] > own - 1.5
         assert abs(other - scores).mean() < 0.005
 

@@ -1,7 +1,7 @@
 """MobileNetV3 as `aia_core` runs it, from the file that `mobilenet_rounding` makes."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -9,8 +9,19 @@ import safetensors.numpy
 from aia._base.arrays import Array, unit
 from aia_core import _network
 
-EARLY_CHANNELS = 2_424  # of the first twelve blocks
-EARLY_LENGTH = 0.4  # of their standardised means, on a usual photo
+# The lengths of these parts of a vector, beside the embedding's 1.
+MEANS_LENGTH = 0.55  # early layers keep colour and texture
+PEAKS_LENGTH = 0.7  # the last layer's peaks keep small things, which its means lose
+
+
+class Standard(NamedTuple):
+    """What the first so many channels are on usual photos."""
+
+    centres: Array
+    deviations: Array
+
+    def direction_of(self, channels: Array) -> Array:
+        return unit((channels[: len(self.centres)] - self.centres) / self.deviations)
 
 
 class CompiledMobileNet:
@@ -22,14 +33,15 @@ class CompiledMobileNet:
             last=_network.Pointwise(**tree["last"]),
             head=_network.Dense(**tree["head"]),
         )
-        self.centres = tree["mean_centres"][:EARLY_CHANNELS]
-        self.factors = EARLY_LENGTH / EARLY_CHANNELS**0.5 / tree["mean_deviations"][:EARLY_CHANNELS]
+        self.usual_means = Standard(*tree["means"])
+        self.usual_peaks = Standard(*tree["peaks"])
 
     def __call__(self, rgb: Array) -> Array:
-        """Return the head's hidden layer at length 1, and then the means of early layers."""
-        head, means = self.network.run(rgb)
-        early = (means[:EARLY_CHANNELS] - self.centres) * self.factors
-        return np.concatenate([unit(head), early])
+        """Return the head's hidden layer, the means of the early layers, and the peaks of the last."""
+        outputs = self.network.run(rgb)
+        means = MEANS_LENGTH * self.usual_means.direction_of(outputs.means)
+        peaks = PEAKS_LENGTH * self.usual_peaks.direction_of(outputs.peaks)
+        return np.concatenate([unit(outputs.head), means, peaks])
 
 
 def _tree_in(content: bytes) -> dict[str, Any]:

@@ -49,14 +49,13 @@ def rounded_network(weights: Mapping[str, Array]) -> bytes:
     with files("aia.pretrained").joinpath(RANGES_FILE).open("rb") as file:
         ranges = {name: values.astype(float) for name, values in np.load(file).items()}
     layers = read_layers(weights)
-    centres, deviations = ranges["means"]
     tree = {
         "border": BORDER,
         "blocks": [_block(block, ranges) for block in layers.blocks],
         "last": _pointwise(layers.last, ranges),
         "head": _dense(layers.head),
-        "mean_centres": centres,
-        "mean_deviations": deviations,
+        "means": ranges["means"],
+        "peaks": ranges["peaks"],
     }
     return _file_of(tree)
 

@@ -68,7 +68,13 @@ ctypedef struct Layers:
     Dense head
 
 
+ctypedef struct Results:
+    float* means  # of every block's filtered channels
+    float* peaks  # of the last layer's channels, in whole slabs
+    float* head  # in whole blocks
+
+
 ctypedef struct NetworkLoops:
     Py_ssize_t (*work_size)(const Layers* layers, Py_ssize_t height, Py_ssize_t width) noexcept nogil
     void (*run)(const Layers* layers, const uint8_t* picture, Py_ssize_t height, Py_ssize_t width, void* work,
-                float* means, float* head) noexcept nogil
+                Results results) noexcept nogil

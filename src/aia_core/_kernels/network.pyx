@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from aia_core._kernels.byte_product cimport STEP, add_products, clear_sums
 from aia_core._kernels.layers cimport (DENSE_BLOCK, DENSE_ZERO, RELU, RUN, SLAB, SWISH, Activation, Block, Dense,
-                                       Depthwise, Gate, Layers, Levels, NetworkLoops, Pointwise)
+                                       Depthwise, Gate, Layers, Levels, NetworkLoops, Pointwise, Results)
 from aia_core._kernels.memory cimport CACHE_LINE, divide_up, round_up
 from aia_core._kernels.simd cimport (DOT_LIFTS, GROUP, LANES, VECTOR_BYTES, vdot, vf, vfloat, vi, vload, vload_bits,
                                      vload_u8, vmax, vmin, vpack_bytes, vsplat, vsplat_bits, vstore, vstore_bits, vsum,
@@ -238,26 +238,31 @@ cdef Size run_block(const Layers* layers, Py_ssize_t number, Size size, Work* wo
     return size
 
 
-cdef void pool_last(const Pointwise* layer, Py_ssize_t pixels, Work* work) noexcept nogil:
-    """Find the means of the last layer's channels. The ring's memory holds one slab of it at a time."""
+cdef void pool_last(const Pointwise* layer, Py_ssize_t pixels, Work* work, float* peaks) noexcept nogil:
+    """Find the mean and the peak of each channel of the last layer. The ring's memory holds one slab at a time."""
     cdef float* values = work.ring.values
     cdef Py_ssize_t slab, pixel, lane
-    cdef vf total
+    cdef vf total, peak, value
     for pixel in range(pixels + TILE):
         work.ring.places[pixel] = <int32_t>(pixel * SLAB)
     for slab in range(layer.slabs):
         widen(layer, slab, map_at(work.trunk, pixels), pixels, work.ring.places, values)
         for lane from 0 <= lane < SLAB by LANES:
             total = vsplat(0)
+            peak = vload(values + lane)
             for pixel in range(pixels):
-                total = total + vload(values + pixel * SLAB + lane)
+                value = vload(values + pixel * SLAB + lane)
+                total = total + value
+                peak = vmax(peak, value)
+            vstore(peaks + slab * SLAB + lane, peak)
             vstore(work.means + slab * SLAB + lane, total)
     totals_to_means(work.means, layer.slabs, pixels)
 
 
 cdef void run(const Layers* layers, const uint8_t* picture, Py_ssize_t height, Py_ssize_t width, void* memory,
-              float* means, float* head) noexcept nogil:
-    """Write the means of all blocks' filtered channels, and the head's outputs. `memory` has `work_size` bytes."""
+              Results results) noexcept nogil:
+    """`memory` has `work_size` bytes, and starts on a cache line."""
+    cdef float* means = results.means
     cdef Size size = Size(height=height, width=width)
     cdef Work work
     cdef Py_ssize_t number
@@ -269,8 +274,8 @@ cdef void run(const Layers* layers, const uint8_t* picture, Py_ssize_t height, P
             size = run_block(layers, number, size, &work)
         memcpy(means, work.means, layers.blocks[number].channels * sizeof(float))
         means += layers.blocks[number].channels
-    pool_last(&layers.last, pixels_in(size), &work)
-    apply_dense(&layers.head, work.means, head)
+    pool_last(&layers.last, pixels_in(size), &work, results.peaks)
+    apply_dense(&layers.head, work.means, results.head)
 
 
 cdef NetworkLoops loops = NetworkLoops(work_size=work_size, run=run)

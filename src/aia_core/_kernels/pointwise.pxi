@@ -7,7 +7,7 @@ cdef enum:
     SUMS = 12  # vectors in a tile, which leaves AVX2 four registers to work with
     TILE = SUMS // WIDTH  # pixels
     PACKED = 4  # vectors of floats that make one of bytes
-    STEP_CODES = STEP * SLAB
+    HALF_SLAB = SLAB // 2
     DENSE_SUMS = DENSE_BLOCK // LANES
 
 
@@ -80,22 +80,23 @@ cdef inline void quantise(Quantiser quantiser, const float* values, Py_ssize_t p
         store_levels(&quantiser, loaded, out + first)
 
 
-cdef inline void add_channels(vi* sums, const uint8_t* rows, const int8_t* codes, int count) noexcept nogil:
-    """Add the products of the first `count` channels of one slab."""
+cdef inline void add_half(vi* sums, Bytes source, const int8_t* codes, int half) noexcept nogil:
+    """Add the products of one of a run's four half slabs."""
+    cdef const uint8_t* rows = slab_of(source, half // 2) + half % 2 * HALF_SLAB
     cdef int step
-    for step in range(count // STEP):
-        add_products(sums, TILE, WIDTH, rows + step * STEP, SLAB, codes + step * STEP_CODES)
+    for step in range(HALF_SLAB // STEP):
+        add_products(sums, TILE, WIDTH, rows + step * STEP, SLAB, codes + (half * HALF_SLAB + step * STEP) * SLAB)
 
 
-cdef inline void sum_run(vi* sums, Bytes source, const int8_t* codes, Py_ssize_t inputs) noexcept nogil:
-    cdef Py_ssize_t slab
-    clear_sums(sums, SUMS)
-    for slab in range(inputs // SLAB):
-        add_channels(sums, source.start, codes, SLAB)
-        source.start += source.slab_stride
-        codes += SLAB * SLAB
-    if inputs % SLAB:
-        add_channels(sums, source.start, codes, SLAB // 2)
+cdef inline void add_run(vi* sums, Bytes source, const int8_t* codes, Py_ssize_t inputs) noexcept nogil:
+    """It has no loop, around which the compiler would keep the sums in memory."""
+    add_half(sums, source, codes, 0)
+    if inputs > HALF_SLAB:
+        add_half(sums, source, codes, 1)
+        if inputs > 2 * HALF_SLAB:
+            add_half(sums, source, codes, 2)
+            if inputs > 3 * HALF_SLAB:
+                add_half(sums, source, codes, 3)
 
 
 cdef inline vi lift_of(Bytes pixel, Py_ssize_t inputs) noexcept nogil:
@@ -117,21 +118,28 @@ cdef inline void multiply_tile(const Pointwise* layer, Py_ssize_t slab, Bytes so
     cdef vi[SUMS] totals
     cdef vi lift
     cdef int i, r, v
-    while GROUP == 2 and left > RUN:
-        sum_run(sums, source, codes, RUN)
-        for i in range(SUMS):
-            totals[i] = earlier[i] + vwiden_sums(sums[i])
-        earlier = totals
-        source.start = slab_of(source, RUN // SLAB)
+    cdef Bytes run = source
+    clear_sums(sums, SUMS)
+    while left > RUN:
+        if GROUP == 2:
+            clear_sums(sums, SUMS)
+        add_run(sums, run, codes, RUN)
+        if GROUP == 2:
+            for i in range(SUMS):
+                totals[i] = earlier[i] + vwiden_sums(sums[i])
+            earlier = totals
+        run.start = slab_of(run, RUN // SLAB)
         codes += RUN * SLAB
         left -= RUN
-    sum_run(sums, source, codes, left)
+    if GROUP == 2:
+        clear_sums(sums, SUMS)
+    add_run(sums, run, codes, left)
 
     cdef const float* scales = layer.scales + slab * SLAB
     cdef const float* biases = layer.biases + slab * SLAB
     cdef vi total
     for r in range(TILE):
-        lift = lift_of(from_pixel(source, r), left) if DOT_LIFTS else vsplat_bits(0)
+        lift = lift_of(from_pixel(source, r), padded_inputs) if DOT_LIFTS else vsplat_bits(0)
         for v in range(WIDTH):
             i = r * WIDTH + v
             total = vwiden_sums(sums[i]) - lift
