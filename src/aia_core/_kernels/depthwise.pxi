@@ -84,6 +84,18 @@ cdef inline void add_taps(vf* sums, int columns, int side, int stride, const flo
             sums[column] = sums[column] + values[column * stride + tap] * weights[tap]
 
 
+cdef inline vf store_and_add(const vf* values, int columns, Py_ssize_t left, float* out) noexcept nogil:
+    """Store at most `left` of the values, and return their sum."""
+    cdef vf[3] totals = [vsplat(-0.0), vsplat(-0.0), vsplat(-0.0)]  # three sums do not wait for each other
+    cdef int column
+    for column in range(columns):
+        if column >= left:
+            break
+        vstore(out + column * SLAB, values[column])
+        totals[column % 3] = totals[column % 3] + values[column]
+    return totals[0] + totals[1] + totals[2]
+
+
 cdef inline void filter_with(int columns, int side, int stride, const Depthwise* layer, Py_ssize_t slab,
                              const Ring* ring, Py_ssize_t y, float* out, float* totals) noexcept nogil:
     # Rows beyond the map are zero, so they are left out.
@@ -98,7 +110,7 @@ cdef inline void filter_with(int columns, int side, int stride, const Depthwise*
     cdef const float* taps = layer.taps + (slab * side + first_row) * side * SLAB
     cdef Py_ssize_t width = divide_up(ring.size.width, stride)
     cdef vf[MOST_COLUMNS] sums
-    cdef vf bias, total
+    cdef vf bias
     cdef Py_ssize_t lane, x
     cdef int column
     for lane from 0 <= lane < SLAB by LANES:
@@ -111,12 +123,7 @@ cdef inline void filter_with(int columns, int side, int stride, const Depthwise*
                 add_taps(sums, columns, side, stride, rows[row] + x * stride * SLAB + lane,
                          taps + row * side * SLAB + lane)
             activate(sums, columns, layer.activation)
-            total = vsplat(0)
-            for column in range(columns):
-                if x + column < width:
-                    vstore(out + (x + column) * SLAB + lane, sums[column])
-                    total = total + sums[column]
-            vadd_to(totals + lane, total)
+            vadd_to(totals + lane, store_and_add(sums, columns, width - x, out + x * SLAB + lane))
             x += columns
 
 

@@ -9,6 +9,7 @@ cdef enum:
     PACKED = 4  # vectors of floats that make one of bytes
     HALF_SLAB = SLAB // 2
     DENSE_SUMS = DENSE_BLOCK // LANES
+    DENSE_AHEAD = 1024  # bytes of weights that are prefetched
 
 
 # Some pixels of a map of bytes, from the first that is wanted.
@@ -197,6 +198,7 @@ cdef void apply_dense(const Dense* layer, const float* inputs, float* out) noexc
         for v in range(DENSE_SUMS):
             sums[v] = vsplat(0)
         for i in range(layer.inputs):
+            prefetch(codes + DENSE_AHEAD)
             if inputs[i] != 0:
                 for v in range(DENSE_SUMS):
                     sums[v] = sums[v] + vsplat(inputs[i]) * vload_u8(codes + v * LANES)
