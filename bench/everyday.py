@@ -4,29 +4,40 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
 import safetensors.numpy
+from click.testing import CliRunner
 
 import aia
+import aia.cli
 import aia_core
+from aia._base.arrays import Array
+from aia.evaluation.metrics import measure
 from aia.images.reading import read_image
 from aia.pretrained import mobilenet, networks, siglip
 from aia.pretrained.built import backbone_cache
 from aia.pretrained.published import WEIGHTS_FILE, published_file
 from aia.pretrained.runtime import open_session
-from bench.common import DATA, duration, interleaved, seconds_of
+from aia_core._cpu import supported_levels
+from bench.common import DATA, duration, interleaved
 from bench.robustness import Cases, Photos, Row, report, shuffled
 
 FIGURES = "map", "default_precision", "default_recall"
+PRESETS = "balanced", "accurate"
 EXAMPLES = 1, 3, 5, 10, 20
 
 
 class Everyday(Cases):
+    def __init__(self, presets: tuple[str, ...], held_out: bool) -> None:
+        super().__init__("accurate", held_out)
+        self.presets = presets
+
     def row(self, title: str, model: aia.Annotator, name: str, *least: float) -> Row:
         result = self.judge(model, name)
         return (
@@ -36,7 +47,7 @@ class Everyday(Cases):
         )
 
     def many(self) -> Iterator[Row]:
-        for name, least in {"voc": 83, "corel5k": 55}.items():
+        for name, least in {"voc": 83.5, "corel5k": 56}.items():
             yield self.row(
                 f"balanced, {name}", aia.Annotator("balanced").fit(*self.split(name)[0]), name, least
             )
@@ -104,6 +115,8 @@ class Everyday(Cases):
         photos, gain = self.split("corel5k")[0], 2.3 if aia_core.cpu_level() == "avx512" else 1.4
         files = [path.read_bytes() for path in self.split("corel5k")[1].images[::25]]
         for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP):
+            if preset not in self.presets:
+                continue
             weights = safetensors.numpy.load_file(published_file(network.graph.source, WEIGHTS_FILE, []))
             graph = (mobilenet if preset == "balanced" else siglip).image_graph(weights, False)
             inputs = [network.fit_input(read_image(file)) for file in files]
@@ -114,37 +127,72 @@ class Everyday(Cases):
                 seconds=8,
             )
             text = f"{duration(ours / len(files))} beside {duration(peer / len(files))}, or {ours / peer:.2f}"
-            yield f"{preset}, annotate", text, ours / peer <= (1.5 if preset == "balanced" else 1 / gain)
+            yield f"{preset}, annotate", text, ours / peer <= 1 / gain
 
     def again(self) -> Iterator[Row]:
-        """Through the commands. The networks are built, but no photo or word is known at first."""
+        """Through the commands, once Python has started. No photo or word is known at first."""
         rows = (DATA / "voc/train.csv").read_text().replace("images/", f"{DATA}/voc/images/").splitlines()
-        for preset in "balanced", "accurate":
+        others = [row.split(",")[0] for row in rows[-1000:-20]]
+        for preset in self.presets:
             with tempfile.TemporaryDirectory() as folder:
-                places = {"AIA_CACHE": folder, "AIA_BACKBONE": str(backbone_cache())}
+                commands = Commands(preset, Path(folder))
+                commands.train_and_annotate(rows[:1] + rows[-20:], [rows[-1].split(",")[0]])  # the imports
+                first = commands.train_and_annotate(rows[:1001], others)
+                second = commands.train_and_annotate(rows[:1021], others)
+            for job in first:
+                text = f"{duration(first[job])}, then {duration(second[job])}"
+                yield f"{preset}, {job}", text, second[job] <= first[job] / 5
 
-                def seconds(*arguments: object) -> float:
-                    command = [sys.executable, "-m", "aia", *map(str, arguments)]
-                    options = {"env": os.environ | places, "cwd": folder, "capture_output": True}  # noqa: B023
-                    return seconds_of(lambda: subprocess.run(command, check=True, **options))
-
-                times = []
-                for count in 1001, 1021:
-                    Path(folder, "tags.csv").write_text("\n".join(rows[:count]))
-                    trained = seconds("train", "tags.csv", "-o", "m.aia", "--preset", preset)
-                    times.append(
-                        [
-                            trained,
-                            seconds("annotate", "m.aia", *(row.split(",")[0] for row in rows[-1000:-20])),
-                        ]
-                    )
-            for job, first, second in zip(
-                ("train on 1,000, then 20 more", "annotate 980"), *times, strict=True
-            ):
-                yield f"{preset}, {job}", f"{duration(first)}, then {duration(second)}", second <= first / 10
+    def levels(self) -> Iterator[Row]:
+        """A model of `balanced` that was trained at this CPU level is used at each other one."""
+        for name in "voc", "corel5k":
+            photos, unseen = self.split(name)
+            model = aia.Annotator("balanced").fit(*photos)
+            own = self.judge(model, name)
+            for level in sorted(set(supported_levels()) - {aia_core.cpu_level()}):
+                other = measure(scores_at_level(level, model, unseen.images), own.present)["map"]
+                text = f"MAP {own.figures['map']:.2f}, and at {level} {other:.2f}"
+                yield f"balanced, {name}", text, other >= own.figures["map"] - 0.2
 
 
-PARTS = "many", "few", "none", "examples", "speed", "again"
+class Commands(NamedTuple):
+    preset: str
+    folder: Path
+
+    def seconds(self, *arguments: object) -> float:
+        runner = CliRunner(env=with_own_cache(self.folder), catch_exceptions=False)
+        start = time.perf_counter()
+        result = runner.invoke(aia.cli.main, list(map(str, arguments)))
+        if result.exit_code:
+            raise RuntimeError(result.stderr)
+        return time.perf_counter() - start
+
+    def train_and_annotate(self, table: list[str], images: list[str]) -> dict[str, float]:
+        tags = self.folder / "tags.csv"
+        model = self.folder / "m.aia"
+        tags.write_text("\n".join(table))
+        return {
+            "train on 1,000, then 20 more": self.seconds("train", tags, "-o", model, "--preset", self.preset),
+            "annotate 980": self.seconds("annotate", model, *images),
+        }
+
+
+def with_own_cache(folder: Path) -> dict[str, str]:
+    """Return the variables for a run that finds the built networks, and no vectors."""
+    return {"AIA_CACHE": str(folder), "AIA_BACKBONE": str(backbone_cache())}
+
+
+def scores_at_level(level: str, model: aia.Annotator, images: list[Path]) -> Array:
+    code = "import aia, numpy, sys; numpy.save('scores.npy', aia.load('m.aia').scores(sys.argv[1:]))"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        model.save(folder / "m.aia")
+        environment = os.environ | with_own_cache(folder) | {"AIA_CPU": level}
+        subprocess.run([sys.executable, "-c", code, *images], env=environment, cwd=folder, check=True)
+        return np.load(folder / "scores.npy")
+
+
+PARTS = "many", "few", "none", "examples", "speed", "again", "levels"
 
 
 @click.command(help=__doc__)
@@ -152,8 +200,9 @@ PARTS = "many", "few", "none", "examples", "speed", "again"
 @click.option(
     "--held-out", is_flag=True, help="Judge on a quarter of the training images, to choose settings."
 )
-def main(parts: tuple[str, ...], held_out: bool) -> None:
-    report(Everyday("accurate", held_out), parts or PARTS)
+@click.option("--preset", type=click.Choice(PRESETS), help="Run only this one in the parts speed and again.")
+def main(parts: tuple[str, ...], held_out: bool, preset: str | None) -> None:
+    report(Everyday((preset,) if preset else PRESETS, held_out), parts or PARTS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times `fast` against decoders, and another build of aia: bench/run speed [PART...] [--other FOLDER].
+"""Times a preset against decoders, and another build of aia: bench/run speed [PART...] [--other FOLDER].
 
 FOLDER is where `pip install --target` put that build. Each build trains its own model on Corel5K.
 """
@@ -138,7 +138,7 @@ def save_dng(path: Path, image: Image.Image) -> None:
         )
 
 
-def samples(work: Path) -> dict[str, Path]:
+def samples(work: Path, wanted: tuple[str, ...]) -> dict[str, Path]:
     """A folder for each kind of input."""
     pillow_heif.register_heif_opener()
     kinds = {
@@ -153,8 +153,9 @@ def samples(work: Path) -> dict[str, Path]:
     given = {
         "thumbnail": THUMBNAILS[::25],
         "camera JPEG": CAMERA,
+        "iPhone HEIC": [DATA / "formats/heif/iphone_13_pro_max.HEIC"],
     }
-    folders = {name: work / name for name in [*given, *kinds]}
+    folders = {name: work / name for name in wanted or [*given, *kinds]}
     for name, folder in folders.items():
         if folder.exists():
             continue
@@ -193,8 +194,8 @@ def by_command(build: Build, folder: Path, count: int) -> float:
     return seconds_of(partial(build.run, "annotate", build.model, folder, "--no-cache", "-j", 1)) / count
 
 
-def inputs(builds: list[Build], work: Path) -> None:
-    folders, rows, ports = samples(work), [], range(8731, 8731 + len(builds))
+def inputs(builds: list[Build], work: Path, kinds: tuple[str, ...]) -> None:
+    folders, rows, ports = samples(work, kinds), [], range(8731, 8731 + len(builds))
     with ExitStack() as stack:
         timers = [stack.enter_context(build.started("-c", TIMER, build.model)) for build in builds]
         for build, port in zip(builds, ports, strict=True):
@@ -242,16 +243,28 @@ def outputs(builds: list[Build], work: Path) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(["kernels", "inputs", "outputs"]))
 @click.option("--other", type=Path, help="Its times are given as multiples, in brackets.")
 @click.option("--work", type=Path, help="A folder that keeps models and samples between runs.")
-def main(parts: tuple[str, ...], other: Path | None, work: Path | None) -> None:
+@click.option("--preset", default="fast")
+@click.option("--kind", "kinds", multiple=True, help="Time only this row of the inputs.")
+def main(
+    parts: tuple[str, ...], other: Path | None, work: Path | None, preset: str, kinds: tuple[str, ...]
+) -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
         work, builds = work or Path(scratch), []
         for number, more in enumerate([{}, {"PYTHONPATH": str(other)}] if other else [{}]):
-            builds.append(Build({**os.environ, "AIA_CACHE": scratch, **more}, work / f"{number}.aia"))
+            builds.append(
+                Build({**os.environ, "AIA_CACHE": scratch, **more}, work / f"{preset}-{number}.aia")
+            )
             if not builds[-1].model.exists():
-                builds[-1].run("train", DATA / "corel5k/train.csv", "-o", builds[-1].model)
-        for part in (kernels, inputs, outputs):
-            if part.__name__ in parts or not parts:
+                builds[-1].run(
+                    "train", DATA / "corel5k/train.csv", "-o", builds[-1].model, "--preset", preset
+                )
+        for name, part in {
+            "kernels": kernels,
+            "inputs": partial(inputs, kinds=kinds),
+            "outputs": outputs,
+        }.items():
+            if name in parts or not parts:
                 part(builds, work)
 
 

@@ -23,6 +23,7 @@ from aia.pretrained.networks import COMPILED_MOBILENET
 from aia.pretrained.runtime import open_session
 from aia.scenes import draw_scenes
 from aia_core._cpu import supported_levels
+from bench.everyday import scores_at_level
 from bench.mobilenet_ranges import FloatPass, published_layers
 from bench.robustness import non_photos
 
@@ -98,22 +99,17 @@ def test_the_means_and_peaks(compiled, exact, unseen):
     assert unit(outputs.peaks) @ unit(plain.peaks) > 0.99
 
 
-def test_a_model_keeps_its_accuracy_at_other_levels(data, tmp_path):
+def test_a_model_keeps_its_accuracy_at_other_levels(data):
     train = read_labels(data / "voc/train.csv")
     test = read_labels(data / "voc/test.csv")
     images = test.images[:200]
     model = aia.Annotator("balanced").fit(train.images[:300], train.keywords[:300])
-    model.save(tmp_path / "m.aia")
     present = word_matrix(test.keywords[:200], model.vocabulary).toarray() > 0
     scores = model.scores(images)
     own = measure(scores, present)["map"]
     assert own > 70
-    code = "import aia, numpy, sys; numpy.save(sys.argv[1], aia.load(sys.argv[2]).scores(sys.argv[3:]))"
     for level in set(supported_levels()) - {aia_core.cpu_level()}:
-        places = {"AIA_CACHE": str(tmp_path / level), "AIA_BACKBONE": os.environ["AIA_CACHE"] + "/backbones"}
-        command = [sys.executable, "-c", code, tmp_path / "scores.npy", tmp_path / "m.aia", *images]
-        subprocess.run(command, env=os.environ | places | {"AIA_CPU": level}, check=True)
-        other = np.load(tmp_path / "scores.npy")
+        other = scores_at_level(level, model, images)
         # On so few photos, chance alone moves MAP by some tenths. bench/everyday.py takes whole collections.
         assert measure(other, present)["map"] > own - 1.5
         assert abs(other - scores).mean() < 0.005
