@@ -5,7 +5,7 @@ Some histories leave the same files as another history with another meaning. Eac
 
 from typing import NamedTuple
 
-from xmp.programs import HIERARCHY, KEYWORD_LISTS, SUBJECT, Document, FlatEditor, Immich
+from xmp.programs import HIERARCHY, KEYWORD_LISTS, SUBJECT, TAGS_LIST, Document, FlatEditor, Immich
 
 # What darktable and digiKam make of a keyword with a comma or a slash is the same keyword to a person.
 SAME_AS = {"Paris": "Paris, France", "AC|DC": "AC/DC"}
@@ -46,6 +46,11 @@ def has_record(folder):
     return any(b"RecordVersion" in path.read_bytes() for path in folder.glob("*.xmp"))
 
 
+def has_empty_tags_list(folder):
+    documents = map(Document.of_file, folder.glob("*.xmp"))
+    return any(TAGS_LIST in document and not document[TAGS_LIST] for document in documents)
+
+
 class Edit(NamedTuple):
     word: str
     is_noticeable: bool
@@ -80,6 +85,7 @@ class Person:
         self.recorded_own = set()
         self.recorded_machines = set()
         self.recorded_places = set()
+        self.recorded_empty_list = False
         self.edits = []
         self.spread = set()
 
@@ -106,6 +112,8 @@ class Person:
         if program.file.suffix == ".xmp" and b"RecordVersion" not in program.file.read_bytes():
             self._note_sidecar_without_record(program, add, delete)
         self._note_doubtful_deletions(program)
+        if isinstance(program, Immich) and self.recorded_empty_list and has_empty_tags_list(self.folder):
+            self.may_stay.update(delete)  # The list is again as aia saw it.
         if isinstance(self.typed_in.get("Nature"), FlatEditor) and "Nature" not in shown.union(add):
             self.may_go.add("Nature")  # The program took it for a level, and has saved its own.
         changes_nothing = edited_before.issuperset([*add, *delete])  # It at most undoes an earlier edit.
@@ -136,6 +144,7 @@ class Person:
         self.given |= own
         self.may_stay |= perhaps - own
         self.recorded_places = places_in(self.folder)
+        self.recorded_empty_list = has_empty_tags_list(self.folder)
         in_files = words_of(self.recorded_places)
         # The machine may offer a keyword again if the files never showed that it was deleted.
         self.deleted -= self.may_stay - in_files
