@@ -4,7 +4,7 @@ New ranges change every vector. So they need a new file and network, beside thos
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -20,11 +20,14 @@ from aia.pretrained.mobilenet_layers import Block, Layer, Layers, read_layers
 from aia.pretrained.mobilenet_rounding import RANGES_FILE
 from bench.common import DATA
 
-PHOTOS = {"voc": 96, "corel5k": 96}
+COLLECTIONS = "voc", "corel5k"
+FOR_RANGES = 96  # photos of each
+FOR_AXES = 750
+AXES = 128
 # Patterns open gates of this stage that photos keep shut, so its ranges are taken before the gates.
 UNGATED_STAGE = "blocks.2."
 EARLY_BLOCKS = 7  # whose means join the vector
-LEAST_DEVIATION = 0.1  # of the layer's median, so that a channel that hardly varies is not blown up
+LEAST_DEVIATION = 0.1  # of the median, so that a channel that hardly varies is not blown up
 
 
 def hard_sigmoid(values: Array) -> Array:
@@ -88,44 +91,56 @@ def published_layers() -> Layers:
     return read_layers(Weights(published.published_file(published.MOBILENET, published.WEIGHTS_FILE, [])))
 
 
-def training_photos() -> Iterable[Array]:
+def training_photos(count: int) -> Iterator[Array]:
+    """Yield so many from each collection."""
     network = networks.COMPILED_MOBILENET
-    for name, count in PHOTOS.items():
+    for name in COLLECTIONS:
         images = read_labels(DATA / name / "train.csv").images
         for place in np.random.default_rng(0).permutation(len(images))[:count]:
             yield network.fit_input(read_image(images[place], network.image_side))
 
 
-def centres_and_deviations(rows: Sequence[Array]) -> Array:
-    deviations = np.std(rows, axis=0)
-    return np.array([np.mean(rows, axis=0), np.maximum(deviations, LEAST_DEVIATION * np.median(deviations))])
-
-
-def measure(layers: Layers, pictures: Iterable[Array]) -> dict[str, Array]:
-    """Return each layer's least, greatest and mean inputs, and what standardises the means and peaks."""
+def input_ranges(passes: Iterable[FloatPass]) -> dict[str, Array]:
+    """Return the least, greatest and mean value of each layer's input channels."""
     seen = defaultdict(list)
-    means = []
-    peaks = []
-    for picture in pictures:
-        result = FloatPass(layers, picture)
-        means.append(result.means)
-        peaks.append(result.peaks)
+    for result in passes:
         for name, inputs in result.inputs.items():
             widest = result.ungated.get(name, inputs)
             seen[name].append([widest.min(0), widest.max(0), inputs.mean(0)])
     ranges = {}
     for name, by_picture in seen.items():
-        lows, highs, averages = np.swapaxes(by_picture, 0, 1)
-        ranges[name] = np.array([lows.min(0), highs.max(0), averages.mean(0)])
-    early = list(zip(*means, strict=True))[:EARLY_BLOCKS]
-    ranges["means"] = np.hstack([centres_and_deviations(block) for block in early])
-    ranges["peaks"] = centres_and_deviations(peaks)
+        lows, highs, means = np.swapaxes(by_picture, 0, 1)
+        ranges[name] = np.array([lows.min(0), highs.max(0), means.mean(0)])
     return ranges
+
+
+def centres_and_deviations(rows: Array) -> Array:
+    deviations = rows.std(0)
+    return np.array([rows.mean(0), np.maximum(deviations, LEAST_DEVIATION * np.median(deviations))])
+
+
+def usual_outputs(passes: Iterable[FloatPass]) -> dict[str, Array]:
+    """Return what standardises the early means and the peaks, and the means' half-whitened principal axes."""
+    means = []
+    peaks = []
+    for result in passes:
+        means.append(np.concatenate(result.means[:EARLY_BLOCKS]))
+        peaks.append(result.peaks)
+    usual_means = centres_and_deviations(np.array(means))
+    centres, deviations = usual_means
+    _, lengths, axes = np.linalg.svd((means - centres) / deviations, full_matrices=False)
+    return {
+        "means": usual_means,
+        "mean_axes": axes[:AXES] / np.sqrt(lengths[:AXES, None] / lengths[0]),
+        "peaks": centres_and_deviations(np.array(peaks)),
+    }
 
 
 @click.command(help=__doc__)
 def main() -> None:
-    ranges = measure(published_layers(), training_photos())
+    layers = published_layers()
+    ranges = input_ranges(FloatPass(layers, rgb) for rgb in training_photos(FOR_RANGES))
+    ranges |= usual_outputs(FloatPass(layers, rgb) for rgb in training_photos(FOR_AXES))
     path = Path(__file__).parents[1] / "src/aia/pretrained" / RANGES_FILE
     np.savez_compressed(path, **{name: values.astype(np.float16) for name, values in ranges.items()})
     click.echo(path)

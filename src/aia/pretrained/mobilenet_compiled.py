@@ -7,10 +7,10 @@ import numpy as np
 import safetensors.numpy
 
 from aia._base.arrays import Array, unit
-from aia_core import _network
+from aia_core import Gallery, _network
 
 # The lengths of these parts of a vector, beside the embedding's 1.
-MEANS_LENGTH = 0.55  # early layers keep colour and texture
+MEANS_LENGTH = 0.7  # early layers keep colour and texture
 PEAKS_LENGTH = 0.7  # the last layer's peaks keep small things, which its means lose
 
 
@@ -20,8 +20,8 @@ class Standard(NamedTuple):
     centres: Array
     deviations: Array
 
-    def direction_of(self, channels: Array) -> Array:
-        return unit((channels[: len(self.centres)] - self.centres) / self.deviations)
+    def scores(self, channels: Array) -> Array:
+        return (channels[: len(self.centres)] - self.centres) / self.deviations
 
 
 class CompiledMobileNet:
@@ -34,14 +34,15 @@ class CompiledMobileNet:
             head=_network.Dense(**tree["head"]),
         )
         self.usual_means = Standard(*tree["means"])
+        self.mean_axes = Gallery(tree["mean_axes"], "dot", dtype=np.float16)
         self.usual_peaks = Standard(*tree["peaks"])
 
     def __call__(self, rgb: Array) -> Array:
         """Return the head's hidden layer, the means of the early layers, and the peaks of the last."""
         outputs = self.network.run(rgb)
-        means = MEANS_LENGTH * self.usual_means.direction_of(outputs.means)
-        peaks = PEAKS_LENGTH * self.usual_peaks.direction_of(outputs.peaks)
-        return np.concatenate([unit(outputs.head), means, peaks])
+        (means,) = self.mean_axes.pairwise(self.usual_means.scores(outputs.means)[None])
+        peaks = self.usual_peaks.scores(outputs.peaks)
+        return np.concatenate([unit(outputs.head), MEANS_LENGTH * unit(means), PEAKS_LENGTH * unit(peaks)])
 
 
 def _tree_in(content: bytes) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def rounded_network(weights: Mapping[str, Array]) -> bytes:
         "last": _pointwise(layers.last, ranges),
         "head": _dense(layers.head),
         "means": ranges["means"],
+        "mean_axes": ranges["mean_axes"],
         "peaks": ranges["peaks"],
     }
     return _file_of(tree)

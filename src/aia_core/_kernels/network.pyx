@@ -13,9 +13,9 @@ from aia_core._kernels.byte_product cimport STEP, add_products, clear_sums
 from aia_core._kernels.layers cimport (DENSE_BLOCK, DENSE_ZERO, RELU, RUN, SLAB, SWISH, Activation, Block, Dense,
                                        Depthwise, Gate, Layers, Levels, NetworkLoops, Pointwise, Results)
 from aia_core._kernels.memory cimport CACHE_LINE, divide_up, round_up
-from aia_core._kernels.simd cimport (DOT_LIFTS, GROUP, LANES, VECTOR_BYTES, prefetch, vdot, vf, vfloat, vi, vload, vload_bits,
-                                     vload_u8, vmax, vmin, vpack_bytes, vsplat, vsplat_bits, vstore, vstore_bits, vsum,
-                                     vtruncate, vwiden_sums)
+from aia_core._kernels.simd cimport (DOT_LIFTS, GROUP, LANES, VECTOR_BYTES, prefetch, vdot, vf, vfloat, vi, vload,
+                                     vload_bits, vload_u8, vmax, vmin, vpack_bytes, vsplat, vsplat_bits, vstore,
+                                     vstore_bits, vsum, vtruncate, vwiden_sums)
 from aia_core._kernels.vmath cimport sum_of, vadd_to
 
 include "pointwise.pxi"
