@@ -307,7 +307,13 @@ class Annotator:
             return self._reader(workers).directions(texts)
 
     def match_phrase(self, phrase: str) -> PhraseMatch:
-        """Return what turns images' embeddings into the chances that they fit a phrase."""
+        """Prepare to look for a phrase, in any language.
+
+        Returns
+        -------
+        callable
+            It takes rows of `embed`, and gives the chance that each image fits the phrase.
+        """
         with self._workers.for_one_call() as workers:
             return self._reader(workers).match(phrase.replace("|", " "), self._settings.language)
 

@@ -20,26 +20,11 @@ class Linear(NamedTuple):
         return products(self.direction) + self.offset
 
 
-class PhraseMatch:
-    """Gives embeddings their chances to fit a phrase. `Annotator.match_phrase` makes one.
+class PhraseMatch(NamedTuple):
+    """Gives embeddings their chances to fit a phrase."""
 
-    Parameters
-    ----------
-    wanted : Linear
-    barred : tuple of Linear
-        Where any of these is positive, the chance is 0.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> match = PhraseMatch(Linear(np.array([1.0, 0.0]), 0.0))
-    >>> match(np.array([[0.0, 1.0]]))
-    array([0.5])
-    """
-
-    def __init__(self, wanted: Linear, barred: tuple[Linear, ...] = ()) -> None:
-        self.wanted = wanted
-        self.barred = barred
+    wanted: Linear
+    barred: tuple[Linear, ...] = ()  # where any of these is positive, the chance is 0
 
     def __call__(self, embeddings: Array) -> Array:
         """Return a chance from 0 to 1 for each row of `embeddings`."""
