@@ -36,12 +36,15 @@ OLD_KEYWORDS = {
     "Places|Italy|Rome": range(12, 14),
     "holiday": range(2, 14, 2),
 }
-# VOC's words, in the order of the English ones.
+# VOC's words, in the order of the English ones. Most are starter words, but none of the Polish ones is.
 TRANSLATIONS = {
     "German": "Flugzeug,Fahrrad,Vogel,Boot,Flasche,Bus,Auto,Katze,Stuhl,Kuh,Esstisch,Hund,Pferd,Motorrad,"
     "Person,Topfpflanze,Schaf,Sofa,Zug,Fernseher",
+    "Polish": "samolot,rower,ptak,łódź,butelka,autokar,samochód,kot,krzesło,krowa,stół,pies,koń,motocykl,"
+    "osoba,roślina doniczkowa,owca,kanapa,pociąg,telewizor",
     "Chinese": "飞机,自行车,鸟,船,瓶子,公交车,汽车,猫,椅子,牛,餐桌,狗,马,摩托车,人,盆栽,绵羊,沙发,火车,电视",
 }
+LEAST_SHARES = {"German": 0.93, "Chinese": 0.93, "Polish": 0.85}  # of the English words' MAP
 
 
 class Shares(NamedTuple):
@@ -178,7 +181,11 @@ class Library:
         for language, words in TRANSLATIONS.items():
             found = self._map(words.split(","))
             text = f"MAP {found:.1f}, which is {100 * found / english:.1f}% of {english:.1f} in English"
-            yield f"VOC's words in {language}, with no language named", text, found >= 0.93 * english
+            yield (
+                f"VOC's words in {language}, with no language named",
+                text,
+                found >= LEAST_SHARES[language] * english,
+            )
         photos = self.photos[:50]
         expected = scores_of(self.starter_model, photos, aia.starter_words())
         gaps = []

@@ -58,7 +58,8 @@ class Annotator:
         Keywords that need no example: their text says what to look for. They may be in any language. A
         mapping gives each its synonyms, which help to find it.
     language : {"en", "de", "fr", "es", "it", "pt", "ja", "zh"}
-        Keywords that equal a starter word of this language, or an English one, get its calibration.
+        A keyword that equals a starter word gets its calibration. This settles those that can mean two
+        things, such as "Boot".
     jobs : int, optional
         Threads for batches and training; by default the cores that the process may use.
     seed : int

@@ -9,6 +9,7 @@ from aia._base.words import fold
 from aia.pretrained.panoramas import parts_along
 from aia.pretrained.starter import LANGUAGES, starter_table
 from aia.pretrained.starter_calibration import starter_calibration
+from aia.training.senses import senses_of
 
 slow = pytest.mark.slow
 
@@ -25,6 +26,20 @@ def confidences(model, photos, word):
 def test_each_language_has_a_distinct_word_for_each(language):
     words = aia.starter_words(language)
     assert len(set(map(fold, words)) - {""}) == len(starter_calibration().directions)
+
+
+def test_a_homograph_needs_its_language():
+    boat = aia.starter_words().index("boat")
+    assert senses_of(["Boot"], "en", {}) == [([], ["boot"])]
+    assert senses_of(["Boot"], "de", {})[0].starters[0] == boat
+
+
+@slow
+def test_an_old_keyword_is_a_starter_word_only_if_its_photos_show_that(pretrained, voc):
+    photos = [*having(voc, "dog")[:2], *having(voc, "cat")[:2], *voc[2][-20:]]
+    model = aia.Annotator(words=["car"]).fit(photos, [["Tiger"]] * 2 + [["cat"]] * 2 + [None] * 20)
+    assert model.quality["held_back"] == {"Tiger": "few occasions"}
+    assert model.quality["by_text"] == ["car", "cat"]
 
 
 def test_kinds_are_of_starter_words_that_are_no_kinds_themselves():
@@ -56,13 +71,13 @@ def test_a_word_scores_alike_in_any_library_vocabulary_and_language(pretrained, 
     dogs = having(voc, "dog")
     expected = confidences(aia.Annotator(words=aia.starter_words()).fit([]), dogs, "dog")
     assert (expected >= 0.35).mean() > 0.8
-    for word, language in ("dog", "en"), ("Animals|Dogs", "en"), ("Hund", "de"), ("狗", "zh-CN"):
+    for word, language in ("dog", "en"), ("Animals|Dogs", "en"), ("Hund", "en"), ("cane", "it-IT"):
         model = aia.Annotator(words=[word, "terrier"], language=language).fit(dogs)
         np.testing.assert_allclose(confidences(model, dogs, word), expected, atol=1e-4)
 
 
 @slow
-@pytest.mark.parametrize("word", ["cat", "Katze", "kot", "猫"])
+@pytest.mark.parametrize("word", ["kitten", "kot", "кошка", "고양이"])
 def test_words_of_any_language(pretrained, voc, word):
     best = np.argsort(-confidences(aia.Annotator(words=[word]).fit([]), voc[2], word))[:4]
     assert {voc[2][row] for row in best} <= set(having(voc, "cat"))
@@ -79,7 +94,7 @@ def test_a_synonym_helps_and_the_level_above_tells_words_apart(pretrained, voc):
 
 
 @slow
-@pytest.mark.parametrize("ape", ["monkey", "gorilla", "Affe", "猩猩", "Zoo|Chimps"])
+@pytest.mark.parametrize("ape", ["monkey", "gorilla", "Affe", "małpa", "猩猩", "Zoo|Chimps"])
 def test_no_ape_on_people(pretrained, voc, data, ape):
     people = [data / "corel5k/images/189024.jpeg", *having(voc, "person")]
     model = aia.Annotator(words=["person", ape, "camel"]).fit([])

@@ -4,6 +4,7 @@ None of them names a person's origin, faith or health.
 """
 
 import csv
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -82,6 +83,18 @@ def starter_rows(language: str) -> dict[str, int]:
     others = {name: english[usual] for name, usual in _OTHER_ENGLISH_NAMES.items()}
     own = {fold(name): row for row, name in enumerate(starter_words(language))}
     return plurals | others | english | own
+
+
+@cache
+def recognised_rows(language: str) -> dict[str, int]:
+    """Add to `starter_rows` the names of the other languages, except those that can mean something else."""
+    homographs = files("aia.pretrained").joinpath("starter_homographs.txt").read_text("utf-8").split()
+    rows = defaultdict(set)
+    for row, word in enumerate(starter_table()):
+        for name in word.names.values():
+            rows[fold(name)].add(row)
+    plain = {name: min(found) for name, found in rows.items() if len(found) == 1 and name not in homographs}
+    return plain | starter_rows(language)
 
 
 def kinds_of(row: int) -> list[int]:

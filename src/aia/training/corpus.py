@@ -58,7 +58,10 @@ class Corpus:
         cls, images: Sequence[Any], selection: Selection, new_extractor: Callable[[], Extractor], run: Run
     ) -> Corpus:
         chosen = [images[place] for place in selection.places]
-        return cls._of(describe_training_images(new_extractor, chosen, selection.tags, run), selection)
+        # Without words the untagged images stand for those yet to come, which the extractor has not seen.
+        fitted = len(chosen) if selection.labels.words else len(selection.tagged)
+        described = describe_training_images(new_extractor, chosen, selection.tags, fitted, run)
+        return cls._of(described, selection)
 
     @classmethod
     def of_features(cls, features: Features, selection: Selection, run: Run) -> Corpus:

@@ -49,15 +49,19 @@ def describe_own_features(features: Features, workers: Workers) -> Description:
 
 
 def describe_training_images(
-    new_extractor: Callable[[], Extractor], images: Sequence[ImageSource], tags: Sequence[Tagging], run: Run
+    new_extractor: Callable[[], Extractor],
+    images: Sequence[ImageSource],
+    tags: Sequence[Tagging],
+    fitted: int,
+    run: Run,
 ) -> Description:
-    """A picture that is listed again with the same keywords counts once."""
+    """The extractor learns from the first `fitted` images. A copy with the same keywords counts once."""
     extractor = new_extractor()
     if not images:  # a picture still shows the shapes of the features
         nothing = np.zeros(0, int)
         features = extractor.describe([Picture(np.zeros((8, 8, 3), np.uint8))])[:0]
         return Description(extractor, features, nothing, Groups(nothing, nothing), np.ones(0), copies=0)
-    sample = fit_extractor(extractor, images, run)
+    sample = fit_extractor(extractor, images[:fitted], run)
     features, readable = describe_all(
         extractor, images, run.workers, run.reading, run.on_error, sample.described
     )
@@ -72,16 +76,16 @@ def describe_training_images(
     description = Description(extractor, features, readable[distinct], groups, gains, copies)
     independent = len(np.unique(groups.bursts[sampled]))
     if gains.max() > 1 and independent < REFIT_BELOW * len(sample.places):
-        return _refitted_on_bursts(new_extractor(), images, description, run)
+        return _refitted_on_bursts(new_extractor(), images, description, fitted, run)
     return description
 
 
 def _refitted_on_bursts(
-    extractor: Extractor, images: Sequence[ImageSource], first: Description, run: Run
+    extractor: Extractor, images: Sequence[ImageSource], first: Description, fitted: int, run: Run
 ) -> Description:
     """Fit a new extractor on one picture of each burst, and describe all of them again."""
     distinct = [images[place] for place in first.rows]
-    _, leaders = np.unique(first.groups.bursts, return_index=True)
+    _, leaders = np.unique(first.groups.bursts[first.rows < fitted], return_index=True)
     sample = fit_extractor(extractor, [distinct[row] for row in leaders], run)
     known = Rows(sample.described.features, leaders[sample.described.places])
     features, kept = describe_all(extractor, distinct, run.workers, run.reading, run.on_error, known)

@@ -6,6 +6,7 @@ import numpy as np
 
 from aia._base.arrays import Array
 from aia._base.stages import Method
+from aia._numerics.logistic import sigmoid
 from aia.training.blend import fit_blend
 from aia.training.corpus import Corpus, decided_entries, stated_entries
 from aia.training.evidence import Evidence
@@ -22,6 +23,7 @@ from aia.training.scorers import AnyMeanings, JoinedScorer, TextScorer, views_of
 from aia.training.spreading import unproven
 
 COMPLETE_ENOUGH = 20  # completely tagged photos, before a named keyword is learned from its examples
+LEAST_MEAN_CHANCE = 0.2  # on its examples, for an old keyword to mean what its text says
 LEEWAY = 1  # deviations: what a keyword's text says holds for unusual photos too
 
 
@@ -40,6 +42,15 @@ def train_with_text(
         if not better_by_text.any():
             return Fit(scorer, validation, by_text=words)
         by_text = by_text | better_by_text
+
+
+def fits_its_examples(meanings: AnyMeanings, corpus: Corpus) -> Array:
+    """Mark the keywords that their text finds on the photos that have them. A dog called Tiger is none."""
+    if not corpus.tagged:
+        return np.zeros(len(corpus.vocabulary), bool)
+    tagged = corpus.tagged_set(corpus.vocabulary)
+    chances = sigmoid(meanings.log_odds(views_of(tagged.features)))
+    return tagged.labels.multiply(chances).sum(0) > LEAST_MEAN_CHANCE * tagged.labels.sum(0)
 
 
 def _left_to_text(corpus: Corpus, trusted: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aia._base.words import fold
 from aia.pretrained.phrases import phrase_of
-from aia.pretrained.starter import kinds_of, starter_rows
+from aia.pretrained.starter import kinds_of, recognised_rows
 
 
 class Senses(NamedTuple):
@@ -22,7 +22,7 @@ def senses_of(
 ) -> list[Senses]:
     others_of = {fold(word): others for word, others in synonyms.items()}
     leaves = Counter(_levels(word)[-1] for word in vocabulary if "|" in word)
-    rows = starter_rows(language)
+    rows = recognised_rows(language)
     found = []
     for word in vocabulary:
         *branches, leaf = _levels(word)

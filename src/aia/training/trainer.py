@@ -18,7 +18,7 @@ from aia.training.finishing import finished
 from aia.training.fit import Fit
 from aia.training.from_examples import has_counterexamples, train_from_examples
 from aia.training.from_teacher import Teacher, train_from_teacher
-from aia.training.from_text import train_with_text
+from aia.training.from_text import fits_its_examples, train_with_text
 from aia.training.labels import Labels, LibraryLabels
 from aia.training.readers import reader_of
 from aia.training.run import Run
@@ -75,7 +75,7 @@ def _with_text(settings: Settings, corpus: Corpus, run: Run) -> Fit:
     labels = corpus.selection.labels
     trusted = corpus.mask_of(labels.words)
     if isinstance(labels, LibraryLabels):  # an old keyword may be an everyday one
-        trusted |= reader.is_calibrated(corpus.vocabulary, settings)
+        trusted |= reader.is_calibrated(corpus.vocabulary, settings) & fits_its_examples(meanings, corpus)
     fit = train_with_text(corpus, meanings, trusted, settings.new_method, run)
     return spreading.with_doubts_held_back(fit, corpus, settings.language, trusted)
 
