@@ -20,7 +20,15 @@ from aia.pretrained.phrases import DEFAULT_TOWER
 from aia.pretrained.starter import kinds_of
 from aia.pretrained.starter_calibration import FILE, StarterCalibration
 from aia.training.everyday import rivals_lead, starter_rivals
-from bench.labelled import BACKGROUND, Labelled, columns_of, fitting_photos, public_keywords
+from bench.labelled import (
+    BACKGROUND,
+    Labelled,
+    columns_of,
+    drawn_pages,
+    fitting_photos,
+    joined,
+    public_keywords,
+)
 
 TARGET = Path(__file__).parent.parent / "src/aia/pretrained" / FILE
 PRIMATES = [
@@ -113,7 +121,7 @@ def cross_validate(shared: Array, embeddings: Array, labelled: Labelled) -> None
 
 
 def main() -> None:
-    labelled = fitting_photos()
+    labelled = joined(fitting_photos(), drawn_pages())
     extractor = Settings("accurate", "ridge").new_extractor()
     views = extractor.describe_images(labelled.photos, Reading()).features.views.astype(np.float32)
     # The model-labelled photos are the more varied ones.

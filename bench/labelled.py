@@ -1,8 +1,9 @@
 """Photos with what is known of each starter word: model labels, and the data sets' own."""
 
 import csv
+import random
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from aia._base.arrays import Array
 from aia.labels.sources import read_labels
 from aia.pretrained.starter import ENGLISH, starter_rows, starter_words
 from bench.common import DATA
+from bench.drawn_pages import draw_printed_page, draw_screen
 
 LABELS = Path(__file__).parent / "labels"
 BACKGROUND = "sky", "tree", "grass", "building", "road", "water"
@@ -17,7 +19,7 @@ COPIES_OF_TEST_PHOTOS = DATA / "corel5k/images/187039.jpeg", DATA / "voc/images/
 
 
 class Labelled(NamedTuple):
-    photos: list[Path]
+    photos: list[Any]  # paths, or drawn images
     present: Array  # (photos, starter words)
     known: Array
 
@@ -51,7 +53,9 @@ def fitting_photos() -> Labelled:
     """
     own = model_labelled("fitting")
     voc = public_keywords("voc", "train")
-    listed = public_keywords("corel5k", "train") | voc
+    listed = voc.copy()
+    for photo, words in public_keywords("corel5k", "train").items():
+        listed[photo] = [word for word in words if word != "cat"]  # its cats are tigers and lynxes
     photos = list(dict.fromkeys([*own.photos, *voc]))
     more = (0, len(photos) - len(own.photos)), (0, 0)
     present = np.pad(own.present, more)
@@ -64,3 +68,20 @@ def fitting_photos() -> Labelled:
     known |= present
     kept = [place for place, photo in enumerate(photos) if photo not in COPIES_OF_TEST_PHOTOS]
     return Labelled([photos[place] for place in kept], present[kept], known[kept])
+
+
+def drawn_pages() -> Labelled:
+    rng = random.Random(0)
+    screens = [draw_screen(rng) for _ in range(60)]
+    pages = [draw_printed_page(rng) for _ in range(20)]
+    present = np.zeros((len(screens) + len(pages), len(starter_words())), bool)
+    present[: len(screens), columns_of(["screenshot"])] = True
+    present[len(screens) :, columns_of(["document"])] = True
+    known = np.ones_like(present)
+    known[:, columns_of(["screenshot", "document"])] = False  # either may be the other too
+    return Labelled([*screens, *pages], present, known | present)
+
+
+def joined(one: Labelled, other: Labelled) -> Labelled:
+    present = np.vstack([one.present, other.present])
+    return Labelled(one.photos + other.photos, present, np.vstack([one.known, other.known]))

@@ -207,8 +207,9 @@ def _report(model: Annotator, output: Path, seconds: float) -> None:
 
     quality = model.quality
     learned = len(model.vocabulary) - len(quality["held_back"])
+    source = f"{quality['training_images']} images" if quality["training_images"] else "their text"
     say(
-        f"Learned {learned} keywords from {quality['training_images']} images in "
+        f"Learned {learned} keywords from {source} in "
         f"{seconds:.1f} s, and wrote {output} ({output.stat().st_size / 1e6:.1f} MB)."
     )
     if "neighbour_recall" in quality:
