@@ -71,14 +71,13 @@ def _of_sidecar(sidecar: Sidecar, photo: Embedded) -> Edits:
 def _of_new_sidecar(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> Edits:
     """Judge a sidecar that another program has made beside one of aia's.
 
-    Lightroom and digiKam start from the photo, so what they hold besides was typed. darktable starts with a
-    copy of the other sidecar, and makes a keyword of each level.
+    darktable starts with a copy of the other sidecar, and makes a keyword of each level. Other programs start
+    from the photo, so what they hold besides was typed.
     """
     photo = files.photo
     shown = sidecar.lists.keywords
     new = without(shown, photo.lists.keywords)
-    starts_from_photo = sidecar.is_named_by_stem(photo.path) or programs.ever_saved_by_digikam(sidecar.xmp)
-    if starts_from_photo or not among(recorded.machines, new):
+    if not _is_darktables_copy(sidecar, photo, recorded):
         hidden = without(photo.lists.keywords, shown, photo.lists.showing_through(sidecar.lists))
         added = without(new, recorded.users)
         return Edits(added=added, perhaps_deleted=among(recorded.users, hidden), shown=shown)
@@ -92,6 +91,16 @@ def _of_new_sidecar(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> 
         perhaps_deleted=among(recorded.users, missing & copied.keys()),
         shown=shown,
     )
+
+
+def _is_darktables_copy(sidecar: Sidecar, photo: Embedded, recorded: Recorded) -> bool:
+    """A copy has darktable's trace, and some of the machine's keywords in the list that darktable writes."""
+    if sidecar.is_named_by_stem(photo.path) or not programs.ever_saved_by_darktable(sidecar.xmp):
+        return False
+    if programs.ever_saved_by_digikam(sidecar.xmp):  # It may have come first, and then they were typed.
+        return False
+    new = without(sidecar.lists[PATHS], photo.lists.keywords)
+    return bool(among(recorded.machines, new))
 
 
 def _earlier_lists_of_photo(files: PhotoFiles) -> list[Lists]:
