@@ -2,7 +2,7 @@
 
 import pytest
 from xmp.managers import new_photo, reviewed, tag, trains_as_present, untag
-from xmp.programs import Darktable, Digikam, Immich, Lightroom
+from xmp.programs import Darktable, Digikam, FlatEditor, Immich, Lightroom
 
 
 @pytest.fixture
@@ -30,3 +30,22 @@ def test_what_darktables_copy_lacks_was_deleted(raw):
     Darktable(raw).save(delete=["dog"])
     assert list(reviewed(raw).rejected) == ["dog"]
     assert trains_as_present(raw) == {"beach"}
+
+
+@pytest.mark.parametrize("kind", [Digikam, Immich])
+def test_a_level_that_the_user_types_is_theirs(raw, kind):
+    tag(raw, "dog")
+    Digikam(raw).save()
+    kind(raw).save(add=["Nature|night"])
+    FlatEditor(raw).save(add=["Nature"])
+    assert trains_as_present(raw) == {"Nature", "Nature|night"}
+    untag(raw)
+    assert Lightroom(raw).shown() == {"Nature", "Nature|night"}
+
+
+@pytest.mark.parametrize(("kind", "naming"), [(Lightroom, "full"), (Darktable, "stem")])
+def test_a_level_that_a_program_lists_is_not_the_users(raw, kind, naming):
+    tag(raw, "dog", naming=naming)
+    kind(raw).save(add=["Nature|night"])
+    Immich(raw).save()
+    assert "Nature" not in trains_as_present(raw)

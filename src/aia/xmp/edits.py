@@ -9,7 +9,7 @@ from aia.xmp.lists import FLAT, NO_LISTS, PATHS, Lists
 from aia.xmp.photo_files import PhotoFiles
 from aia.xmp.remnants import before_comma
 from aia.xmp.sidecars import Sidecar
-from aia.xmp.words import Words, among, leaves, pieces, union, without
+from aia.xmp.words import Words, among, leaves, levels, pieces, union, without
 
 
 class Recorded(NamedTuple):
@@ -77,10 +77,15 @@ def _of_new_sidecar(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> 
     photo = files.photo
     shown = sidecar.lists.keywords
     new = without(shown, photo.lists.keywords)
+    typed_levels = without(_levels_perhaps_typed(sidecar), recorded.users)
     if not _is_darktables_copy(sidecar, photo, recorded):
         hidden = without(photo.lists.keywords, shown, photo.lists.showing_through(sidecar.lists))
-        added = without(new, recorded.users)
-        return Edits(added=added, perhaps_deleted=among(recorded.users, hidden), shown=shown)
+        return Edits(
+            added=without(new, recorded.users),
+            perhaps_added=typed_levels,
+            perhaps_deleted=among(recorded.users, hidden),
+            shown=shown,
+        )
 
     known = recorded.users | recorded.machines
     missing = {key for key in known if key not in shown and before_comma(key) not in shown}
@@ -88,6 +93,7 @@ def _of_new_sidecar(sidecar: Sidecar, files: PhotoFiles, recorded: Recorded) -> 
     return Edits(
         added=without(new, pieces(known)),
         deleted=among(recorded.machines, missing),
+        perhaps_added=typed_levels,
         perhaps_deleted=among(recorded.users, missing & copied.keys()),
         shown=shown,
     )
@@ -101,6 +107,16 @@ def _is_darktables_copy(sidecar: Sidecar, photo: Embedded, recorded: Recorded) -
         return False
     new = without(sidecar.lists[PATHS], photo.lists.keywords)
     return bool(among(recorded.machines, new))
+
+
+def _levels_perhaps_typed(sidecar: Sidecar) -> Words:
+    """Return the parents in a new sidecar's flat list, without those that a program has listed unasked."""
+    lists = sidecar.lists
+    parents = without(among(lists[FLAT], levels(lists.keywords)), lists.keywords, leaves(lists.paths))
+    all_levels = levels(among(lists[PATHS], lists.keywords))
+    if all_levels <= lists[FLAT].keys() and programs.may_have_listed_levels(sidecar.xmp):
+        return without(parents, all_levels)
+    return parents
 
 
 def _earlier_lists_of_photo(files: PhotoFiles) -> list[Lists]:

@@ -42,6 +42,11 @@ def ever_saved_by_digikam(xmp: Xmp) -> bool:
     return has_microsofts and "digiKam:TagsList" in xmp
 
 
+def may_have_listed_levels(xmp: Xmp) -> bool:
+    """digiKam puts only the last level of a path in the flat list, and drops the others from it."""
+    return not ever_saved_by_digikam(xmp) or ever_saved_by_darktable(xmp) or last_saved_by_lightroom(xmp)
+
+
 def may_have_read_one_list(xmp: Xmp) -> bool:
     """Tell whether darktable or digiKam may have made the last change. Lightroom reads all of its lists."""
     return (ever_saved_by_darktable(xmp) or ever_saved_by_digikam(xmp)) and not last_saved_by_lightroom(xmp)
