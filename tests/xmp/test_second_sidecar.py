@@ -1,8 +1,8 @@
 """A program makes a sidecar of its own beside the one that has aia's record."""
 
 import pytest
-from xmp.managers import new_photo, reviewed, tag, trains_as_present, untag
-from xmp.programs import Darktable, Digikam, FlatEditor, Immich, Lightroom
+from xmp.managers import accept, new_photo, reviewed, tag, trains_as_present, untag
+from xmp.programs import TAGS_LIST, Darktable, Digikam, Document, FlatEditor, Immich, Lightroom, embed
 
 
 @pytest.fixture
@@ -49,3 +49,14 @@ def test_a_level_that_a_program_lists_is_not_the_users(raw, kind, naming):
     kind(raw).save(add=["Nature|night"])
     Immich(raw).save()
     assert "Nature" not in trains_as_present(raw)
+
+
+def test_the_photos_own_tags_do_not_hide_a_new_keyword_from_immich(photo):
+    document = Document()
+    document[TAGS_LIST] = ["mine"]
+    embed(photo, document)
+    tag(photo, "dog", naming="stem")
+    accept(photo)
+    Darktable(photo).save(add=["sea"])
+    tag(photo)
+    assert Immich(photo).shown() == {"mine", "dog", "sea"}

@@ -93,6 +93,8 @@ class _Update:
 
     def content(self, keeps_record: bool) -> bytes:
         xmp = self.sidecar.xmp
+        if not self._machines:
+            self._release_lists(keeps_record)
         if keeps_record:
             write_record(xmp, self._record())
         else:
@@ -124,13 +126,14 @@ class _Update:
         update.remove(self._recorded | keywords.users | keywords.lost | stale)
         update.add(self._machines | among(keywords.gained, self._users) | self._new_users)
         update.hide_photos_keywords(outcome.rejected)
-        if not self._machines:
-            # The lists stay if the user may have come to rely on them, or if the whole file is aia's.
-            is_reviewed = bool(found.review.kept or outcome.rejected or self._new_users)
-            if not (is_reviewed or self.sidecar.is_made_by_aia):
-                update.restore_lists()
-            update.give_up_lists()
         return update
+
+    def _release_lists(self, keeps_record: bool) -> None:
+        """The lists that aia has made stay as long as its record, or if the user may rely on them."""
+        is_reviewed = bool(self._found.review.kept or self._new_users)
+        if not (keeps_record or is_reviewed):
+            self._list_update.restore_lists()
+        self._list_update.give_up_lists()
 
     def _follow_photo(self) -> dict[str, str]:
         """A shared sidecar follows only the photo for which it was made."""
