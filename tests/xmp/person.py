@@ -5,7 +5,7 @@ Some histories leave the same files as another history with another meaning. Eac
 
 from typing import NamedTuple
 
-from xmp.programs import HIERARCHY, KEYWORD_LISTS, SUBJECT, TAGS_LIST, Document, FlatEditor, Immich
+from xmp.programs import HIERARCHY, KEYWORD_LISTS, MICROSOFT, SUBJECT, TAGS_LIST, Document, FlatEditor, Immich
 
 # What darktable and digiKam make of a keyword with a comma or a slash is the same keyword to a person.
 SAME_AS = {"Paris": "Paris, France", "AC|DC": "AC/DC"}
@@ -207,6 +207,10 @@ class Person:
             self.may_go |= set(add) & (self.recorded_machines | {"Nature"})
             if {"Paris", "Paris, France"} <= set(Document.of_file(program.file)[HIERARCHY]):
                 self.may_stay.add("Paris, France")  # It has cut the photo's, and made two keywords of one.
+            if MICROSOFT in Document.of_file(program.file):
+                # If digiKam came first, darktable copied nothing, and the machine's keywords were typed.
+                in_file = words_of(each for each in places_in(self.folder) if each.file == program.file.name)
+                self.may_stay |= in_file & self.recorded_machines - self.given
 
     def _note_doubtful_deletions(self, program):
         file = program.file.name

@@ -2,6 +2,7 @@
 
 import pytest
 from xmp.managers import accept, new_photo, reviewed, tag, trains_as_present, untag
+from xmp.person import places_in
 from xmp.programs import TAGS_LIST, Darktable, Digikam, Document, FlatEditor, Immich, Lightroom, embed
 
 
@@ -60,3 +61,33 @@ def test_the_photos_own_tags_do_not_hide_a_new_keyword_from_immich(photo):
     Darktable(photo).save(add=["sea"])
     tag(photo)
     assert Immich(photo).shown() == {"mine", "dog", "sea"}
+
+
+def test_a_keyword_that_darktable_copied_or_someone_typed_in_digikam_is_kept(tmp_path_factory):
+    copied, typed = (tmp_path_factory.mktemp(name) / "r.nef" for name in ("copied", "typed"))
+    for raw in (copied, typed):
+        tag(new_photo(raw), "dog")
+
+    Darktable(copied).save()
+    Digikam(copied).save()
+    Darktable(copied).save()
+    Lightroom(copied).save(delete=["dog"])
+
+    Lightroom(typed).save(delete=["dog"])
+    Digikam(typed).save(add=["dog"])
+    Darktable(typed).save()
+    Lightroom(typed).save()
+
+    assert places_in(copied.parent) == places_in(typed.parent)
+    assert trains_as_present(copied) == {"dog"}
+    assert trains_as_present(typed) == {"dog"}
+
+
+def test_a_deletion_in_lightroom_reaches_darktables_copy(raw):
+    tag(raw, "dog", "Paris, France")
+    Darktable(raw).save(add=["sky"])
+    Darktable(raw).save()
+    Lightroom(raw).save(delete=["Paris, France"])
+    assert trains_as_present(raw) == {"dog", "sky"}
+    untag(raw)
+    assert Darktable(raw).shown() == {"dog", "sky"}
