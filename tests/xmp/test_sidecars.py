@@ -314,15 +314,10 @@ def test_untagging_clears_digikams_other_lists(exiftool, photo):
     assert found["Categories"] == '<Categories><Category Assigned="1">R&B</Category></Categories>'
 
 
-def test_what_another_program_makes_of_the_machines_keywords_stays_the_machines(exiftool, tmp_path):
+def test_what_darktables_copy_makes_of_the_machines_keywords_stays_the_machines(exiftool, tmp_path):
     raw = new_photo(tmp_path / "r.nef")
     tag(raw, "sky", "Animals|Bird", "Paris, France", "sea")
-    names = "sky", "Animals", "Bird", "Paris", "France", "mine"
-    exiftool.edit(
-        f"{raw}.xmp",
-        *(f"-Subject={name}" for name in names),
-        *(f"-HierarchicalSubject={name}" for name in (*names, "Animals|Bird")),
-    )
+    Darktable(raw).write(["sky", "Animals", "Bird", "Paris", "France", "mine", "Animals|Bird"])
     assert users_keywords(raw) == ["mine"]
     assert list(reviewed(raw).rejected) == ["sea"]
     carry_out(raw, lambda found: plan_untagging(found, confirmed=()))  # As after an edit in bulk.
