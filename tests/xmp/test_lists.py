@@ -186,6 +186,18 @@ def test_a_program_that_never_read_what_aia_wrote_deletes_nothing_from_other_lis
     assert "cat" not in reviewed(photo).rejected
 
 
+def test_a_keyword_in_doubt_that_the_user_types_into_the_flat_list_is_theirs(exiftool, photo):
+    Digikam(photo).save(add=["sea"])
+    tag(photo, "dog")
+    Immich(photo).save(add=["cat"])
+    tag(photo, "dog")
+    Darktable(photo).write(["sea"])
+    tag(photo, "dog")
+    assert "cat" not in trains_as_present(photo)
+    exiftool.edit(f"{photo}.xmp", "-Subject+=cat")
+    assert "cat" in trains_as_present(photo)
+
+
 def test_lists_that_disagreed_before_aia_came_are_left_to_disagree(photo):
     Digikam(photo).save(add=["sea", "beach"])
     Immich(photo).save(delete=["beach"])

@@ -93,10 +93,17 @@ class Comparison:
         if self._has_changed(FLAT):
             added |= without(now.names, before.keywords, leaves(before.paths))
             added |= without(now.paths, now[PATHS], now[TAGS], before[FLAT])  # Some put paths in that list.
+            added |= self._names_typed_again()
         added = among(added, now.keywords)
         if IPTC in before:
             added |= without(now[IPTC], before[IPTC], levels(now.paths))
         return added
+
+    def _names_typed_again(self) -> Words:
+        """Return the flat list's new names that only TAGS had. digiKam would have put them in PATHS too."""
+        now = self.now
+        hierarchies = [key for key in now.paths if "|" in key]
+        return without(among(now[FLAT], now[TAGS]), self.before[FLAT], now[PATHS], levels(hierarchies))
 
     def _losses(self) -> dict[str, Words]:
         """Return the keywords that each list has lost."""
