@@ -18,7 +18,8 @@ import aia
 import aia.cli
 import aia_core
 from aia._base.arrays import Array
-from aia.evaluation.metrics import measure
+from aia._base.words import word_matrix
+from aia.evaluation.metrics import measure, output_figures
 from aia.images.reading import read_image
 from aia.pretrained import mobilenet, networks, siglip
 from aia.pretrained.built import backbone_cache
@@ -88,6 +89,8 @@ class Everyday(Cases):
         """Each keyword of VOC is on so many photos, and under a code where its text must not help."""
         images, keywords = shuffled(self.split("voc")[0])
         words = sorted({word for each in keywords for word in each})
+        unseen = self.split("voc")[1]
+        present = word_matrix(unseen.keywords, words).toarray() > 0
         for preset, coded in ("fast", False), ("balanced", False), ("accurate", True), ("accurate", False):
             names, cells = {word: f"xq{17 * n + 3}" if coded else word for n, word in enumerate(words)}, []
             for count in EXAMPLES:
@@ -98,12 +101,10 @@ class Everyday(Cases):
                     ]:
                         tags[row] = [names[word]]
                 model = aia.Annotator(preset).fit([images[row] for row in tags], tags.values())
-                model.vocabulary = [words[list(names.values()).index(name)] for name in model.vocabulary]
-                cells.append(
-                    "{map:.0f} / {default_precision:.0f} / {default_recall:.0f}".format(
-                        **self.judge(model, "voc").figures
-                    )
-                )
+                columns = [model.vocabulary.index(names[word]) for word in words]
+                scores = model.scores(unseen.images)[:, columns]
+                figures = measure(scores, present) | output_figures(scores, present)
+                cells.append(" / ".join(f"{figures[name]:.0f}" for name in FIGURES))
             yield (
                 f"{preset}{', under codes' if coded else ''}: MAP / P / R from {EXAMPLES} examples",
                 ", ".join(cells),

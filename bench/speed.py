@@ -208,7 +208,8 @@ def inputs(builds: list[Build], work: Path, kinds: tuple[str, ...]) -> None:
             if "array" in name:
                 continue
             files, many = sorted(folder.iterdir()), work / f"many {name}"
-            count = int(min(2 / in_python(timers[0], folder), 3000))
+            own, *others = (in_python(timer, folder) for timer in timers)
+            count = int(min(2 / own, 3000, *(10 / other for other in others)))
             shutil.rmtree(many, ignore_errors=True)
             many.mkdir()
             for number in range(count):
