@@ -121,14 +121,9 @@ class Ridge(Method):
 
         def closeness_to_others(rows: Array) -> Array:
             others = data.groups[rows, None] != data.groups[self.landmark_rows_]
-            if all_are_landmarks:
-                return self.compiled.closeness(landmarks[rows], similarities=among[rows] * others)
             similarities = kernel_of(rows) * others
             return self.compiled.closeness(self.embed(data.features[rows]), similarities=similarities)
 
-        # This comes first, since solving overwrites `among`.
-        parts = [left_out_rows[part] for part in row_blocks(len(left_out_rows), 256)]
-        closeness = np.concatenate(list(workers.map(closeness_to_others, parts)))
         if all_are_landmarks and data.known is None:
             solution = solve_exactly(among, self.penalty, data)
         else:
@@ -136,6 +131,8 @@ class Ridge(Method):
             solution = solver.solve(self.landmark_rows_, left_out_rows)
         self.keep_weights(solution.weights)
         self.base_rates_ = solution.intercepts.astype(np.float32)
+        parts = [left_out_rows[part] for part in row_blocks(len(left_out_rows), 256)]
+        closeness = np.concatenate(list(workers.map(closeness_to_others, parts)))
         return LeftOut(left_out_rows, solution.left_out, closeness)
 
     def keep_weights(self, weights: Array) -> None:
