@@ -64,6 +64,19 @@ class Shares(NamedTuple):
         return title, text, self.precision >= least_precision and self.recall >= least_recall
 
 
+class Figures(NamedTuple):
+    map: float
+    precision: float
+    recall: float
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / (self.precision + self.recall)
+
+    def __str__(self) -> str:
+        return f"MAP {self.map:.1f}, P {self.precision:.1f}, R {self.recall:.1f}, F1 {self.f1:.1f}"
+
+
 def trained_on(photos: Mapping[str, Path], tags: Mapping[str, Sequence[str]], *options: str) -> aia.Annotator:
     """Train on a folder that has each photo under its name, and sidecars with the tags."""
     with tempfile.TemporaryDirectory() as folder:
@@ -161,20 +174,27 @@ class Library:
             yield f"{title}, {options[-1]}", f"{spared:.1f}% of the others get none", spared >= least
 
     def half_tagged(self) -> Iterator[Row]:
-        """The same tags in a table are taken on trust, as all were before."""
+        """Each half is the tagged one in turn. The same tags in a table are taken on trust."""
         photos = {f"{place // 2 % 10}/{photo.name}": photo for place, photo in enumerate(self.photos)}
-        tags = {name: self.keywords[photo] for name, photo in list(photos.items())[::2]}
+        halves = slice(0, None, 2), slice(1, None, 2)
         for preset in PRESETS:
-            in_library = self._figures(trained_on(photos, tags, "--preset", preset))
-            in_table = self._figures(aia.Annotator(preset).fit(self.photos[::2], list(tags.values())))
-            cells = [f"{name} {in_library[name]:.1f} ({in_table[name]:.1f})" for name in in_table]
-            met = all(in_library[name] >= in_table[name] - 3 for name in in_table)
-            yield f"half tagged in ten folders (in a table), {preset}", ", ".join(cells), met
+            in_library = []
+            in_table = []
+            for tagged, untagged in halves, halves[::-1]:
+                tags = {name: self.keywords[photos[name]] for name in list(photos)[tagged]}
+                in_library.append(self._figures(trained_on(photos, tags, "--preset", preset), untagged))
+                trusting = aia.Annotator(preset).fit(self.photos[tagged], list(tags.values()))
+                in_table.append(self._figures(trusting, untagged))
+            found = Figures(*np.mean(in_library, axis=0))
+            expected = Figures(*np.mean(in_table, axis=0))
+            # Precision and recall trade off by several points with the steps of a calibration.
+            met = found.map >= expected.map - 3 and found.f1 >= expected.f1 - 3
+            yield f"half tagged in ten folders, {preset}", f"{found}; in a table {expected}", met
 
-    def _figures(self, model: aia.Annotator) -> dict[str, float]:
-        scores = scores_of(model, self.photos[1::2], self.words)
-        figures = measure(scores, self.present[1::2]) | output_figures(scores, self.present[1::2])
-        return {"MAP": figures["map"], "P": figures["default_precision"], "R": figures["default_recall"]}
+    def _figures(self, model: aia.Annotator, rows: slice) -> Figures:
+        scores = scores_of(model, self.photos[rows], self.words)
+        figures = measure(scores, self.present[rows]) | output_figures(scores, self.present[rows])
+        return Figures(figures["map"], figures["default_precision"], figures["default_recall"])
 
     def languages(self) -> Iterator[Row]:
         english = self._map(self.words)
