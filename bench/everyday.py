@@ -115,7 +115,7 @@ class Everyday(Cases):
         """Beside ONNX Runtime on the float32 network alone, with its input ready."""
         photos, gain = self.split("corel5k")[0], 2.3 if aia_core.cpu_level() == "avx512" else 1.4
         files = [path.read_bytes() for path in self.split("corel5k")[1].images[::25]]
-        for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP):
+        for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP2):
             if preset not in self.presets:
                 continue
             weights = safetensors.numpy.load_file(published_file(network.graph.source, WEIGHTS_FILE, []))
