@@ -275,6 +275,7 @@ GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     },
     "among": distance_cases.among,
     "nearest": distance_cases.nearest,
+    "embeddings": distance_cases.embeddings,
     "quantize": quantize,
     "codebook": codebook,
     "vlad": vlad,

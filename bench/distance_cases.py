@@ -11,7 +11,7 @@ from scipy.special import rel_entr
 import aia_core
 from aia._base.arrays import Array, unit
 from bench import vlfeat
-from bench.inputs import GALLERY, Case, histograms, relative
+from bench.inputs import GALLERY, Case, histograms, relative, rng
 
 PRODUCTS = "kl", "cosine", "hellinger"  # the peers of these are prepared, so ours is too
 EPS = np.float32(1e-10)
@@ -128,3 +128,31 @@ def nearest() -> Iterator[Case]:
             peers = {f"{name} + argpartition": partial(partition, peer, k) for name, peer in found.items()}
             inputs = f"{metric}, {n} × {GALLERY:,} × {bins}, k = {k}, prepared"
             yield Case("nearest", inputs, ours, peers, error, 1e-4, y, x.size * len(y))
+
+
+def embeddings() -> Iterator[Case]:
+    """The peer has the gallery's unit rows or squared lengths ready, and ranks without any root."""
+
+    def by_numpy(x: Array, y: Array, squares: Array, out: Array) -> Array:
+        np.matmul(-2 * x, y.T, out=out)
+        if squares.size:
+            out += squares
+        return np.argpartition(out, 9)[:, :10]
+
+    out = np.empty((500, 30_000), np.float32)
+    for bins, clusters in (128, 0), (384, 300), (768, 0), (768, 300):
+        rows = rng.standard_normal((30_500, bins), np.float32)
+        if clusters:
+            rows += 1 + rows[rng.integers(0, clusters, len(rows))]
+        x, y = np.split(rows, [500])
+        for metric, ready in {"cosine": (unit(y), np.zeros(0)), "l2": (y, (y * y).sum(1))}.items():
+            peer = partial(by_numpy, x, *ready, out)
+            calls = {
+                "": partial(aia_core.nearest, x, y, 10, metric),
+                ", prepared": partial(aia_core.Gallery(y, metric).nearest, x, 10),
+            }
+            for suffix, ours in calls.items():
+                differing = (np.sort(ours()[0]) != np.sort(peer())).mean()
+                inputs = f"{metric}, 500 × 30,000 × {bins}, {'clustered' if clusters else 'random'}{suffix}"
+                peers = {"NumPy + argpartition": peer}
+                yield Case("nearest embeddings", inputs, ours, peers, differing, 0.01, y, x.size * len(y))

@@ -2,7 +2,7 @@
 
 Few queries stream the gallery as it lies (plain_rows.pxd). Many repay transposing it into panels (packing.pxd),
 which stay in the cache while a batch of queries passes (panel_distances.pxd). The least distances are kept as they
-go by (selection.pxd).
+go by (selection.pxd). For the cosine and L2, most of them need not even be computed (screening.pxi).
 
 The inline functions are compiled once for each constant that they are called with. That is why some functions here
 do nothing but turn a variable into a constant.
@@ -241,6 +241,15 @@ cdef int pack_and_scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink
     return leave(&scratch, DONE)
 
 
+cdef int scan_in_panels(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    if rows.sums != NULL:
+        return scan_packed(x, n, rows, sink)
+    return pack_and_scan(x, n, rows, sink)
+
+
+include "screening.pxi"
+
+
 cdef bint scan_some_rows(const float* x, const Rows* rows, Py_ssize_t first, Py_ssize_t count,
                          float* out) noexcept nogil:
     """Write one query's distances to `count` plain rows. Return False if a row or a distance is out of range."""
@@ -302,11 +311,11 @@ cdef int scan(const float* x, Py_ssize_t n, const Rows* rows, Sink sink) noexcep
     """Check n queries, and pass them over the rows in the way that is quickest."""
     if not in_domain(rows.metric, x, n * rows.bins):
         return INVALID
-    if rows.sums != NULL:
-        return scan_packed(x, n, rows, sink)
+    if sink.k > 0 and repays_screening(n, rows, sink.k):
+        return scan_screened(x, n, rows, sink)
     cdef bint repays = n >= queries_that_repay_packing(rows.metric) and rows.count >= LEAST_ROWS_TO_PACK
-    if repays or sink.k > PLAIN_ROWS:
-        return pack_and_scan(x, n, rows, sink)
+    if rows.sums != NULL or repays or sink.k > PLAIN_ROWS:
+        return scan_in_panels(x, n, rows, sink)
     return scan_unpacked(x, n, rows, sink)
 
 

@@ -8,7 +8,7 @@ from aia_core._kernels.limits cimport HUGE
 from aia_core._kernels.loops cimport CHI2, DOT, HELLINGER, JS, KL, L2, PANEL
 from aia_core._kernels.memory cimport CACHE_LINE, round_up
 from aia_core._kernels.panel_chi2 cimport direct_chi2, short_chi2, sum_chi2_panel, uncancelled_lanes
-from aia_core._kernels.panels cimport DEPTH, Query, fetch_bin, value_at, vload_panel
+from aia_core._kernels.panels cimport DEPTH, Query, fetch_bin, take_row, value_at, vload_panel
 from aia_core._kernels.simd cimport ALL_LANES, LANES, lowest_bit, prefetch, vf, vload, vsplat, vstore
 from aia_core._kernels.terms cimport (add_term, combined, exact_distance, finished, is_finite, summary,
                                       trusted_lanes)
@@ -135,12 +135,7 @@ cdef inline void sum_panel(int metric, bint narrow, const Query* queries, Py_ssi
 cdef inline float exact_in_panel(int metric, bint narrow, const float* x, Py_ssize_t bins, const void* panel,
                                  Py_ssize_t row, float* row_values) noexcept nogil:
     """Copy one row out of a panel into `row_values`, and compute its distance in float64."""
-    cdef Py_ssize_t lane = row % LANES
-    cdef float[LANES] lanes
-    cdef Py_ssize_t i
-    for i in range(bins):
-        vstore(lanes, vload_panel(narrow, panel, i * PANEL + row - lane))
-        row_values[i] = lanes[lane]
+    take_row(narrow, panel, bins, row, row_values)
     if metric == HELLINGER:  # both rows hold roots already
         return <float>(exact_distance(L2, x, <const float*>row_values, bins) * 0.5 ** 0.5)
     return <float>exact_distance(metric, x, <const float*>row_values, bins)

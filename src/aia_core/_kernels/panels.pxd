@@ -6,7 +6,7 @@ from libc.stdint cimport uint16_t
 
 from aia_core._kernels.loops cimport PANEL
 from aia_core._kernels.memory cimport CACHE_LINE
-from aia_core._kernels.simd cimport prefetch, vf, vload, vload_f16
+from aia_core._kernels.simd cimport LANES, prefetch, vf, vload, vload_f16, vstore
 
 cdef enum:
     DEPTH = 64  # bins in a block of a panel, which stays in the first-level cache while the queries pass
@@ -40,6 +40,26 @@ cdef inline vf vload_panel(bint narrow, const void* panel, Py_ssize_t i) noexcep
     if narrow:
         return vload_f16(<const uint16_t*>panel + i)
     return vload(<const float*>panel + i)
+
+
+cdef inline void take_row(bint narrow, const void* panel, Py_ssize_t bins, Py_ssize_t row, float* out) noexcept nogil:
+    cdef Py_ssize_t lane = row % LANES
+    cdef float[LANES] lanes
+    cdef Py_ssize_t i
+    for i in range(bins):
+        vstore(lanes, vload_panel(narrow, panel, i * PANEL + row - lane))
+        out[i] = lanes[lane]
+
+
+cdef inline void take_lanes(bint narrow, const void* panel, Py_ssize_t bins, Py_ssize_t first_row,
+                            float* out) noexcept nogil:
+    """Copy LANES rows out of a panel, as (LANES, bins)."""
+    cdef float[LANES] lanes
+    cdef Py_ssize_t i, lane
+    for i in range(bins):
+        vstore(lanes, vload_panel(narrow, panel, i * PANEL + first_row))
+        for lane in range(LANES):
+            out[lane * bins + i] = lanes[lane]
 
 
 cdef inline void fetch_bin(bint narrow, const void* panel, Py_ssize_t i) noexcept nogil:

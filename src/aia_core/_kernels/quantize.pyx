@@ -16,7 +16,7 @@ from aia_core._kernels.memory cimport (Scratch, area, empty_scratch, floats, lea
 from aia_core._kernels.simd cimport (GROUP, LANES, MASK_BITS, VECTOR_BYTES, lowest_bit, sum_t, vabs, vf, vfloat, vi,
                                      vleast, vload, vload_sums, vload_u8, vmax, vmin, vsplat, vstore, vstore_bits,
                                      vstore_u8, vsum, vtruncate)
-from aia_core._kernels.vmath cimport all_within, dot, less_bits, vadd_to
+from aia_core._kernels.vmath cimport all_within, dot, less_bits, squared_distance, vadd_to
 
 cdef extern from *:
     const float LARGEST_VALUE "1e6f"  # of a centroid
@@ -29,7 +29,6 @@ cdef enum:
     HEIGHT = 6  # descriptors in a tile
     WIDTH = 2 + LANES // 16 * 2  # vectors of centroids in a tile: 4 with AVX-512, which has more registers, or 2
     TILE = WIDTH * VECTOR_BYTES // GROUP  # centroids in a tile
-    PARTS = MOST_LANES // LANES  # vectors in the multiple that lengths are padded to
     NOISE_SIZE = 2 * LONGEST + 64
     NOISE_STEP = 389  # between the places where successive centroids start in the noise; it is a prime
 
@@ -267,21 +266,6 @@ cdef inline Py_ssize_t list_below(const float* scores, Py_ssize_t size, float bo
             count += 1
             below &= below - 1
     return count
-
-
-cdef inline float squared_distance(const float* a, const float* b, Py_ssize_t length) noexcept nogil:
-    cdef vf[PARTS] sums
-    cdef vf gap
-    cdef Py_ssize_t i, v
-    for v in range(PARTS):
-        sums[v] = vsplat(0)
-    for i from 0 <= i < length by MOST_LANES:
-        for v in range(PARTS):
-            gap = vload(a + i + v * LANES) - vload(b + i + v * LANES)
-            sums[v] = sums[v] + gap * gap
-    for v in range(1, PARTS):
-        sums[0] = sums[0] + sums[v]
-    return vsum(sums[0])
 
 
 cdef inline Py_ssize_t choose(const Codebook* book, Rounding rounding, const float* values, const sum_t* sums,

@@ -2,6 +2,7 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from aia_core._kernels.limits cimport MOST_LANES
 from aia_core._kernels.simd cimport (LANES, vabs, vbits, vdivide, vf, vfloat, vfrom_bits, vi, vif_less, vlane_numbers,
                                      vless_mask, vload, vload_part, vmax, vsplat, vstore, vsum, vtruncate)
 
@@ -17,6 +18,7 @@ cdef enum:
     MANTISSA_BITS = 23
     EXPONENT_BIAS = 127
     ROOT_HALF_BITS = 0x3f3504f3  # the bits of √½
+    PARTS = MOST_LANES // LANES
 
 
 cdef inline bint all_within(const float* values, Py_ssize_t n, float low, float high) noexcept nogil:
@@ -110,3 +112,19 @@ cdef inline float dot(const float* a, const float* b, Py_ssize_t n) noexcept nog
         even = even + vload_upto(a + i, n - i) * vload_upto(b + i, n - i)
         i += LANES
     return vsum(even + odd)
+
+
+cdef inline float squared_distance(const float* a, const float* b, Py_ssize_t length) noexcept nogil:
+    """The length must be a multiple of MOST_LANES."""
+    cdef vf[PARTS] sums
+    cdef vf gap
+    cdef Py_ssize_t i, v
+    for v in range(PARTS):
+        sums[v] = vsplat(0)
+    for i from 0 <= i < length by MOST_LANES:
+        for v in range(PARTS):
+            gap = vload(a + i + v * LANES) - vload(b + i + v * LANES)
+            sums[v] = sums[v] + gap * gap
+    for v in range(1, PARTS):
+        sums[0] = sums[0] + sums[v]
+    return vsum(sums[0])
