@@ -11,6 +11,7 @@ from aia_core._kernels.simd cimport LANES, prefetch, vf, vload, vload_f16, vstor
 cdef enum:
     DEPTH = 64  # bins in a block of a panel, which stays in the first-level cache while the queries pass
     QUAD = 4
+    STRIP = CACHE_LINE // 4  # bins
 
 
 # Four non-zero bins of a χ² query.
@@ -51,15 +52,22 @@ cdef inline void take_row(bint narrow, const void* panel, Py_ssize_t bins, Py_ss
         out[i] = lanes[lane]
 
 
-cdef inline void take_lanes(bint narrow, const void* panel, Py_ssize_t bins, Py_ssize_t first_row,
-                            float* out) noexcept nogil:
-    """Copy LANES rows out of a panel, as (LANES, bins)."""
-    cdef float[LANES] lanes
-    cdef Py_ssize_t i, lane
-    for i in range(bins):
-        vstore(lanes, vload_panel(narrow, panel, i * PANEL + first_row))
-        for lane in range(LANES):
-            out[lane * bins + i] = lanes[lane]
+cdef inline void take_rows(bint narrow, const void* panel, Py_ssize_t bins, float* out) noexcept nogil:
+    """Copy all rows out of a panel, as (PANEL, bins). It goes by strips, which fill whole cache lines of `out`."""
+    cdef float[STRIP * PANEL] strip
+    cdef Py_ssize_t start, row, i
+    for start from 0 <= start <= bins - STRIP by STRIP:
+        for i from 0 <= i < STRIP * PANEL by LANES:
+            vstore(strip + i, vload_panel(narrow, panel, start * PANEL + i))
+        for row in range(PANEL):
+            prefetch(value_at(narrow, panel, (start + STRIP) * PANEL + row * STRIP))
+            for i in range(STRIP):
+                out[row * bins + start + i] = strip[i * PANEL + row]
+    for start in range(bins - bins % STRIP, bins):
+        for i from 0 <= i < PANEL by LANES:
+            vstore(strip + i, vload_panel(narrow, panel, start * PANEL + i))
+        for row in range(PANEL):
+            out[row * bins + start] = strip[row]
 
 
 cdef inline void fetch_bin(bint narrow, const void* panel, Py_ssize_t i) noexcept nogil:

@@ -12,7 +12,7 @@ from aia_core._kernels.limits cimport HUGE, MOST_LANES
 from aia_core._kernels.loops cimport COSINE, DONE, L2, NO_MEMORY, PANEL, Rows
 from aia_core._kernels.memory cimport (Scratch, area, divide_up, empty_scratch, floats, leave, round_up, zeroed_area,
                                        zeros)
-from aia_core._kernels.panels cimport take_lanes, take_row, value_at
+from aia_core._kernels.panels cimport take_row, take_rows, value_at
 from aia_core._kernels.rough_rows cimport (LARGEST_QUERY_CODE, LARGEST_ROW_CODE, LONGEST_ROUGH, ROUGH_HEIGHT,
                                            TILE_QUERIES, RoughQueries, Rounded, may_be_near, no_row, round_row,
                                            set_query)
@@ -170,18 +170,15 @@ cdef bint load_block(Screen* screen, Py_ssize_t first, Py_ssize_t count) noexcep
     """Round the rows of the panel that begins at row `first`. Return False if one has no point."""
     cdef const Rows* rows = screen.rows
     cdef const void* panel = value_at(rows.narrow, rows.data, first * rows.bins)
-    cdef const float* row
+    cdef const float* values = <const float*>panel
     cdef float* point
     cdef Py_ssize_t place
+    if rows.sums != NULL:
+        take_rows(rows.narrow, panel, rows.bins, screen.copies)
+        values = screen.copies
     for place in range(count):
-        if rows.sums == NULL:
-            row = <const float*>panel + place * rows.bins
-        else:
-            if place % LANES == 0:
-                take_lanes(rows.narrow, panel, rows.bins, place, screen.copies)
-            row = screen.copies + place % LANES * rows.bins
         point = screen.block + place * screen.padded
-        if not to_point(screen, row, point):
+        if not to_point(screen, values + place * rows.bins, point):
             return False
         screen.rounded[place] = round_row(point, screen.padded, LARGEST_ROW_CODE, screen.levels + place * screen.padded)
     for place in range(count, BLOCK_ROWS):
@@ -294,7 +291,7 @@ cdef Screen new_screen(Scratch* scratch, Py_ssize_t batch, const Rows* rows, Py_
     screen.block = zeros(scratch, PANEL * padded)
     screen.levels = <uint8_t*>zeroed_area(scratch, BLOCK_ROWS * padded)
     screen.rounded = <Rounded*>area(scratch, BLOCK_ROWS * sizeof(Rounded))
-    screen.copies = floats(scratch, max(k + MOST_TIES, LANES) * rows.bins)
+    screen.copies = floats(scratch, max(k + MOST_TIES, PANEL) * rows.bins)
     cdef int8_t* codes = <int8_t*>zeroed_area(scratch, batch * padded)
     cdef int64_t* keys = <int64_t*>area(scratch, batch * most_candidates(k) * sizeof(int64_t))
     if scratch.failed:
