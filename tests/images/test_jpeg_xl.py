@@ -37,7 +37,7 @@ def levels_of(picture, mode):
 
 
 def linear_light(levels):
-    """imagecodecs marks all samples of more than 8 bits as linear."""
+    """imagecodecs marks floats as linear, and integers on request."""
     signal = levels / 255
     light = np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
     if levels.shape[2] in (2, 4):
@@ -71,7 +71,24 @@ def test_eight_bits(picture, mode, in_container):
 def test_deeper_integers(picture, mode, depth):
     levels = levels_of(picture, mode)
     samples = (linear_light(levels) * (2**depth - 1)).round().astype(np.uint16)
+    linear = encoded(samples, bitspersample=depth, transfer=imagecodecs.JPEGXL.TRANSFER_FUNCTION.LINEAR)
+    assert difference(read_image(linear), read_image(levels)) < 0.5
+    samples = (levels / 255 * (2**depth - 1)).round().astype(np.uint16)
     assert difference(read_image(encoded(samples, bitspersample=depth)), read_image(levels)) < 0.5
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("more", [1, 3])
+def test_other_channels_are_passed_over(picture, mode, more):
+    levels = levels_of(picture, mode)
+    samples = np.dstack([levels, np.full((*levels.shape[:2], more), 99, np.uint8)])
+    spaces = imagecodecs.JPEGXL.COLOR_SPACE
+    kinds = imagecodecs.JPEGXL.EXTRA
+    space = spaces.RGB if "RGB" in mode else spaces.GRAY
+    content = encoded(
+        samples, photometric=space, extrasample=kinds.UNASSALPHA if "A" in mode else kinds.UNSPECIFIED
+    )
+    np.testing.assert_array_equal(read_image(content), read_image(levels))
 
 
 @pytest.mark.parametrize("mode", MODES)

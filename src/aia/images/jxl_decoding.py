@@ -68,11 +68,15 @@ def _first_frame(content: bytes, header: Header) -> Image.Image:
         samples = imagecodecs.jpegxl_decode(content, index=0, numthreads=1)
     except imagecodecs.JpegxlError:
         raise _undecodable() from None
-    if header.is_grey and header.extra_channels and not header.alpha:
-        # Such channels come as planes after the grey one.
-        samples = samples[0]
+    samples = np.atleast_3d(samples)
+    colours = 1 if header.is_grey else 3
+    wanted = list(range(colours))
+    if header.alpha:
+        wanted.append(colours + header.extra_channels.index(header.alpha))
+    if len(wanted) < samples.shape[2]:  # The others hold such things as depth.
+        samples = samples[..., wanted]
     white = 1 if samples.dtype.kind == "f" else 2**header.bits_per_sample - 1
-    return _image(np.atleast_3d(samples), white, header)
+    return _image(samples, white, header)
 
 
 def _plugins_frame(info: Any, data: bytes, header: Header) -> Image.Image:
