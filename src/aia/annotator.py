@@ -170,6 +170,7 @@ class Annotator:
         *,
         groups: Iterable[Hashable] | None = None,
         occasions: Iterable[Hashable] | None = None,
+        answers: Iterable[Mapping[str, bool] | None] | None = None,
         learn: Iterable[str] = (),
         ignore: Iterable[str] = (),
         names: Iterable[str] = (),
@@ -193,6 +194,9 @@ class Annotator:
             For each image of a photo library, the day or event on which it was taken, or None for one that
             stands alone. A keyword is then held back unless it holds on occasions other than those it was
             learned from, and is no date, name or place. The same goes for `words` beside untagged images.
+        answers : iterable, optional
+            For each image None, or a mapping from keywords to whether they apply. Unlike `keywords`, these
+            may be about images that were picked for being doubtful, so nothing is measured on them.
         learn, ignore : iterable of str
             Keywords, or levels of a hierarchy, never to hold back, and to leave out altogether.
         names : iterable of str
@@ -212,9 +216,7 @@ class Annotator:
         from aia.training.trainer import train_on_features, train_on_images
 
         inputs = as_features(images) if are_features(images) else list(_many(images))
-        if keywords is None and self._settings.words:
-            keywords = [None] * len(inputs)
-        choices = Choices(groups, occasions, learn, ignore, names)
+        choices = Choices(groups, occasions, answers, learn, ignore, names)
         labels = checked_labels(len(inputs), keywords, self._settings.words, choices)
         with one_blas_thread(), self._workers.for_one_call(executor) as workers:
             run = Run(workers, self._settings.seed, self._reading, on_error or _warn)

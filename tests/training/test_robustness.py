@@ -5,9 +5,9 @@ import pytest
 
 import aia
 from aia._base.words import word_matrix
-from aia.cli._training_report import report_lines
 from aia.evaluation.metrics import measure, output_figures
 from aia.labels.sources import read_labels
+from aia.report.training import report_lines
 from aia.scenes import draw_scenes
 from bench.robustness import non_photos
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from aia._base.tagging import present_words
 from aia._base.words import fold
-from aia.xmp.changes import plan_accepting, plan_tagging, plan_untagging
+from aia.xmp.changes import Verdict, plan_accepting, plan_tagging, plan_untagging, plan_verdict
 from aia.xmp.names import SidecarFinder
 from aia.xmp.photo_keywords import read_keywords
 from aia.xmp.reviews import Reviewed, Reviews
@@ -67,6 +67,12 @@ def untag(photo):
 
 def accept(photo):
     return carry_out(photo, plan_accepting)
+
+
+def answer(photo, word, yes, naming):
+    return carry_out(
+        photo, lambda found: plan_verdict(found, word, Verdict.YES if yes else Verdict.NO), naming
+    )
 
 
 def reviewed(photo):

@@ -16,7 +16,7 @@ import shutil
 
 import pytest
 import tifffile
-from xmp.managers import accept, later, new_photo, tag, trains_as_present, untag
+from xmp.managers import accept, answer, later, new_photo, reviewed, tag, trains_as_present, untag
 from xmp.person import Person, as_meant, has_record, words_in_sidecars
 from xmp.programs import (
     HIERARCHY,
@@ -45,6 +45,7 @@ STEP_WEIGHTS = {
     "annotate --only": 2,
     "untag": 2,
     "accept": 1,
+    "answer": 2,
 }
 WORDS = {"dog", "cat", "beach", "sky", "Nature", "Nature|night", "Pets|Rex", "Paris, France", "AC/DC"}
 
@@ -91,6 +92,8 @@ class History:
         (kind,) = self.random.choices(list(STEP_WEIGHTS), list(STEP_WEIGHTS.values()))
         if kind in ("add", "delete", "save"):
             self.edit(kind, self.random.choice(self.editors))
+        elif kind == "answer":
+            self.answer()
         elif kind == "add a name":
             self.add_to_flat_list()
         else:
@@ -117,6 +120,16 @@ class History:
         if is_fresh and editor.file.exists() and word not in editor.names():
             self.steps.append(f"{editor}: add {word}")
             self.person.edit(editor, add=[word])
+
+    def answer(self):
+        """Its keyword is none of WORDS, of which it must change nothing."""
+        yes = self.random.random() < 0.5
+        self.steps.append(f"aia review: {yes}")
+        before = self.views()
+        if answer(self.photo, "Taught", yes, self.naming):
+            self.person.note_write(self.person.machines)
+        self.check_views(before, set())
+        assert reviewed(self.photo).answers == {"Taught": yes}
 
     def command(self, name):
         person = self.person

@@ -8,6 +8,7 @@ from typing import TextIO
 
 import click
 
+from aia._base.texts import counted
 from aia.errors import InputError
 
 PATH = click.Path(path_type=Path, readable=False)  # readers say better than click what is wrong with a file
@@ -33,10 +34,6 @@ def printable(text: object) -> str:
     if line.isprintable():
         return line
     return re.sub(_UNPRINTABLE, lambda match: ascii(match[0]).strip("'"), line)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def say(message: object) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from aia.cli._common import Failures, counted, printable, say
+from aia._base.texts import counted
+from aia.cli._common import Failures, printable, say
 from aia.errors import InputError
 
 if TYPE_CHECKING:

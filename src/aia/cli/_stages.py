@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from aia.cli._common import counted
+from aia._base.texts import counted
 from aia.cli._output import Output
 from aia.cli._page import PhotoPage
 from aia.cli._sidecars import DryRun, Writing
@@ -88,7 +88,7 @@ class OnlyUntagged:
         from aia.xmp.photo_keywords import read_keywords
         from aia.xmp.reviews import Reviewed
 
-        if Reviewed.of(read_keywords(image.path, self._finder)).users:
+        if Reviewed.of(read_keywords(image.path, self._finder)).without_answers().users:
             self.pass_over(image)
             return
         for stage in self._stages:

@@ -15,7 +15,7 @@ from aia.cli._figures import json_option
 def info(model_file: Path, as_json: bool) -> None:
     """Say what a model is, what it needs, and how well its training went."""
     from aia.annotator import load
-    from aia.cli._training_report import report_lines
+    from aia.report.training import report_lines
 
     model = load(model_file, lazy=True)
     about = model.info()

@@ -111,16 +111,12 @@ def search(
 
 
 def _term(model: Annotator, word: str) -> Factor:
-    from aia._base.words import columns_under
-    from aia.library.query import Phrase, Word
+    from aia.library.query import Phrase, term_of
 
-    try:
-        return Word(columns_under(word, model.vocabulary))
-    except InputError:
-        if not (model.reads_text and word.strip()):
-            raise
-    say(f"The model has no keyword {word!r}, so it is searched as a phrase.")
-    return Phrase(model.match_phrase(word))
+    term = term_of(model, word)
+    if isinstance(term, Phrase):
+        say(f"The model has no keyword {word!r}, so it is searched as a phrase.")
+    return term
 
 
 def _phrase(model: Annotator, text: str, model_file: Path) -> Factor:
@@ -132,13 +128,10 @@ def _phrase(model: Annotator, text: str, model_file: Path) -> Factor:
 
 
 def _likeness(model: Annotator, image: Path) -> Factor:
-    """Only a pretrained embedding says more of a picture than its scores do."""
-    from aia.library.query import LikeEmbedding, LikeScores
+    from aia.library.query import likeness_to
 
-    example = model.predict([image])
-    if model.info()["weights"]:
-        return LikeEmbedding(example.embedding[0])
-    return LikeScores(example.scores[0])
+    (scores,), (embedding,) = model.predict([image])
+    return likeness_to(model, scores, embedding)
 
 
 def _score_tracked(library: Library, folders: list[Folder]) -> Iterable[Scored]:

@@ -71,7 +71,7 @@ def _check_meant(labelled: Labelled) -> None:
     labels = labelled.source
     lists = [frozenset(present_words(tags)) for tags in labelled.keywords]
     counts = Counter(word for words in lists for word in words)
-    if not counts:
+    if not counts and not (labelled.library and labelled.library.circumstances.answers):
         raise InputError(f"{labels}: no image has a keyword; give --words or --starter-words")
     if labelled.library:  # its doubtful keywords are held back
         return
@@ -104,15 +104,7 @@ def _with_tags(labelled: Labelled, learn: list[str]) -> dict[str, Any]:
     if labelled.library is None:
         every = {word for tags in labelled.keywords for word in present_words(tags)}
         return {"images": labelled.inputs, "keywords": labelled.keywords, "learn": [*learn, *every]}
-    untagged, circumstances = labelled.library
-    images = [*labelled.inputs, *untagged]
-    return {
-        "images": images,
-        "keywords": [*labelled.keywords, *[None] * len(untagged)],
-        "learn": learn,
-        "occasions": [circumstances.occasions.get(image) for image in images],
-        "names": circumstances.names,
-    }
+    return labelled.library.training_arguments(labelled.inputs, labelled.keywords) | {"learn": learn}
 
 
 @click.command()
@@ -203,7 +195,7 @@ def train(
 
 
 def _report(model: Annotator, output: Path, seconds: float) -> None:
-    from aia.cli._training_report import report_lines
+    from aia.report.training import report_lines
 
     quality = model.quality
     learned = len(model.vocabulary) - len(quality["held_back"])

@@ -156,11 +156,13 @@ def _from_format_2(model: State) -> State:
     if model["extractor"] and "backbone" in model["extractor"]:
         model["extractor"] = _pretrained_extractor(model["extractor"], model["preset"])
     model |= {"language": "en", "synonyms": {}}
+    counts = dict.fromkeys(("copies", "partly_tagged_left_out", "untagged_images", "answered_images"), 0)
     lacking = {
-        "copies": 0,
-        "held_back": {},
-        "partly_tagged_left_out": 0,
+        **counts,
         **{name: [] for name in _WORD_LISTS},
+        "held_back": {},
+        "answers": {},
+        "choices": {"learn": [], "ignore": [], "ignore_tags": False, "from_table": False},
     }
     model["quality"] = lacking | model["quality"]
     return model

@@ -13,6 +13,7 @@ class Circumstances(NamedTuple):
 
     occasions: dict[Path, str | None]  # of every photo
     names: list[str]  # of people and places
+    answers: dict[Path, dict[str, bool]]  # of the photos that were asked about
 
 
 def occasions_of(days: Mapping[Path, str]) -> dict[Path, str | None]:

@@ -102,12 +102,16 @@ def _of_library(own: _OwnKeywords, errors: list[ImageError]) -> FolderLabels:
     errors += own.errors
     keywords = {path: own.tagged.get(path) for path in own.circumstances.occasions}
     note = f"{len(own.tagged)} of {len(keywords) + len(own.errors)} photos have keywords."
+    if own.circumstances.answers:
+        note += f" There are answers about {len(own.circumstances.answers)}."
     return FolderLabels(keywords, [note], own.circumstances)
 
 
 def _of_plain_reading(subfolders: _Subfolders, own: _OwnKeywords, errors: list[ImageError]) -> FolderLabels:
     objection = subfolders.objection()
     photo_count = subfolders.photo_count
+    if own.circumstances.answers:  # Nobody reviews class folders.
+        return _of_library(own, errors)
     if own.tagged:
         if not objection and len(own.tagged) < min(FEW_TAGGED, photo_count / 4):
             raise InputError(
@@ -141,4 +145,5 @@ def _own_keywords(photos: list[Path]) -> _OwnKeywords:
             reviewed.append(photo)
             names |= proper_names(found.files)
     tagged = {Path(photo): tagging for photo, tagging in taggings_of(reviewed).items()}
-    return _OwnKeywords(tagged, errors, Circumstances(occasions_of(days), sorted(names)))
+    answers = {Path(photo.photo): photo.answers for photo in reviewed if photo.answered}
+    return _OwnKeywords(tagged, errors, Circumstances(occasions_of(days), sorted(names), answers))

@@ -27,6 +27,17 @@ class Library(NamedTuple):
     untagged: list[Path]  # those that were left out of the images
     circumstances: Circumstances
 
+    def training_arguments(self, images: list[Path], keywords: list[Any]) -> dict[str, Any]:
+        """Return the arguments of `Annotator.fit` for those images and the untagged ones."""
+        photos = [*images, *self.untagged]
+        return {
+            "images": photos,
+            "keywords": [*keywords, *[None] * len(self.untagged)],
+            "occasions": [self.circumstances.occasions.get(photo) for photo in photos],
+            "answers": [self.circumstances.answers.get(photo) for photo in photos],
+            "names": self.circumstances.names,
+        }
+
 
 @dataclass
 class Labels:
@@ -79,7 +90,7 @@ def read_labels(
     first_words = ", ".join(repr(word[:60]) for word in _first_words(keywords))
     if first_words:
         notes.append(f"The first keywords: {first_words}.")
-    elif not with_untagged:
+    elif not (with_untagged or (library and library.circumstances.answers)):
         raise InputError(f"{path}: no image has a keyword")
     return Labels(images, keywords, notes, errors, library)
 

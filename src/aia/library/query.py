@@ -10,6 +10,9 @@ from aia._base.arrays import Array
 from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia._base.phrase_match import PhraseMatch
 from aia._base.prediction import Prediction
+from aia._base.words import columns_under
+from aia.annotator import Annotator
+from aia.errors import InputError
 from aia.library.score_cache import lengths_of
 
 LIKE_WORDS = 16
@@ -109,6 +112,21 @@ class LikeScores:
 
     def __call__(self, photos: Photos) -> Array:
         return np.einsum("i,ij", self.direction, self._directions(photos)).clip(0, 1)
+
+
+def term_of(model: Annotator, word: str) -> Word | Phrase:
+    """A word that the model lacks is taken as a phrase, if the model reads text."""
+    try:
+        return Word(columns_under(word, model.vocabulary))
+    except InputError:
+        if not (model.reads_text and word.strip()):
+            raise
+    return Phrase(model.match_phrase(word))
+
+
+def likeness_to(model: Annotator, scores: Array, embedding: Array) -> Factor:
+    """Only a pretrained embedding says more of a picture than its scores do."""
+    return LikeEmbedding(embedding) if model.info()["weights"] else LikeScores(scores)
 
 
 def relevance(query: Sequence[Factor], photos: Photos) -> Array:

@@ -1,4 +1,4 @@
-"use strict";
+// The page of --html. It follows elements.js.
 
 // Cards are made this many at a time as the reader scrolls, so that their number does not slow the controls.
 const CARDS_AT_ONCE = 120;
@@ -30,22 +30,6 @@ let matchingPhotos = [];
 let leastConfidence = data.confidence;
 let sortedBy = null;
 
-function byId(id) {
-  return document.getElementById(id);
-}
-
-// Makes an element. Strings among the children become text nodes, never markup.
-function make(tag, properties, ...children) {
-  const element = document.createElement(tag);
-  Object.assign(element, properties);
-  element.append(...children);
-  return element;
-}
-
-function fold(text) {
-  return text.normalize("NFC").trim().toLowerCase();
-}
-
 // The filter's box cannot hold a line break.
 function onOneLine(text) {
   return text.replace(/[\r\n]/g, " ");
@@ -60,9 +44,8 @@ function givenKeywords(photo) {
   return keywords.filter((keyword) => keyword.confidence >= leastConfidence);
 }
 
-function keywordButton(column, kind) {
-  const label = make("bdi", {}, data.vocabulary[column]);
-  return make("button", { className: `keyword ${kind}`, onclick: () => filterBy(column) }, label);
+function filterButton(column, kind, confidence) {
+  return keywordButton(data.vocabulary[column], kind, confidence, () => filterBy(column));
 }
 
 // Returns "right" or "wrong", or nothing if the page does not know the true keywords.
@@ -73,16 +56,10 @@ function verdict(photo, column) {
 
 function keywordButtons(photo) {
   const given = givenKeywords(photo);
-  const buttons = [];
-  for (const { column, confidence } of given) {
-    const button = keywordButton(column, verdict(photo, column));
-    button.append(make("small", {}, confidence.toFixed(2)));
-    button.style.setProperty("--share", `${100 * confidence}%`);
-    buttons.push(button);
-  }
+  const buttons = given.map(({ column, confidence }) => filterButton(column, verdict(photo, column), confidence));
   for (const column of photo.truth ?? []) {
     const isGiven = given.some((keyword) => keyword.column === column);
-    if (!isGiven) buttons.push(keywordButton(column, "missed"));
+    if (!isGiven) buttons.push(filterButton(column, "missed", null));
   }
   return buttons;
 }

@@ -238,7 +238,7 @@ def _photos(
 
 def _write(path: str | os.PathLike[str], data: dict[str, Any]) -> None:
     check_page_path(path)
-    script = _resource("page.js")
+    script = _resource("elements.js") + _resource("page.js")
     # The page's security policy lets only the script with this hash run.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # Without a bare "<", no text in the data can end its script element.

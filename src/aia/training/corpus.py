@@ -18,13 +18,14 @@ from aia.training.labels import Labels
 from aia.training.run import Run
 
 MOST_WORDS = 20_000
+ENOUGH_FOR_EXTRACTOR = 10  # tagged images; features that are learned from fewer hardly tell pictures apart
 
 
 class Selection(NamedTuple):
     """Which of the given images take part, by their places."""
 
     tagged: Mapping[int, Tagging]
-    untagged: Sequence[int]
+    untagged: Sequence[int]  # those with answers, and then a sample of the others
     labels: Labels  # of all the given images
     left_out: int = 0  # partly tagged images that the method cannot use
 
@@ -58,9 +59,15 @@ class Corpus:
         cls, images: Sequence[Any], selection: Selection, new_extractor: Callable[[], Extractor], run: Run
     ) -> Corpus:
         chosen = [images[place] for place in selection.places]
-        # Without words the untagged images stand for those yet to come, which the extractor has not seen.
-        fitted = len(chosen) if selection.labels.words else len(selection.tagged)
-        described = describe_training_images(new_extractor, chosen, selection.tags, fitted, run)
+        # Where only tags teach, the untagged images stand for new ones, which the extractor has not seen.
+        labels = selection.labels
+        only_tags_teach = len(selection.tagged) >= ENOUGH_FOR_EXTRACTOR and not (
+            labels.words or labels.answers
+        )
+        fitted = len(selection.tagged) if only_tags_teach else len(chosen)
+        # Copies that were answered differently stay apart, like those that were tagged differently.
+        said = list(zip(selection.tags, map(labels.answers.get, selection.places.tolist()), strict=True))
+        described = describe_training_images(new_extractor, chosen, said, fitted, run)
         return cls._of(described, selection)
 
     @classmethod
@@ -89,7 +96,7 @@ class Corpus:
             gains=described.gains,
             copies=described.copies,
             selection=selection,
-            vocabulary=vocabulary_of(tags, selection.labels.words),
+            vocabulary=vocabulary_of(tags, selection.labels),
         )
 
     def __len__(self) -> int:
@@ -100,7 +107,13 @@ class Corpus:
 
     @property
     def untagged_features(self) -> Features:
-        return self.features[self.tagged :]
+        """Those of the fair sample."""
+        return self.features[self.tagged + self.asked :]
+
+    @property
+    def asked(self) -> int:
+        """The number of rows that have answers but no tags. They follow the tagged ones."""
+        return sum(place in self.selection.labels.answers for place in self.places[self.tagged :].tolist())
 
     def mask_of(self, chosen: Iterable[str]) -> Array:
         """Mark those words in the vocabulary."""
@@ -127,6 +140,7 @@ class Corpus:
         return {
             "training_images": len(self) + self.copies,
             "untagged_images": len(self) - self.tagged,
+            "answered_images": self.asked,
             "copies": self.copies,
             "groups": len(np.unique(counted_groups)),
             "partly_tagged_left_out": self.selection.left_out,
@@ -145,13 +159,13 @@ def _by_occasion(alike: Groups, occasions: Array) -> Array:
     return np.unique(groups[first_rows[bursts]], return_inverse=True)[1]
 
 
-def vocabulary_of(tags: Iterable[Tagging], named: Sequence[str]) -> list[str]:
-    """A named keyword that photos have too keeps their spelling."""
+def vocabulary_of(tags: Iterable[Tagging], labels: Labels) -> list[str]:
+    """A named keyword that photos have too keeps their spelling. Those of answers alone are added later."""
     used = words.vocabulary_of(map(tagging.present_words, tags))
     used_keys = set(map(words.fold, used))
-    others = [word for word in named if words.fold(word) not in used_keys]
+    others = [word for word in labels.words if words.fold(word) not in used_keys]
     vocabulary = words.vocabulary_of([used, others])
-    if not vocabulary:
+    if not vocabulary and not any(any(said.values()) for said in labels.answers.values()):
         raise InputError("no training image has a keyword")
     if len(vocabulary) > MOST_WORDS:
         raise InputError(f"there are {len(vocabulary):,} different keywords; the limit is {MOST_WORDS:,}")

@@ -7,7 +7,6 @@ import numpy as np
 
 from aia._base.arrays import Array
 from aia._base.stages import Features
-from aia._base.tagging import Tagging
 from aia._base.workers import Workers, batches
 from aia.errors import ImageError, InputError
 from aia.features.batches import BATCH, NO_ROWS, Rows, describe_all
@@ -51,7 +50,7 @@ def describe_own_features(features: Features, workers: Workers) -> Description:
 def describe_training_images(
     new_extractor: Callable[[], Extractor],
     images: Sequence[ImageSource],
-    tags: Sequence[Tagging],
+    tags: Sequence[object],
     fitted: int,
     run: Run,
 ) -> Description:

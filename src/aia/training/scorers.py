@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia._base.arrays import Array
+import aia_core
+from aia._base.arrays import Array, unit
 from aia._base.keywords import NEVER
 from aia._base.saved import Stage
 from aia._base.stages import Estimate, Features, Method
@@ -17,6 +18,7 @@ from aia.training.calibration import Calibration
 from aia.training.ceilings import Ceilings
 from aia.training.curve import IsotonicCurve
 from aia.training.everyday import EverydayMeanings
+from aia.training.lessons import UNKNOWN_CHANCE, log_odds_of
 from aia.training.meanings import Corrections, Meanings, NoCorrections
 
 type AnyMeanings = EverydayMeanings | Meanings
@@ -152,11 +154,45 @@ type LearnedScorer = ExampleScorer | TextScorer | JoinedScorer | NoScorer
 
 
 @dataclass(frozen=True, eq=False)
+class AnswerScorer(Scorer):
+    """Adds what answers have taught to the keywords in `columns`. New keywords follow those of `scorer`."""
+
+    kind = "answers"
+    scorer: LearnedScorer
+    words: int
+    columns: Array
+    trusted: Array  # for each of those, whether the confidence of `scorer` is where it starts from
+    directions: aia_core.Gallery
+    offsets: Array
+
+    def __call__(self, features: Features) -> Array:
+        learned = self.scorer(features)
+        confidences = np.pad(learned, ((0, 0), (0, self.words - learned.shape[1])))
+        start = log_odds_of(np.where(self.trusted, confidences[:, self.columns], UNKNOWN_CHANCE))
+        (rows,) = features.arrays.values()
+        embeddings = unit(rows[:, : self.directions.shape[1]])
+        confidences[:, self.columns] = sigmoid(start + self.directions.pairwise(embeddings) + self.offsets)
+        return confidences
+
+    def floors(self) -> Array | float:
+        floors = self.scorer.floors()
+        return np.pad(floors, (0, self.words - len(floors))) if isinstance(floors, np.ndarray) else floors
+
+    def metrics(self) -> dict[str, str]:
+        return self.scorer.metrics()
+
+    def influence(self, features: Features, column: int, keyword: str) -> Array:
+        if column in self.columns[~self.trusted]:
+            raise InputError(f"{keyword!r} was learned from answers, so no single training image explains it")
+        return self.scorer.influence(features, column, keyword)
+
+
+@dataclass(frozen=True, eq=False)
 class HoldingBack(Scorer):
     """Never gives the keywords in `columns`. Their scores still rank photos, far below any cut-off."""
 
     kind = "holding back"
-    scorer: LearnedScorer
+    scorer: LearnedScorer | AnswerScorer
     columns: Array
     words: int
 
@@ -180,7 +216,7 @@ class HoldingBack(Scorer):
         return self.scorer.locate(features)
 
 
-type AnyScorer = LearnedScorer | HoldingBack
+type AnyScorer = LearnedScorer | AnswerScorer | HoldingBack
 
 
 def views_of(features: Features) -> Array:

@@ -1,6 +1,7 @@
 """One run of training: which images take part, and which way they are learned from."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,6 @@ import numpy as np
 
 from aia._base import tagging
 from aia._base.stages import Features, Method
-from aia._base.tagging import Tagging
 from aia.errors import InputError
 from aia.presets import DEFAULT_FOR_WORDS, Settings, default_method
 from aia.training import held_back, spreading
@@ -31,8 +31,10 @@ UNTAGGED_FOR_PUPIL = 5000
 
 
 def train_on_features(settings: Settings, features: Features, labels: Labels, run: Run) -> Trained:
-    if labels.words:
-        raise InputError("words without examples need images, not features")
+    if labels.words or labels.answers:
+        raise InputError(
+            f"{'words without examples' if labels.words else 'answers'} need images, not features"
+        )
     method = settings.new_method()
     selection = _select(settings, method, labels, most_untagged=0)
     _check_distances(features, len(selection.tagged), method, settings.method)
@@ -44,12 +46,17 @@ def train_on_images(settings: Settings, images: Sequence[Any], labels: Labels, r
     method = settings.new_method()
     unfitted = settings.new_extractor()
     reads_text = method.takes_text and unfitted.text_tower() is not None
+    if labels.answers and not unfitted.embeds:
+        warnings.warn("only the presets fast, balanced and accurate learn from answers", stacklevel=3)
+        labels = replace(labels, answers={})
     is_pupil = bool(labels.words) and not reads_text
     selection = _select(settings, method, labels, UNTAGGED_FOR_PUPIL if is_pupil else UNTAGGED_SAMPLE)
     if not len(selection.places) and (is_pupil or unfitted.sample_size):
         raise InputError("there are no images, and with these settings words are learned from some")
     corpus = Corpus.of_images(images, selection, settings.new_extractor, run)
-    if reads_text:
+    if not corpus.vocabulary:
+        fit = Fit(NoScorer(0))
+    elif reads_text:
         fit = _with_text(settings, corpus, run)
     elif is_pupil:
         fit = _from_teacher(settings, images, corpus, method, run)
@@ -84,7 +91,8 @@ def _from_teacher(own: Settings, images: Sequence[Any], pupil: Corpus, method: M
     """The preset that reads text is trained on the pupil's rows. What it holds back, the pupil does too."""
     settings = replace(own, preset=DEFAULT_FOR_WORDS, method=default_method(DEFAULT_FOR_WORDS), options={})
     given = pupil.selection.labels
-    labels = replace(given, groups=given.groups[pupil.places], occasions=given.occasions[pupil.places])
+    groups = given.groups[pupil.places]
+    labels = replace(given, groups=groups, occasions=given.occasions[pupil.places], answers={})
     tagged = dict(enumerate(pupil.tags[: pupil.tagged]))
     selection = Selection(tagged, range(pupil.tagged, len(pupil)), labels)
     corpus = Corpus.of_images(
@@ -100,7 +108,7 @@ def _from_teacher(own: Settings, images: Sequence[Any], pupil: Corpus, method: M
 
 def _select(settings: Settings, method: Method, labels: Labels, most_untagged: int) -> Selection:
     tagged = {place: tags for place, tags in enumerate(labels.tags) if tags is not None}
-    vocabulary_of(tagged.values(), labels.words)  # it is checked before any image is read
+    vocabulary_of(tagged.values(), labels)  # it is checked before any image is read
     with_any_tags = len(tagged)
     if not method.takes_unknown:
         tagged = {place: tags for place, tags in tagged.items() if tagging.is_complete(tags)}
@@ -110,14 +118,17 @@ def _select(settings: Settings, method: Method, labels: Labels, most_untagged: i
             )
     untagged = []
     if labels.words or isinstance(labels, LibraryLabels):
-        untagged = _some_untagged(labels.tags, most_untagged, settings.seed)
+        asked = [place for place in labels.answers if place not in tagged]
+        untagged = asked + _some_untagged(labels, most_untagged, settings.seed)
     return Selection(tagged, untagged, labels, left_out=with_any_tags - len(tagged))
 
 
-def _some_untagged(tags: Sequence[Tagging | None], most: int, seed: int) -> list[int]:
+def _some_untagged(labels: Labels, most: int, seed: int) -> list[int]:
     """The choice hardly changes as photos are tagged, so the next run finds them in the cache."""
-    order = np.argsort(np.random.default_rng(seed).random(len(tags)))
-    untagged = [place for place in order.tolist() if tags[place] is None]
+    order = np.argsort(np.random.default_rng(seed).random(len(labels.tags)))
+    untagged = [
+        place for place in order.tolist() if labels.tags[place] is None and place not in labels.answers
+    ]
     return sorted(untagged[:most])
 
 

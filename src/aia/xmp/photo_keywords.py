@@ -55,6 +55,8 @@ class PhotoKeywords:
     users, machines, rejected : Words
     doubtful : Words
         Keywords that the user may have deleted. They stay where they are, and nothing is learned of them.
+    answered : Words
+        Those of `users` and `rejected` that say nothing of any other keyword; see `plan_verdict`.
     inherited : Words
         Those of `users` that are only copies of the RAW file's.
     review : Review
@@ -66,6 +68,7 @@ class PhotoKeywords:
     machines: Words
     rejected: Words
     doubtful: Words
+    answered: Words
     inherited: Words
     review: Review
     raw: PhotoKeywords | None
@@ -99,6 +102,7 @@ def keywords_of(files: PhotoFiles) -> PhotoKeywords:
         machines=machines,
         rejected=rejected,
         doubtful=without(doubtful, users, machines, rejected),
+        answered=among(users | rejected, union(each.record.answered for each in files.sidecars)),
         inherited=among(_inherited(files, edits) | of_raw.perhaps_added, users) if raw else {},
         review=_review(files, recorded, edits, users, machines),
         raw=raw,

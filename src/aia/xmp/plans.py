@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     users: Words
     machines: Words  # Without those for another photo that shares a sidecar.
     rejected: Words
+    answered: Words
 
 
 class Change(NamedTuple):
@@ -78,7 +79,7 @@ class _Update:
     def deletes_the_file(self) -> bool:
         """Tell whether aia made the sidecar, and the photo now says all that it does."""
         photo = self._photo
-        if not self.sidecar.is_made_by_aia or self._machines or self._outcome.rejected:
+        if not self.sidecar.is_made_by_aia or self._has_notes():
             return False
         if among(photo.machines, self._users):  # The photo would pass them off as the machine's.
             return False
@@ -89,7 +90,10 @@ class _Update:
         return copies.holds_only_copies(photo, self.sidecar.xmp) and not _has_other_names(self.sidecar)
 
     def needs_record(self) -> bool:
-        return bool(self._machines or self._outcome.rejected or self.sidecar.is_made_by_aia)
+        return self._has_notes() or self.sidecar.is_made_by_aia
+
+    def _has_notes(self) -> bool:
+        return bool(self._machines or self._outcome.rejected or self._outcome.answered)
 
     def content(self, keeps_record: bool) -> bytes:
         xmp = self.sidecar.xmp
@@ -156,7 +160,8 @@ class _Update:
             users=self._users,
             rejected=outcome.rejected,
             doubtful=without(found.doubtful, outcome.users, outcome.rejected),
-            inherited=among(found.inherited, self._users),
+            answered=outcome.answered,
+            inherited=without(among(found.inherited, self._users), outcome.answered),
             edits=found.review.edits if self._machines else set(),
             kept={key: edits for key, edits in found.review.kept.items() if key in self._machines},
             lists=self._list_update.lists,

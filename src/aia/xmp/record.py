@@ -36,6 +36,8 @@ class Record:
         The machine's keywords.
     users, rejected, doubtful : Words
         The keywords that people gave, that they deleted, and that they may have deleted.
+    answered : Words
+        Those of `users` and `rejected` that were answers to a question about that one keyword.
     inherited : Words
         Those of `users` that are only copies of a RAW file's keywords.
     edits : set
@@ -58,6 +60,7 @@ class Record:
     users: Words = field(default_factory=dict)
     rejected: Words = field(default_factory=dict)
     doubtful: Words = field(default_factory=dict)
+    answered: Words = field(default_factory=dict)
     inherited: Words = field(default_factory=dict)
     edits: set[Edit] = field(default_factory=set)
     kept: dict[str, set[Edit]] = field(default_factory=dict)
@@ -124,6 +127,7 @@ def read_record(xmp: Xmp) -> Record:
             users=by_key(xmp.get("aia:Seen")),
             rejected=by_key(xmp.get("aia:Rejected")),
             doubtful=by_key(state.get("doubtful", [])),
+            answered=by_key(state.get("answered", [])),
             inherited=by_key(state.get("inherited", [])),
             edits=set(map(str, state.get("edits", []))),
             kept=kept,
@@ -148,6 +152,7 @@ def write_record(xmp: Xmp, record: Record) -> None:
         "edits": sorted(record.edits),
         "unread": {name: sorted(keys) for name, keys in record.unread.items()},
         "doubtful": list(record.doubtful.values()),
+        "answered": list(record.answered.values()),
         "inherited": list(record.inherited.values()),
     }
     state_text = json.dumps({name: value for name, value in state.items() if value})

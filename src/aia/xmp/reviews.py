@@ -32,6 +32,7 @@ class Reviewed(NamedTuple):
     machines: Words
     rejected: Words
     doubtful: Words
+    answered: Words
     kept: dict[str, set[Edit]]
     edits: set[Edit]
 
@@ -46,6 +47,7 @@ class Reviewed(NamedTuple):
             machines=found.machines,
             rejected=without(found.rejected, copies),
             doubtful=found.doubtful | copies,
+            answered=found.answered,
             kept=found.review.kept,
             edits=found.review.edits,
         )
@@ -59,7 +61,20 @@ class Reviewed(NamedTuple):
         doubtful = without(self.doubtful | raw.doubtful, users, rejected, machines)
         kept = {key: self.kept.get(key, set()) | raw.kept.get(key, set()) for key in machines}
         kept = {key: edits for key, edits in kept.items() if edits}
-        return Reviewed(self.photo, users, machines, rejected, doubtful, kept, self.edits | raw.edits)
+        answered = self.answered | without(among(raw.answered, users | rejected), self.users, self.rejected)
+        edits = self.edits | raw.edits
+        return Reviewed(self.photo, users, machines, rejected, doubtful, answered, kept, edits)
+
+    @property
+    def answers(self) -> dict[str, bool]:
+        """Whether each keyword that was asked about applies."""
+        return {word: key in self.users for key, word in self.answered.items()}
+
+    def without_answers(self) -> Reviewed:
+        """Answers are no fair sample. They count as tags only on a photo that the user has tagged anyway."""
+        if not self.answered or without(self.users, self.answered):
+            return self
+        return self._replace(users={}, rejected=without(self.rejected, self.answered))
 
     @property
     def folder(self) -> str:
@@ -131,6 +146,7 @@ def taggings_of(photos: list[Reviewed]) -> dict[str, Tagging]:
     A keyword that was given in bulk may have too few counter-examples, as when ten photos were tagged `rex`
     and ten `tom`. It then counts as absent on the photos that got only other keywords in bulk.
     """
+    photos = [photo.without_answers() for photo in photos]
     reviews = Reviews(photos)
     taggings = {}
     for photo in photos:

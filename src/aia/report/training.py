@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from aia._base.keywords import DEFAULT_CONFIDENCE
-from aia.cli._common import counted
+from aia._base.texts import counted
 from aia.training import held_back
 from aia.training.evidence import ENOUGH
 
@@ -24,6 +24,7 @@ REASONS = {
     held_back.FEW_OCCASIONS: f"on photos of fewer than {held_back.LEAST_OCCASIONS} days or folders",
     held_back.NO_COUNTEREXAMPLES: "too few tagged photos are without them",
     held_back.NOT_RECOGNISED: "not recognised on other days or in other folders",
+    held_back.FEW_ANSWERS: f"needs a yes and a no on {held_back.LEAST_OCCASIONS} days or folders each",
     held_back.HARMFUL: "this preset could give them to people",
 }
 
@@ -43,6 +44,10 @@ def report_lines(quality: Mapping[str, Any], preset: str | None = None) -> Itera
                 "On everyday photos, --preset balanced does far better, and from few examples "
                 "--preset accurate better still. Each needs the extra of its name, and one download."
             )
+    taught = {word: counts for word, counts in quality["answers"].items() if word not in quality["held_back"]}
+    if taught:
+        listed = [f"{word} ({counts['yes']} yes, {counts['no']} no)" for word, counts in taught.items()]
+        yield f"Taught by your answers, which are no fair sample to measure on: {_some(listed)}"
     if quality["held_back"]:
         yield from _held_back(quality["held_back"])
     if "reach" in quality:

@@ -1,0 +1,5 @@
+"""Pieces of sentences for people."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
