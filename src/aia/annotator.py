@@ -25,7 +25,7 @@ from aia.errors import ImageError, InputError
 from aia.features.batches import describe_all, image_batches
 from aia.features.extractor import ONLY_FEATURES, Extractor, Reading
 from aia.images.formats import MAX_PIXELS
-from aia.images.picture import REGIONS, read_picture
+from aia.images.picture import REGIONS
 from aia.images.reading import ImageSource, is_one_image
 from aia.io.model_file import Origin, read_model, write_model
 from aia.pretrained.starter import ENGLISH, language_code
@@ -226,6 +226,15 @@ class Annotator:
                 self._trained = train_on_images(self._settings, inputs, labels, run)
         self._origin = None
         return self
+
+    def read(self, image: ImageSource, *, max_pixels: int = MAX_PIXELS) -> Array:
+        """Decode an image as the model does. Its pixels then get the same scores as the image.
+
+        Returns
+        -------
+        ndarray of uint8, shape (height, width, 3)
+        """
+        return self._extractor().read(image, max_pixels).source
 
     def features(self, images: Iterable[ImageSource]) -> Features:
         """Describe images as the model sees them. An unreadable one raises `ImageError`.
@@ -498,7 +507,7 @@ class Annotator:
 
     def _describe(self, image: ImageSource) -> Features:
         extractor = self._extractor()
-        return extractor.describe([read_picture(image, extractor.image_side)])
+        return extractor.describe([extractor.read(image)])
 
     def _checked(self, given: Any) -> Features:
         return as_features_of_model(given, self.trained.shapes, self.trained.scorer.metrics())

@@ -129,3 +129,14 @@ def test_training_needs_neither_onnx_nor_its_runtime(photos, tmp_path):
 )
 def test_the_fast_features_join_only_with_regions(options, kind):
     assert type(BalancedOptions(**options).make()) is kind
+
+
+@pytest.mark.parametrize(
+    ("width", "expected"), [(1600, 320), (1920, 240), (2048, 256), (2550, 318), (4000, 320)]
+)
+def test_a_jpeg_is_read_at_an_eighth_where_that_will_do(scenes, tmp_path, width, expected):
+    model = aia.Annotator("balanced").fit(scenes[0][:12], scenes[1][:12])
+    scenes[0][0].resize((width, width * 2 // 3)).save(tmp_path / "a.jpg")
+    pixels = model.read(tmp_path / "a.jpg")
+    assert pixels.shape[1] == expected
+    np.testing.assert_array_equal(model.scores([pixels]), model.scores([tmp_path / "a.jpg"]))

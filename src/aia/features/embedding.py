@@ -14,8 +14,9 @@ from aia.errors import ImageError
 from aia.features import fast
 from aia.features.extractor import NOTHING, Described, Extractor, Reading, readable_pictures
 from aia.features.fast import FastFeatures
+from aia.images.formats import MAX_PIXELS
 from aia.images.picture import Picture
-from aia.images.reading import ImageSource
+from aia.images.reading import ImageSource, read_image
 from aia.io.vector_cache import VectorCache, Vectors
 from aia.pretrained.backbone import AnyBackbone
 from aia.pretrained.built import File
@@ -37,6 +38,11 @@ class Embedding(Stage, Extractor):
     @property
     def image_side(self) -> int:
         return self.backbone.image_side
+
+    def read(self, image: ImageSource, max_pixels: int = MAX_PIXELS) -> Picture:
+        return Picture(
+            read_image(image, self.image_side, least_side=self.backbone.least_side, max_pixels=max_pixels)
+        )
 
     def vectors_of(self, picture: Picture) -> Vectors:
         output = self.backbone.run(picture.source)
@@ -63,7 +69,7 @@ class Embedding(Stage, Extractor):
             entries = cache.look_up_images(images)
             vectors = {place: entry.value for place, entry in enumerate(entries) if entry.value is not None}
             unknown = [(place, image) for place, image in enumerate(images) if place not in vectors]
-            for place, picture in readable_pictures(unknown, self.image_side, reading, errors):
+            for place, picture in readable_pictures(unknown, self.read, reading, errors):
                 vectors[place] = self.vectors_of(picture)
                 cache.put(entries[place], vectors[place])
         return Described(self.stacked([vectors[place] for place in sorted(vectors)]), errors)
@@ -108,6 +114,9 @@ class JoinedFeatures(Stage, Extractor):
     def image_side(self) -> int:
         return self.network.image_side
 
+    def read(self, image: ImageSource, max_pixels: int = MAX_PIXELS) -> Picture:
+        return self.network.read(image, max_pixels)
+
     @property
     def sample_size(self) -> int:
         return self.fast.sample_size
@@ -128,7 +137,7 @@ class JoinedFeatures(Stage, Extractor):
         vectors = []
         with self.network.cache(reading) as cache:
             entries = cache.look_up_images(images)
-            for place, picture in readable_pictures(enumerate(images), self.image_side, reading, errors):
+            for place, picture in readable_pictures(enumerate(images), self.read, reading, errors):
                 pictures.append(picture)
                 known = entries[place].value
                 vectors.append(known or self.network.vectors_of(picture))

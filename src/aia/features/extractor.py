@@ -67,9 +67,12 @@ class Extractor(Part, ABC):
     @abstractmethod
     def describe(self, pictures: Iterable[Picture]) -> Features: ...
 
+    def read(self, image: ImageSource, max_pixels: int = MAX_PIXELS) -> Picture:
+        return read_picture(image, self.image_side, max_pixels)
+
     def describe_images(self, images: Sequence[ImageSource], reading: Reading) -> Described:
         errors: dict[int, ImageError] = {}
-        pictures = readable_pictures(enumerate(images), self.image_side, reading, errors)
+        pictures = readable_pictures(enumerate(images), self.read, reading, errors)
         features = self.describe(picture for _, picture in pictures)
         return Described(features, errors)
 
@@ -122,12 +125,15 @@ class NoImages(Extractor):
 
 
 def readable_pictures(
-    images: Iterable[tuple[int, ImageSource]], side: int, reading: Reading, errors: dict[int, ImageError]
+    images: Iterable[tuple[int, ImageSource]],
+    read: Callable[[ImageSource, int], Picture],
+    reading: Reading,
+    errors: dict[int, ImageError],
 ) -> Iterator[tuple[int, Picture]]:
     """Yield the place and picture of each image that can be read, and note the others in `errors`."""
     for place, image in images:
         try:
-            picture = read_picture(image, side, reading.max_pixels)
+            picture = read(image, reading.max_pixels)
         except ImageError as error:
             errors[place] = error
         else:

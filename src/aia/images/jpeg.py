@@ -37,6 +37,18 @@ def read_jpeg(content: bytes, side: int | None, max_pixels: int, orientation: in
     return pixels
 
 
+def quick_side(content: bytes, side: int, least_side: int) -> int:
+    """Return the long side of the block means if it lies between the two, and otherwise `side`.
+
+    They are read several times as fast as any larger size.
+    """
+    known = header(content)
+    if known is None:
+        return side
+    eighth = max(known[:2]) // 8
+    return eighth if least_side <= eighth < side else side
+
+
 def _read_usual_kind(
     content: bytes, side: int | None, max_pixels: int, orientation: int | None
 ) -> Array | None:

@@ -16,7 +16,7 @@ from aia.errors import ImageError, InputError
 from aia.images.finishing import Size, resized, shrunk, to_rgb, upright_size
 from aia.images.formats import format_of, open_image
 from aia.images.heif import check_pillows_avif_limit
-from aia.images.jpeg import read_jpeg
+from aia.images.jpeg import quick_side, read_jpeg
 from aia.images.jpeg_markers import LARGEST_IN_MEMORY
 from aia.images.jxl_decoding import read_jxl
 from aia.images.levels import eight_bits
@@ -50,7 +50,13 @@ def is_one_image(value: Any) -> bool:
     return isinstance(value, str | os.PathLike | bytes | Image.Image)
 
 
-def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int = MAX_PIXELS) -> Array:
+def read_image(
+    source: ImageSource,
+    side: int | None = None,
+    *,
+    least_side: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+) -> Array:
     """Decode an image as a viewer would show it on white.
 
     Parameters
@@ -59,6 +65,8 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
         Arrays are (height, width) or (height, width, 1 to 4): grey or RGB, then alpha.
     side : int, optional
         Shrink the image if its long side is above this.
+    least_side : int, optional
+        Shrink it as far as this, where that is much quicker.
     max_pixels : int
         A larger image raises `ImageTooLarge` before it is decoded.
 
@@ -68,7 +76,7 @@ def read_image(source: ImageSource, side: int | None = None, *, max_pixels: int 
         It is upright, and in sRGB. Whatever goes wrong raises `ImageError`.
     """
     try:
-        return _read_source(source, side, max_pixels)
+        return _read_source(source, side, least_side, max_pixels)
     except Image.DecompressionBombError as error:
         raise ImageTooLarge(_name_of(source), str(error)) from None
     # Decoders raise errors of many kinds, and none may end a batch.
@@ -108,9 +116,9 @@ def _name_of(source: ImageSource) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
 
 
-def _read_source(source: ImageSource, side: int | None, max_pixels: int) -> Array:
+def _read_source(source: ImageSource, side: int | None, least_side: int | None, max_pixels: int) -> Array:
     if isinstance(source, bytes | bytearray | memoryview):
-        return _read_file(io.BytesIO(source), side, max_pixels)
+        return _read_file(io.BytesIO(source), side, least_side, max_pixels)
     if isinstance(source, np.ndarray):
         return _read_array(source, side, max_pixels)
     if isinstance(source, Image.Image):
@@ -119,7 +127,7 @@ def _read_source(source: ImageSource, side: int | None, max_pixels: int) -> Arra
     if not isinstance(source, str | os.PathLike):
         raise InputError("an image must be a path, bytes, a PIL image or an array")
     with open(source, "rb") as file:  # noqa: PTH123
-        return _read_file(file if file.seekable() else _drained(file), side, max_pixels)
+        return _read_file(file if file.seekable() else _drained(file), side, least_side, max_pixels)
 
 
 def _drained(pipe: IO[bytes]) -> IO[bytes]:
@@ -129,23 +137,24 @@ def _drained(pipe: IO[bytes]) -> IO[bytes]:
     return io.BytesIO(content)
 
 
-def _read_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def _read_file(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
     # Each reader checks the size before it decodes. So a lower limit is the way to learn that it is large.
     with suppress(Image.DecompressionBombError):
-        return _decode(file, side, min(max_pixels, _LARGE))
+        return _decode(file, side, least_side, min(max_pixels, _LARGE))
     file.seek(0)
     with large_image_lock:
         try:
-            return _decode(file, side, max_pixels)
+            return _decode(file, side, least_side, max_pixels)
         finally:
             give_back_memory()
 
 
-def _decode(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def _decode(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
     kind = format_of(file)
-    read = _READERS.get(kind, _read_with_pillow)
     try:
-        return read(file, side, max_pixels)
+        if kind == "JPEG":
+            return _read_jpeg_file(file, side, least_side, max_pixels)
+        return _READERS.get(kind, _read_with_pillow)(file, side, max_pixels)
     except Exception as error:
         raise refusal(kind, error) from None
 
@@ -163,15 +172,18 @@ def _read_with_pillow(file: IO[bytes], side: int | None, max_pixels: int) -> Arr
         raise
 
 
-def _read_jpeg_file(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def _read_jpeg_file(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
     file_size = file.seek(0, io.SEEK_END)
     file.seek(0)
     if file_size > LARGEST_IN_MEMORY:
         return _read_with_pillow(file, side, max_pixels)
-    return read_jpeg(file.read(file_size), side, max_pixels)
+    content = file.read(file_size)
+    if side and least_side:
+        side = quick_side(content, side, least_side)
+    return read_jpeg(content, side, max_pixels)
 
 
-_READERS = {"JPEG": _read_jpeg_file, "JXL": read_jxl, "RAW": read_raw, "TIFF": read_tiff}
+_READERS = {"JXL": read_jxl, "RAW": read_raw, "TIFF": read_tiff}
 
 
 def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:

@@ -53,6 +53,11 @@ class Backbone(Stage, ABC):
         """The long side that images are read at."""
         return USUAL_IMAGE_SIDE
 
+    @property
+    def least_side(self) -> int | None:
+        """See `read_image`."""
+        return None
+
     @abstractmethod
     def weights(self) -> dict[str, Any]:
         """Say which weights it needs, but not where they were."""
@@ -108,6 +113,10 @@ class PublishedNetwork(Backbone):
     @property
     def image_side(self) -> int:
         return self.network.image_side
+
+    @property
+    def least_side(self) -> int | None:
+        return self.network.least_side
 
     def weights(self) -> dict[str, Any]:
         source = self.network.graph.source

@@ -27,6 +27,7 @@ class Network(NamedTuple):
     windows: int = 0  # parts of the picture, whose embeddings end its output
     text: TextModel | None = None
     image_side: int = USUAL_IMAGE_SIDE  # the long side that images are read at
+    least_side: int | None = None  # one that will do, where it is much quicker to read
     panorama: float = math.inf  # the aspect above which each window is run on its own
 
     @property
@@ -88,6 +89,7 @@ COMPILED_MOBILENET = MOBILENET._replace(
     graph=BuiltLayers("mobilenetv3-2", published.MOBILENET, "mobilenet_rounding:rounded_network"),
     fast_weight=0,
     image_side=PHONE_THUMBNAIL,
+    least_side=240,  # an eighth of 1,920
 )
 DINOV2 = Network(
     BuiltGraph("dinov2-1", published.DINOV2, "dinov2:image_graph"),

@@ -14,7 +14,7 @@ from aia._base.prediction import Prediction
 from aia.annotator import Annotator
 from aia.errors import ImageError, InputError
 from aia.images.picture import Picture
-from aia.images.reading import ImageTooLarge, read_image
+from aia.images.reading import ImageTooLarge
 from aia.server.messages import refusal_for
 from aia.server.options import EmbeddingOptions, KeywordOptions, Options
 
@@ -60,7 +60,7 @@ def warm_up(model: Annotator) -> None:
 def _label_together(model: Annotator, tasks: Sequence[Task], max_pixels: int) -> list[Outcome]:
     # An image whose region is wanted is decoded here, once for both its keywords and its region.
     decoded = {
-        place: read_image(task.image, model.image_side, max_pixels=max_pixels)
+        place: model.read(task.image, max_pixels=max_pixels)
         for place, task in enumerate(tasks)
         if isinstance(task.options, KeywordOptions) and task.options.region
     }

@@ -11,7 +11,7 @@ from aia._base.workers import Workers, batches
 from aia.errors import ImageError, InputError
 from aia.features.batches import BATCH, NO_ROWS, Rows, describe_all
 from aia.features.extractor import Extractor, NoImages, readable_pictures
-from aia.images.picture import LONG_SIDE, Picture
+from aia.images.picture import LONG_SIDE, Picture, read_picture
 from aia.images.reading import ImageSource
 from aia.training.duplicates import Groups, first_equal_rows, near_duplicates
 from aia.training.run import Run
@@ -114,7 +114,7 @@ def _draw_pictures(images: Sequence[ImageSource], count: int, run: Run) -> dict[
 
     def read(places: list[int]) -> dict[int, Picture]:
         chosen = [(place, images[place]) for place in places]
-        return dict(readable_pictures(chosen, LONG_SIDE, run.reading, errors))
+        return dict(readable_pictures(chosen, _at_working_size, run.reading, errors))
 
     while waiting and len(pictures) < count:
         wanted = count - len(pictures)
@@ -124,3 +124,7 @@ def _draw_pictures(images: Sequence[ImageSource], count: int, run: Run) -> dict[
     if not pictures:
         raise InputError(f"none of the {len(images)} images can be read; {errors[min(errors)]}")
     return pictures
+
+
+def _at_working_size(image: ImageSource, max_pixels: int) -> Picture:
+    return read_picture(image, LONG_SIDE, max_pixels)
