@@ -4,21 +4,35 @@ cdef extern from *:
     """
     #if defined(__x86_64__)
     #include <cpuid.h>
-    #define HAS __builtin_cpu_supports
 
-    /* Clang's builtin knows no F16C before version 19. */
-    static int has_f16c(void) {
-        unsigned eax, ebx, ecx, edx;
-        return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    /* __builtin_cpu_supports does not link with clang-cl, and knows no F16C before Clang 19. */
+    #define HAS_ALL(found, wanted) (((found) & (wanted)) == (wanted))
+    #define YMM_STATE 0x06
+    #define ZMM_STATE 0xe6
+
+    /* The registers that the system saves on a switch of threads. Only call it where OSXSAVE is set. */
+    static unsigned saved_state(void) {
+        unsigned low, high;
+        __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+        return low;
     }
 
     static int runs_avx2(void) {
-        return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c();
+        unsigned eax, ebx, ecx, edx;
+        return __get_cpuid(1, &eax, &ebx, &ecx, &edx)
+            && HAS_ALL(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)
+            && HAS_ALL(saved_state(), YMM_STATE)
+            && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)
+            && HAS_ALL(ebx, bit_AVX2 | bit_BMI | bit_BMI2);
     }
 
     static int runs_avx512(void) {
-        return runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")
-            && HAS("avx512vnni");
+        unsigned eax, ebx, ecx, edx;
+        return runs_avx2()
+            && HAS_ALL(saved_state(), ZMM_STATE)
+            && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)
+            && HAS_ALL(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)
+            && HAS_ALL(ecx, bit_AVX512VNNI);
     }
     #else
     #define runs_avx2() 0

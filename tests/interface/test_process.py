@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,15 @@ def test_the_kernel_tests_pass_at_the_other_levels(level):
     assert chosen.stdout == f"{level}\n"
     result = python("-m", "pytest", "-q", "-x", str(Path(__file__).parents[1] / "core"), level=level)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux" or platform.machine() != "x86_64", reason="reads /proc/cpuinfo")
+def test_the_levels_are_those_of_the_processor():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    avx2 = {"avx2", "fma", "f16c", "bmi1", "bmi2"}
+    avx512 = avx2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"}
+    needs = {"baseline": set(), "avx2": avx2, "avx512": avx512}
+    assert supported_levels() == [level for level, needed in needs.items() if needed <= flags]
 
 
 def test_an_unknown_level_is_refused():
