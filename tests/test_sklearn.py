@@ -2,8 +2,10 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -110,6 +112,40 @@ def test_a_patch_and_its_symmetric_copies_get_one_descriptor(space, change):
     for rows in one, other:
         Symmetry(rows.shape[1] // 128, turns=True)(rows)
     assert abs(one.astype(int) - other).max() <= 1
+
+
+@pytest.fixture
+def table(scenes, tmp_path):
+    paths = [str(tmp_path / f"{number}.png") for number in range(8)]
+    for image, path in zip(scenes[0], paths, strict=False):
+        image.save(path)
+    return pd.DataFrame({"photo": paths, "year": range(2000, 2008)}, index=list("hgfedcba"))
+
+
+def test_a_data_frame_in_gives_one_out(table):
+    expected = DenseFeatures("bow", 3).fit_transform(list(table["photo"]))
+    found = DenseFeatures("bow", 3).set_output(transform="pandas").fit_transform(table[["photo"]])
+    assert list(found.columns) == ["densefeatures0", "densefeatures1", "densefeatures2"]
+    assert list(found.index) == list(table.index)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("column", ["photo", ["photo"]])
+def test_images_are_one_column_among_others(table, column):
+    joined = make_column_transformer((DenseFeatures("bow", 3), column), remainder="passthrough")
+    found = joined.set_output(transform="pandas").fit_transform(table)
+    assert found.shape[1] == 4
+    assert list(found["remainder__year"]) == list(table["year"])
+
+
+def test_a_classifier_takes_a_data_frame(table):
+    classes = [0, 1] * 4
+    paths = list(table["photo"])
+    expected = ImageClassifier().fit(paths, classes).predict_proba(paths)
+    found = ImageClassifier().fit(table[["photo"]], classes).predict_proba(table[["photo"]])
+    np.testing.assert_array_equal(found, expected)
+    with pytest.raises(aia.InputError, match="one column, of images; it has 2"):
+        ImageClassifier().fit(table, classes)
 
 
 def test_dense_features_of_odd_images(scenes):

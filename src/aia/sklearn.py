@@ -18,7 +18,7 @@ from aia.images.reading import is_one_image
 require("sklearn", "sklearn")
 
 from scipy.sparse import issparse  # noqa: E402
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, type_of_target  # noqa: E402
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data  # noqa: E402
 
@@ -28,7 +28,13 @@ __all__ = ["DenseFeatures", "ImageClassifier", "TagPropClassifier"]
 def _image_list(given: Any) -> list[Any]:
     if is_one_image(given):
         raise InputError("X must be a list of images; put a single one in a list")
-    return list(given)
+    if not hasattr(given, "columns") and getattr(given, "ndim", None) != 2:
+        return list(given)
+    # A DataFrame, or the array that a ColumnTransformer makes of one.
+    table = np.asarray(given)
+    if table.shape[1] != 1:
+        raise InputError(f"X must have one column, of images; it has {table.shape[1]}")
+    return table[:, 0].tolist()
 
 
 class _TakesImages(BaseEstimator):
@@ -40,7 +46,7 @@ class _TakesImages(BaseEstimator):
         return tags
 
 
-class DenseFeatures(TransformerMixin, _TakesImages):
+class DenseFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _TakesImages):
     """Turns images, as paths, bytes, PIL images or arrays, into vectors of length 1 for a linear classifier.
 
     Parameters
@@ -101,7 +107,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
 
         Parameters
         ----------
-        X : list of images
+        X : list of images, or a DataFrame with one column of them
         y : ignored
 
         Returns
@@ -110,6 +116,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
             This transformer, fitted.
         """
         self.encoder_ = DenseEncoder(**self.get_params()).fit(_image_list(X))
+        self._n_features_out = self.encoder_.transform([]).shape[1]
         return self
 
     def transform(self, X: Any) -> Array:
@@ -117,7 +124,7 @@ class DenseFeatures(TransformerMixin, _TakesImages):
 
         Parameters
         ----------
-        X : list of images
+        X : list of images, or a DataFrame with one column of them
 
         Returns
         -------
