@@ -52,6 +52,41 @@ def sift() -> Iterator[Case]:
             )
 
 
+def sift_at() -> Iterator[Case]:
+    """VLFeat has these descriptors only on a grid. It describes each patch alone, or all pixels' patches."""
+
+    def patch_by_patch(peer: vlfeat.DenseSift, patches: list[Array]) -> None:
+        for patch in patches:
+            peer(patch)
+
+    for width, height, count, size in [
+        (192, 128, 20, 4),
+        (640, 480, 1000, 4),
+        (640, 480, 1000, 8),
+        (640, 480, 30_000, 4),
+        (1920, 1080, 300, 6),
+        (1920, 1080, 5000, 16),
+    ]:
+        plane = photo(width, height).mean(2, dtype=np.float32)
+        side = 5 * size + 1
+        corners = rng.integers(0, [height - side, width - side], (count, 2))
+        points = (corners + 2.5 * size).astype(np.float32)
+        patches = [plane[top : top + side, left : left + side].copy() for top, left in corners]
+        alone = vlfeat.DenseSift((side, side), side, offset=(size, size), size=size)
+        peers = {"VLFeat": partial(patch_by_patch, alone, patches)}
+        if count * side**2 > 10 * plane.size:
+            peers["VLFeat on every pixel"] = partial(vlfeat.DenseSift(plane.shape, 1, size=size), plane)
+        out = aia_core.sift_at(plane, points, size)
+        error = 0
+        for patch, descriptor in zip(patches, out.astype(int), strict=True):
+            alone(patch)
+            error = max(error, abs(descriptor - alone.descriptors()).max())
+        ours = partial(aia_core.sift_at, plane, points, size, out=out)
+        yield Case(
+            "sift_at", f"{width}×{height}, {count:,} points, bins of {size}", ours, peers, error, 1, plane
+        )
+
+
 def phow() -> Iterator[Case]:
     for width, height, step in (192, 128, 2), (333, 251, 3), (640, 480, 2), (640, 480, 4), (1920, 1080, 6):
         plane = photo(width, height).mean(2, dtype=np.float32)
@@ -267,6 +302,7 @@ def colour() -> Iterator[Case]:
 
 GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "sift": sift,
+    "sift_at": sift_at,
     "phow": phow,
     "histogram": histogram,
     **{

@@ -57,8 +57,7 @@ def _unit_rows(rows):
 
 
 def sift(plane, step, size, honeycomb=False, first=0, deviation=2):
-    plane = np.asarray(plane, float)
-    height, width = plane.shape
+    height, width = np.shape(plane)
     offsets = [0, step // 2] if honeycomb else [first]
     corners = [
         (y, x)
@@ -66,10 +65,18 @@ def sift(plane, step, size, honeycomb=False, first=0, deviation=2):
         for y in range(offset, height - 3 * size, step)
         for x in range(offset, width - 3 * size, step)
     ]
-    if not corners:
+    return sift_from_corners(plane, corners, size, deviation)
+
+
+def sift_from_corners(plane, corners, size, deviation=2):
+    """Describe the patches whose first cells are centred on these pixels, which may lie past the edge."""
+    if not len(corners):
         return Sift(points=np.empty((0, 2)), descriptors=np.empty((0, 128)), norms=np.empty(0))
-    everywhere = _cells(_orientations(plane), size)
-    cells = np.array([everywhere[y : y + 4 * size : size, x : x + 4 * size : size] for y, x in corners])
+    margin = 2 * size
+    oriented = np.pad(_orientations(np.asarray(plane, float)), [(margin,) * 2, (margin,) * 2, (0, 0)], "edge")
+    everywhere = _cells(oriented, size)
+    inside = np.array(corners) + margin
+    cells = np.array([everywhere[y : y + 4 * size : size, x : x + 4 * size : size] for y, x in inside])
     sums = (cells * _window(size, deviation)[..., None]).reshape(-1, 128)
     clipped = np.minimum(_unit_rows(sums), 0.2)
     return Sift(

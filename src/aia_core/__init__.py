@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from aia_core._dispatch import cpu_level
+from aia_core._version import __version__ as __version__
 from aia_core.color import color_planes
 from aia_core.distance import Gallery, nearest, pairwise
 from aia_core.fisher import FisherEncoder
@@ -12,7 +13,7 @@ from aia_core.local import cell_moments, contrast_map, root_sift
 from aia_core.pooling import spatial_pyramid, vlad
 from aia_core.quantize import Quantizer, centroid_sums, quantize
 from aia_core.resize import resize
-from aia_core.sift import dense_sift, phow
+from aia_core.sift import dense_sift, phow, sift_at
 from aia_core.tagprop import TagPropObjective
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "quantize",
     "resize",
     "root_sift",
+    "sift_at",
     "spatial_pyramid",
     "vlad",
 ]

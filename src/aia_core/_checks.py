@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 CHUNK_VALUES = 1 << 20  # that are converted at a time
 CHUNK_MULTIPLE = 64  # rows; chunks of a gallery then fill whole panels
 CACHE_LINE = 64  # bytes
+CACHED_VALUES = 1 << 15  # that stay in the cache over several passes
+ROUNDING = 1e-5  # by which a filter may leave floats outside 0 to 1
 USUAL_CHANNELS = 4  # an axis up to this long looks like channels
 MANY_CHANNELS = 16  # an axis longer than this looks like a side of an image
 
@@ -104,6 +106,24 @@ def in_range(array: NDArray[Any], name: str, low: float, high: float) -> None:
     if least < low or greatest > high:
         outlier = least if least < low else greatest
         raise ValueError(f"{name} must lie from {low:g} to {high:g}, got {outlier:g}")
+
+
+def as_levels(image: ArrayLike, name: str) -> NDArray[Any]:
+    """Return an image of floats from 0 to 1 as uint8, by 256 equal parts. Any other is returned as it is."""
+    array = np.asarray(image)
+    if array.dtype.kind != "f" or array.ndim < 2:
+        return array
+    levels = np.empty(array.shape, np.uint8)
+    if not array.size:
+        return levels
+    step = max(1, CACHED_VALUES * len(array) // array.size)
+    for start in range(0, len(array), step):
+        rows = array[start : start + step]
+        if not -ROUNDING <= rows.min() <= rows.max() <= 1 + ROUNDING:
+            in_range(array, f"{name}, as it holds floats,", 0, 1)
+        scaled = rows * 256
+        levels[start : start + step] = scaled.clip(0, 255, out=scaled)
+    return levels
 
 
 def choice(value: Any, name: str, choices: tuple[str, ...]) -> int:

@@ -18,25 +18,45 @@ cdef double CLOSE_SHARE = 4e-3
 cdef double CLOSE_CHI2_SHARE = 4e-5
 
 
+cdef int check_bins(cnp.ndarray array, str name, double largest) except -1:
+    """Refuse values that no histogram holds."""
+    if array.size and array.min() < 0:
+        raise ValueError(f"{name} contains a negative value, {float(array.min()):g}, but this metric is for "
+                         "histograms; for signed rows, such as embeddings, use metric='cosine' or 'l2'")
+    _checks.in_range(array, name, 0, largest)
+    return 0
+
+
+cdef cnp.ndarray as_rows(value, str name, str shape, metric):
+    """Return `value` as the matrix that the metric compares."""
+    cdef cnp.ndarray array = _checks.numbers(value, name, 2, shape)
+    if not isinstance(metric, str) or metric != "jensenshannon":
+        return array
+    check_bins(array, name, LARGEST_BIN)
+    totals = array.sum(axis=1, keepdims=True, dtype=np.float64)
+    shares = np.zeros(np.shape(array), np.float32)
+    return np.divide(array, totals, out=shares, where=totals > 0)
+
+
 cdef Rows describe_rows(cnp.ndarray y, metric, eps) except *:
     """Check the options, and describe plain rows of the shape of `y`. They point at no data yet."""
+    if isinstance(metric, str):
+        metric = SCIPY_NAMES.get(metric, metric)
     cdef int code = _checks.choice(metric, "metric", METRICS)
     if not 1e-30 <= eps <= 1:
         raise ValueError(f"eps must be from 1e-30 to 1, got {eps!r}")
     return Rows(data=NULL, sums=NULL, count=y.shape[0], bins=y.shape[1], narrow=False, metric=code, eps=eps)
 
 
-cdef int refuse(int metric, cnp.ndarray x, cnp.ndarray y) except -1:
-    """Find out what a kernel objected to, and raise it. Either array may be None."""
-    cdef double low = -LARGEST_FLOAT
-    cdef double high = LARGEST_FLOAT
-    if is_for_shares(metric):
-        low = 0
-        high = LARGEST_BIN
-    if x is not None:
-        _checks.in_range(x, "x", low, high)
-    if y is not None:
-        _checks.in_range(y, "y", low, high)
+cdef int refuse(int metric, dict arrays) except -1:
+    """Find out what a kernel objected to in these arguments, and raise it. An array may be None."""
+    for name, array in arrays.items():
+        if array is None:
+            continue
+        if is_for_shares(metric):
+            check_bins(array, name, LARGEST_BIN)
+        else:
+            _checks.in_range(array, name, -LARGEST_FLOAT, LARGEST_FLOAT)
     raise ValueError("a distance between x and y is too large for float32; scale them down")
 
 
@@ -59,22 +79,21 @@ cdef int check_shares(cnp.ndarray array, str name) except -1:
         with nogil:
             row = loops.first_not_shares(<const float*>part.data, part.shape[0], part.shape[1])
         if row >= 0:
-            _checks.in_range(array, name, 0, LARGEST_BIN)
+            check_bins(array, name, LARGEST_BIN)
             raise ValueError(f"for 'kl', rows must sum to 1 or be all zero; row {start + row} of {name} sums to "
                              f"{part[row].sum():g}")
     return 0
 
 
-cdef cnp.ndarray as_queries(x, cnp.ndarray y, Rows rows):
-    """Return `x` as an array, once it is known to suit the gallery."""
-    cdef cnp.ndarray queries = _checks.numbers(x, "x", 2, "(n, bins)")
+cdef int check_queries(cnp.ndarray queries, cnp.ndarray y, Rows rows) except -1:
+    """Refuse queries that do not suit the gallery."""
     if queries.shape[1] != rows.bins:
         raise ValueError(f"x has {queries.shape[1]} columns but y has {rows.bins}")
     if rows.metric == KL:
         check_shares(queries, "x")
         if y is not None:
             check_shares(y, "y")
-    return queries
+    return 0
 
 
 cdef int scan_rows(cnp.ndarray queries, Rows rows, Py_ssize_t first_row, Py_ssize_t k, cnp.ndarray out) noexcept:
@@ -107,7 +126,7 @@ cdef int scan(cnp.ndarray x, cnp.ndarray y, Rows rows, Py_ssize_t k, cnp.ndarray
     for start, queries in chunks(x):
         status = scan_gallery(queries, y, rows, k, out[start:] if start else out)
         if invalid(status):
-            refuse(rows.metric, x, y)
+            refuse(rows.metric, {"x": x, "y": y})
     return 0
 
 
@@ -148,8 +167,8 @@ cdef bint redo_close_pairs(cnp.ndarray x, cnp.ndarray y, int metric, cnp.ndarray
     return changed
 
 
-cdef cnp.ndarray all_distances(x, cnp.ndarray y, Rows rows, out):
-    cdef cnp.ndarray queries = as_queries(x, y, rows)
+cdef cnp.ndarray all_distances(cnp.ndarray queries, cnp.ndarray y, Rows rows, out):
+    check_queries(queries, y, rows)
     cdef cnp.ndarray distances = _checks.output(out, (queries.shape[0], rows.count), np.float32, queries, y)
     scan(queries, y, rows, 0, distances)
     redo_close_pairs(queries, y, rows.metric, None, distances)
@@ -166,7 +185,7 @@ cdef cnp.ndarray distances_among(cnp.ndarray x, Rows rows, out):
     with nogil:
         status = loops.among(&rows, <float*>distances.data)
     if invalid(status):
-        refuse(rows.metric, x=x, y=None)
+        refuse(rows.metric, {"x": x})
     redo_close_pairs(x, x, rows.metric, None, distances)
     return distances
 
@@ -179,8 +198,8 @@ cdef int sort_again(cnp.ndarray index, cnp.ndarray distances) except -1:
     return 0
 
 
-cdef tuple least_distances(x, cnp.ndarray y, Rows rows, k, out):
-    cdef cnp.ndarray queries = as_queries(x, y, rows)
+cdef tuple least_distances(cnp.ndarray queries, cnp.ndarray y, Rows rows, k, out):
+    check_queries(queries, y, rows)
     cdef Py_ssize_t n = queries.shape[0]
     cdef Py_ssize_t kept = min(_checks.integer(k, "k", 1), rows.count)
     if rows.metric == DOT:

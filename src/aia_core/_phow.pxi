@@ -163,7 +163,7 @@ def phow(image, step=2, bin_sizes=(4, 6, 8, 10), *, space="grey", window=1.5, no
         The side of a cell at each scale; up to 64 of them, each at most 1,024.
     space : str
         One of `color_planes`, whose planes' descriptors are joined. Other than "grey", the mean of the
-        channels, and "rgb", they need uint8.
+        channels, and "rgb", they need uint8, or floats from 0 to 1.
     window : float
         The deviation of the Gaussian over a descriptor, in cells. That of `dense_sift` is 2.
     norms, sizes : bool

@@ -28,7 +28,8 @@ def color_planes(image, space, *, dtype=np.float32, out=None):
 
     Parameters
     ----------
-    image : array_like of uint8, shape (height, width, 3)
+    image : array_like of uint8 or float, shape (height, width, 3)
+        Floats lie from 0 to 1, and are cut to 256 levels. The planes have the same ranges either way.
     space : {"grey", "rgb", "lab", "hsv", "opponent", "rg", "c"}
         See Notes.
     dtype : {float32, uint8}
@@ -62,16 +63,18 @@ def color_planes(image, space, *, dtype=np.float32, out=None):
     >>> color_planes(red, "lab").ravel().round().tolist()
     [53.0, 80.0, 67.0]
     """
-    array = _checks.numbers(image, "image", 3, "(height, width, 3)")
+    given = _checks.numbers(image, "image", 3, "(height, width, 3)")
+    array = _checks.as_levels(given, "image")
     height, width, channels = array.shape
     if array.dtype != np.uint8 or channels != 3:
-        raise ValueError(f"image must be uint8 with shape (height, width, 3), got {array.dtype} {array.shape}")
+        raise ValueError("image must be uint8 or float with shape (height, width, 3), got "
+                         f"{given.dtype} {given.shape}")
     cdef int code = _checks.choice(space, "space", SPACES)
     cdef bint as_bytes = np.dtype(dtype) == np.uint8
     if not as_bytes and np.dtype(dtype) != np.float32:
         raise ValueError(f"dtype must be float32 or uint8, got {np.dtype(dtype)}")
     plane_count = 1 if code == SPACE_GREY else 3
-    cdef cnp.ndarray planes = _checks.output(out, (plane_count, height, width), dtype, array)
+    cdef cnp.ndarray planes = _checks.output(out, (plane_count, height, width), dtype, given)
 
     cdef Py_ssize_t plane_size = planes.shape[1] * planes.shape[2]
     cdef Py_ssize_t row_bytes = planes.shape[2] * cnp.PyArray_ITEMSIZE(planes)

@@ -13,6 +13,7 @@ cnp.import_array()
 cdef DistanceLoops* loops = <DistanceLoops*><size_t>loops_address("distance")
 # These are in the order of DistanceMetric.
 METRICS = ("chi2", "kl", "l1", "l2", "dot", "cosine", "hellinger", "js", "intersection")
+SCIPY_NAMES = {"cityblock": "l1", "euclidean": "l2", "jensenshannon": "js"}
 
 include "_distance_arrays.pxi"
 include "_gallery.pxi"
@@ -93,6 +94,8 @@ def pairwise(x, y=None, metric="chi2", *, eps=1e-10, out=None):
         Any real dtype and layout. C-ordered float32 is read in place, the rest in chunks. Without `y`, the
         rows of `x` are compared with each other, for half the work unless the metric is "kl".
     metric : {"chi2", "kl", "l1", "l2", "cosine", "hellinger", "js", "intersection", "dot"}
+        SciPy's names "cityblock", "euclidean" and "jensenshannon" work too. Under the last, as in SciPy, each
+        row is first scaled to sum to 1.
     eps : float
         The smoothing of "kl".
     out : ndarray of float32, shape (n, m), optional
@@ -136,10 +139,11 @@ def pairwise(x, y=None, metric="chi2", *, eps=1e-10, out=None):
     [[0.0, 0.5], [0.5, 0.0]]
     """
     if y is None:
-        array = _checks.numbers(x, "x", 2, "(n, bins)")
+        array = as_rows(x, "x", "(n, bins)", metric)
         return distances_among(array, describe_rows(array, metric, eps), out)
-    array = _checks.numbers(y, "y", 2, "(m, bins)")
-    return all_distances(x, array, describe_rows(array, metric, eps), out)
+    queries = as_rows(x, "x", "(n, bins)", metric)
+    array = as_rows(y, "y", "(m, bins)", metric)
+    return all_distances(queries, array, describe_rows(array, metric, eps), out)
 
 
 def nearest(x, y, k=10, metric="chi2", *, eps=1e-10, out=None):
@@ -169,5 +173,6 @@ def nearest(x, y, k=10, metric="chi2", *, eps=1e-10, out=None):
     >>> index.tolist(), distances.tolist()
     ([[2, 0]], [[1.0, 4.0]])
     """
-    array = _checks.numbers(y, "y", 2, "(m, bins)")
-    return least_distances(x, array, describe_rows(array, metric, eps), k, out)
+    queries = as_rows(x, "x", "(n, bins)", metric)
+    array = as_rows(y, "y", "(m, bins)", metric)
+    return least_distances(queries, array, describe_rows(array, metric, eps), k, out)

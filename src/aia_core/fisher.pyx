@@ -106,7 +106,8 @@ cdef void fisher_normalize(const void* encoder, const float* sums, float* out) n
 
 
 cdef class FisherEncoder:
-    """Encodes a set of descriptors by how they depart from a mixture of diagonal Gaussians.
+    """FisherEncoder(means, variances, weights, least_posterior=1e-6)\n--\n
+    Encodes a set of descriptors by how they depart from a mixture of diagonal Gaussians.
 
     Call it with the descriptors to get their Fisher vector.
 

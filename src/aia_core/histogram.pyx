@@ -48,13 +48,15 @@ cdef int histogram_joint(const unsigned char* image, Py_ssize_t pixels, int chan
 
 
 cdef cnp.ndarray as_image(image):
-    """Return the image as an array of three axes, without copying."""
+    """Return the image as an array of three axes. Only floats are copied."""
     cdef cnp.ndarray array = np.asarray(image)
+    if cnp.PyArray_ISFLOAT(array):
+        array = _checks.as_levels(array, "image")
     if array.ndim == 2:
         array = array[:, :, None]
     if array.ndim != 3 or cnp.PyArray_TYPE(array) not in (cnp.NPY_UINT8, cnp.NPY_UINT16):
-        raise ValueError("image must be uint8 or uint16 with shape (height, width, channels), got "
-                         f"{array.dtype} {np.shape(image)}; scale other types to 0..255 first")
+        raise ValueError("image must be uint8, uint16 or float with shape (height, width, channels), got "
+                         f"{np.asarray(image).dtype} {np.shape(image)}")
     if array.shape[2] > MANY_CHANNELS:  # most images are spared the call
         _checks.channels_last(array, "image")
     return array
@@ -132,8 +134,9 @@ def histogram(image, bins=16, mask=None, *, labels=None, regions=None, out=None)
 
     Parameters
     ----------
-    image : array_like of uint8 or uint16, shape (height, width, channels) or (height, width)
-        Read in place, in any layout. Of uint16 the high byte is used.
+    image : array_like of uint8, uint16 or float, shape (height, width, channels) or (height, width)
+        Integers are read in place, in any layout. Of uint16 the high byte is used. Floats lie from 0 to 1,
+        and are cut to 256 equal levels first.
     bins : int
         From 1 to 256. Value v falls in bin ``v * bins // 256``.
     mask : array_like, shape (height, width), optional
@@ -170,8 +173,8 @@ def joint_histogram(image, bins=8, mask=None, *, labels=None, regions=None, out=
 
     Parameters
     ----------
-    image : array_like of uint8 or uint16, shape (height, width, channels)
-        At most 8 channels.
+    image : array_like of uint8, uint16 or float, shape (height, width, channels)
+        As in `histogram`, with at most 8 channels.
     bins : int or sequence of int
         From 1 to 256 for each channel, and at most 2²⁴ cells in all. Value v of channel c has the
         index ``v * bins[c] // 256`` on that axis.

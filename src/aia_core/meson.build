@@ -37,7 +37,13 @@ foreach job : jobs
   py.install_sources(job + '.pxd', subdir: 'aia_core')
 endforeach
 
+version_module = configure_file(
+  input: '_version.py.in',
+  output: '_version.py',
+  configuration: {'version': meson.project_version()},
+)
+
 py.install_sources(
-  '__init__.py', '__init__.pxd', '_checks.py', '_dispatch.py', '_pipeline.py', 'py.typed',
+  '__init__.py', '__init__.pxd', '_checks.py', '_dispatch.py', '_pipeline.py', version_module, 'py.typed',
   subdir: 'aia_core',
 )

@@ -32,7 +32,8 @@ cdef int quantizer_assign(const void* quantizer, const unsigned char* descriptor
 
 
 cdef class Quantizer:
-    """Holds centroids that are prepared once, for repeated calls of `quantize` from any number of threads.
+    """Quantizer(centroids)\n--\n
+    Holds centroids that are prepared once, for repeated calls of `quantize` from any number of threads.
 
     Call it with descriptors to get their words.
 

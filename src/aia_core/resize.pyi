@@ -1,6 +1,5 @@
-import numpy as np
+from typing import Any
+
 from numpy.typing import ArrayLike, NDArray
 
-def resize(
-    image: ArrayLike, height: int, width: int, *, out: NDArray[np.uint8] | None = None
-) -> NDArray[np.uint8]: ...
+def resize(image: ArrayLike, height: int, width: int, *, out: NDArray[Any] | None = None) -> NDArray[Any]: ...

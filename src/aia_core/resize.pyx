@@ -29,11 +29,11 @@ cdef int resize_bytes(const unsigned char* image, Py_ssize_t height, Py_ssize_t 
 
 cdef as_image(image):
     """Return the image as an array, once it is known to suit the kernel."""
-    array = np.asarray(image)
+    array = _checks.as_levels(image, "image")
     has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= MOST_CHANNELS)
     if array.dtype != np.uint8 or not has_image_shape or array.size == 0:
-        raise ValueError("image must be uint8 with shape (height, width) or (height, width, 1 to 4), and not empty; "
-                         f"got {array.dtype} {array.shape}")
+        raise ValueError("image must be uint8 or float with shape (height, width) or (height, width, 1 to 4), and "
+                         f"not empty; got {image.dtype} {image.shape}")
     return array
 
 
@@ -42,15 +42,17 @@ def resize(image, height, width, *, out=None):
 
     Parameters
     ----------
-    image : array_like of uint8, shape (rows, columns) or (rows, columns, channels)
+    image : array_like of uint8 or float, shape (rows, columns) or (rows, columns, channels)
         At most 4 channels, each filtered alone. Crops, and views with the channels reversed, are read in place.
+        Floats lie from 0 to 1, and are cut to 256 levels.
     height, width : int
-    out : ndarray of uint8, optional
+    out : ndarray, optional
         Receives the result.
 
     Returns
     -------
-    ndarray of uint8, shape (height, width) or (height, width, channels)
+    ndarray, shape (height, width) or (height, width, channels)
+        It is uint8, or float32 from 0 to 1 if the image holds floats.
 
     Notes
     -----
@@ -67,7 +69,15 @@ def resize(image, height, width, *, out=None):
     >>> resize(stripes, 1, 5)[:, 1:4].tolist()
     [[100, 100, 100]]
     """
-    given = as_image(image)
+    array = np.asarray(image)
+    if array.dtype.kind != "f":
+        return resized(as_image(array), height, width, out)
+    levels = resized(as_image(array), height, width, None)
+    result = _checks.output(out, levels.shape, np.float32, array)
+    return np.divide(levels, np.float32(255), out=result)
+
+
+cdef resized(given, height, width, out):
     cdef Py_ssize_t new_height = _checks.integer(height, "height", 1, LONGEST_SIDE)
     cdef Py_ssize_t new_width = _checks.integer(width, "width", 1, LONGEST_SIDE)
     cdef cnp.ndarray result = _checks.output(out, (new_height, new_width, *given.shape[2:]), np.uint8, given)

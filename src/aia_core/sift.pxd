@@ -31,3 +31,9 @@ cdef void phow_points(Py_ssize_t height, Py_ssize_t width, Py_ssize_t step, cons
 cdef int phow_float(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
                     Py_ssize_t step, const int* bin_sizes, int scales, unsigned char* descriptors,
                     float* norms) noexcept nogil
+
+# As aia_core.sift_at, for `points`, (count, 2) as (row, col). `norms` may be NULL. It also returns 1 if a point is
+# off the plane, or a side is below 2.
+cdef int sift_at_float(const float* plane, Py_ssize_t height, Py_ssize_t width, Py_ssize_t row_stride,
+                       const float* points, Py_ssize_t count, Py_ssize_t bin_size, unsigned char* descriptors,
+                       float* norms) noexcept nogil

@@ -24,6 +24,24 @@ def dense_sift(
     norms: Literal[True],
     out: NDArray[np.uint8] | None = None,
 ) -> tuple[NDArray[np.float32], NDArray[np.uint8], NDArray[np.float32]]: ...
+@overload
+def sift_at(
+    plane: ArrayLike,
+    points: ArrayLike,
+    bin_size: int = 4,
+    *,
+    norms: Literal[False] = False,
+    out: NDArray[np.uint8] | None = None,
+) -> NDArray[np.uint8]: ...
+@overload
+def sift_at(
+    plane: ArrayLike,
+    points: ArrayLike,
+    bin_size: int = 4,
+    *,
+    norms: Literal[True],
+    out: NDArray[np.uint8] | None = None,
+) -> tuple[NDArray[np.uint8], NDArray[np.float32]]: ...
 def phow(
     image: ArrayLike,
     step: int = 2,

@@ -1,4 +1,4 @@
-"""Dense SIFT descriptors, at one scale or several."""
+"""SIFT descriptors on a grid, at one scale or several, or at given points."""
 cimport numpy as cnp
 
 from aia_core._kernels.limits cimport LARGEST_PIXEL
@@ -199,3 +199,4 @@ def dense_sift(plane, step=6, bin_size=4, honeycomb=False, *, norms=False, out=N
 
 
 include "_phow.pxi"
+include "_sift_at.pxi"

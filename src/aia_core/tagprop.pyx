@@ -99,7 +99,8 @@ cdef inline float* floats_or_null(cnp.ndarray array) noexcept nogil:
 
 
 cdef class TagPropObjective:
-    """Computes TagProp's loss on a training set, as a function of the distance weights.
+    """TagPropObjective(distances, index, labels, *, eps=1e-5)\n--\n
+    Computes TagProp's loss on a training set, as a function of the distance weights.
 
     Call it with the weights to get the loss and its gradient, as ``scipy.optimize.minimize(..., jac=True)``
     wants them.

@@ -67,7 +67,9 @@ def test_greys_are_exactly_neutral(space, planes):
     np.testing.assert_array_equal(color_planes(greys, space)[planes], 0)
 
 
-@pytest.mark.parametrize("options", [{"image": np.zeros((2, 2, 3))}, {"space": "xyz"}, {"dtype": np.float64}])
+@pytest.mark.parametrize(
+    "options", [{"image": np.zeros((2, 2, 3), int)}, {"space": "xyz"}, {"dtype": np.float64}]
+)
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         color_planes(**{"image": np.zeros((2, 2, 3), np.uint8), "space": "lab", **options})

@@ -6,6 +6,7 @@ import reference
 from arrays import generators, histograms, layouts, sizes
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from aia_core import Gallery, nearest, pairwise
 
@@ -243,3 +244,30 @@ def test_take_gives_the_rows_back():
 def test_kl_refuses_rows_that_are_not_shares(call):
     with pytest.raises(ValueError, match="rows must sum to 1 or be all zero"):
         call()
+
+
+@pytest.mark.parametrize("metric", ["cityblock", "euclidean", "cosine", "jensenshannon"])
+def test_scipys_names_give_its_results(metric):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 50, (4, 20))
+    y = rng.integers(0, 900, (9, 20))
+    expected = cdist(x, y, metric)
+    for found in every_path(x, y, metric):
+        np.testing.assert_allclose(found, expected, rtol=1e-4)
+    np.testing.assert_allclose(pairwise(y, metric=metric), cdist(y, y, metric), rtol=1e-4, atol=1e-7)
+    np.testing.assert_array_equal(nearest(x, y, 9, metric)[0], expected.argsort(1))
+
+
+@pytest.mark.parametrize("metric", ["chi2", "kl", "hellinger", "js", "jensenshannon", "intersection"])
+def test_signed_rows_are_told_a_metric_that_fits(metric):
+    signed = [[-0.5, 1.5]]
+    calls = [
+        lambda: pairwise(signed, metric=metric),
+        lambda: nearest([[0.5, 0.5]], signed, 1, metric),
+        lambda: Gallery(signed, metric),
+        lambda: Gallery(signed, metric, dtype=np.float16),
+        lambda: Gallery([[0.5, 0.5]], metric).pairwise(signed),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match=r"negative value, -0\.5, .* use metric='cosine' or 'l2'"):
+            call()

@@ -55,7 +55,7 @@ def test_a_mask_from_pillow_works():
 @pytest.mark.parametrize(
     "options",
     [
-        {"image": np.zeros((2, 2, 3))},
+        {"image": np.zeros((2, 2, 3), int)},
         {"image": np.zeros(4, np.uint8)},
         {"bins": 0},
         {"bins": 257},

@@ -33,7 +33,7 @@ def test_reversed_channels_stay_reversed():
     np.testing.assert_array_equal(resize(image[..., ::-1], 9, 7), resize(image, 9, 7)[..., ::-1])
 
 
-@pytest.mark.parametrize("image", [np.zeros((4, 4)), np.zeros((0, 4), "u1"), np.zeros((4, 4, 5), "u1")])
+@pytest.mark.parametrize("image", [np.zeros((4, 4), int), np.zeros((0, 4), "u1"), np.zeros((4, 4, 5), "u1")])
 def test_other_arrays_are_refused(image):
     with pytest.raises(ValueError, match="image must be uint8"):
         resize(image, 2, 2)

@@ -83,6 +83,7 @@ def test_sift(downstream):
     assert_array_equal(downstream.sift_of_bytes(LEVELS, step=6, bin_size=4), of_bytes)
     _, _, norms = aia_core.dense_sift(GREY, step=6, bin_size=4, norms=True)
     assert_array_equal(downstream.sift_norms(GREY, step=6, bin_size=4), norms)
+    assert_array_equal(downstream.sift_at(GREY, POINTS, bin_size=4), SIFT)
 
 
 def test_phow(downstream):

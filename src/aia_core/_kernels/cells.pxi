@@ -154,10 +154,8 @@ cdef inline void descriptor_pass(Stage stage, Strip* strip, Grid* grid, const fl
             vstore(gains + i, vsplat(BYTE_SCALE) / norm)
 
 
-cdef inline void write_descriptors(Strip* strip, Grid* grid, Py_ssize_t row) noexcept nogil:
-    """Write the strip's part of a row of descriptors, and their norms if those are wanted."""
-    cdef Py_ssize_t top = grid.offset + row * strip.step
-    cdef Py_ssize_t first = row * grid.columns + grid.first
+cdef inline void write_descriptors(Strip* strip, Grid* grid, Py_ssize_t top, Py_ssize_t first) noexcept nogil:
+    """Write the descriptors whose first cells lie on row `top`, from place `first`, and their norms if wanted."""
     cdef Py_ssize_t side = (CELLS - 1) * strip.bin_size + 1
     cdef uint8_t* out = grid.out + SIFT_LENGTH * first
     cdef const float* rows[CELLS]
@@ -190,16 +188,24 @@ cdef inline bint has_upper_cells(Strip* strip, Grid* grid, Py_ssize_t y) noexcep
     return False
 
 
+cdef inline Py_ssize_t nearest_row(Strip* strip, Py_ssize_t y) noexcept nogil:
+    return min(max(y, 0), strip.plane.height - 1)
+
+
+cdef inline void smooth_cell_row(Strip* strip, Grid* grid, Py_ssize_t y) noexcept nogil:
+    """Smooth down at row y. Past the plane, the edge row is repeated."""
+    cdef Py_ssize_t size = strip.bin_size
+    cdef Py_ssize_t t
+    for t in range(2 * size - 1):
+        strip.taps[t] = across_row(strip, grid, nearest_row(strip, y + t + 1 - size))
+    smooth_cells(DOWN, strip, grid, cell_row(strip, grid, y))
+
+
 cdef void finish_cell_row(Strip* strip, Grid* grid, Py_ssize_t y) noexcept nogil:
     """Smooth down at row y if cells lie there, and write the descriptors that end there."""
     cdef Py_ssize_t finished = descriptor_row(strip, grid, y, CELLS - 1)
     if finished < 0 and not has_upper_cells(strip, grid, y):
         return
-    cdef Py_ssize_t size = strip.bin_size
-    cdef Py_ssize_t source, t
-    for t in range(2 * size - 1):
-        source = min(max(y + t + 1 - size, 0), strip.plane.height - 1)
-        strip.taps[t] = across_row(strip, grid, source)
-    smooth_cells(DOWN, strip, grid, cell_row(strip, grid, y))
+    smooth_cell_row(strip, grid, y)
     if finished >= 0:
-        write_descriptors(strip, grid, finished)
+        write_descriptors(strip, grid, grid.offset + finished * strip.step, finished * grid.columns + grid.first)

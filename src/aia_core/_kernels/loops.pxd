@@ -61,6 +61,8 @@ cdef inline Py_ssize_t grid_points(Py_ssize_t side, Py_ssize_t step, Py_ssize_t 
 
 ctypedef struct SiftLoops:
     int (*describe)(const Plane* plane, Sampling sampling, uint8_t* out, float* norms) noexcept nogil
+    int (*describe_at)(const Plane* plane, Sampling sampling, const float* points, Py_ssize_t count, uint8_t* out,
+                       float* norms) noexcept nogil
     int (*smooth)(const Plane* plane, double deviation, float* out) noexcept nogil
 
 

@@ -18,10 +18,16 @@ include "samples.pxi"
 include "gradients.pxi"
 include "cells.pxi"
 include "smoothing.pxi"
+include "points.pxi"
 
 cdef enum:
     STRIP_PIXELS = 224  # across, so that the rings stay in the cache
     STRIP_CELLS = 24  # across at least, so that strips do not overlap too much
+
+
+cdef inline Py_ssize_t patch_side(Py_ssize_t size) noexcept nogil:
+    """Return the side of the square of pixels that a descriptor's cells reach."""
+    return (CELLS + 1) * size - 1
 
 
 cdef inline Py_ssize_t cell_pixel(const Strip* strip, const Grid* grid, Py_ssize_t i) noexcept nogil:
@@ -30,23 +36,41 @@ cdef inline Py_ssize_t cell_pixel(const Strip* strip, const Grid* grid, Py_ssize
     return origin + i // CELLS * strip.step + i % CELLS * strip.bin_size
 
 
-cdef void place_cells(Strip* strip, Grid* grid, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """List the distinct cell columns of up to `count` columns of descriptors, from column `first`."""
-    cdef int* by_pixel = <int*>strip.oriented  # first whether a cell column lies there, then where it starts
-    cdef Py_ssize_t i, x
-    grid.first = first
-    grid.count = max(min(count, grid.columns - first), 0)
+cdef void list_cell_columns(Strip* strip, Grid* grid, int* by_pixel) noexcept nogil:
+    """`by_pixel` first tells whether a cell column lies there, and afterwards where it starts in a cell row."""
+    cdef Py_ssize_t x
     grid.cell_columns = 0
-    memset(by_pixel, 0, strip.width * sizeof(int))
-    for i in range(CELLS * grid.count):
-        by_pixel[cell_pixel(strip, grid, i)] = True
     for x in range(strip.width):
         if by_pixel[x]:
             grid.cell_x[grid.cell_columns] = <int>x
             by_pixel[x] = <int>(ORIENTATIONS * grid.cell_columns)
             grid.cell_columns += 1
+
+
+cdef void place_cells(Strip* strip, Grid* grid, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """List the distinct cell columns of up to `count` columns of descriptors, from column `first`."""
+    cdef int* by_pixel = <int*>strip.oriented
+    cdef Py_ssize_t i
+    grid.first = first
+    grid.count = max(min(count, grid.columns - first), 0)
+    memset(by_pixel, 0, strip.width * sizeof(int))
+    for i in range(CELLS * grid.count):
+        by_pixel[cell_pixel(strip, grid, i)] = True
+    list_cell_columns(strip, grid, by_pixel)
     for i in range(CELLS * grid.count):
         grid.cells_of[i] = by_pixel[cell_pixel(strip, grid, i)]
+
+
+cdef inline bint smooth_row(Strip* strip, Grid* grids, int grid_count, Py_ssize_t y) noexcept nogil:
+    """Bring row y, which has been read, into each grid's ring. Return False if a value is out of range."""
+    cdef int g
+    if y + 1 < strip.plane.height and not read_row(strip, y + 1):
+        return False
+    gradients(strip, y)
+    orient(strip)
+    for g in range(grid_count):
+        smooth_cells(ACROSS, strip, grids + g, across_row(strip, grids + g, y))
+    return True
 
 
 cdef bint describe_strip(Strip* strip, Grid* grids, int grid_count) noexcept nogil:
@@ -57,14 +81,9 @@ cdef bint describe_strip(Strip* strip, Grid* grids, int grid_count) noexcept nog
     if not read_row(strip, 0):
         return False
     for y in range(height + reach):
-        if y + 1 < height and not read_row(strip, y + 1):
+        if y < height and not smooth_row(strip, grids, grid_count, y):
             return False
-        if y < height:
-            gradients(strip, y)
-            orient(strip)
         for g in range(grid_count):
-            if y < height:
-                smooth_cells(ACROSS, strip, grids + g, across_row(strip, grids + g, y))
             finish_cell_row(strip, grids + g, y - reach)
     return True
 
@@ -111,12 +130,24 @@ cdef inline void lay_out_grids(const Plane* plane, Sampling sampling, uint8_t* o
         before += grid.rows * grid.columns
 
 
-cdef inline void take_areas(Scratch* scratch, Strip* strip, Grid* grids, int grid_count,
+cdef inline void start_strip(Strip* strip, const Plane* plane, Sampling sampling, Py_ssize_t width) noexcept nogil:
+    """Set what all strips of up to that width share."""
+    strip.plane = plane
+    strip.step = sampling.step
+    strip.bin_size = sampling.bin_size
+    strip.pitch = round_up(width, MOST_LANES) + 2 * MOST_LANES
+    strip.spacing = greatest_common_divisor(sampling.step, sampling.bin_size)
+    strip.cell_ring = (CELLS - 1) * sampling.bin_size // strip.spacing + 1
+    strip.window = window_of(sampling)
+
+
+cdef inline bint take_areas(Scratch* scratch, Strip* strip, Grid* grids, int grid_count,
                             Py_ssize_t per_strip) noexcept nogil:
-    """Take the memory for strips of `per_strip` columns of descriptors."""
+    """Take the memory for strips of `per_strip` columns of descriptors. Return False if there is none."""
     cdef Py_ssize_t pitch = strip.pitch
     cdef Py_ssize_t size = strip.bin_size
     cdef Py_ssize_t cell_floats = ORIENTATIONS * min(pitch, CELLS * per_strip)
+    cdef Py_ssize_t distance
     cdef int g
     strip.pixels = zeros(scratch, PIXEL_ROWS * pitch)
     strip.magnitudes = zeros(scratch, pitch)
@@ -131,6 +162,11 @@ cdef inline void take_areas(Scratch* scratch, Strip* strip, Grid* grids, int gri
         grids[g].cells_of = <int*>area(scratch, CELLS * per_strip * sizeof(int))
         grids[g].across = floats(scratch, (2 * size - 1) * cell_floats)
         grids[g].cells = floats(scratch, strip.cell_ring * cell_floats)
+    if scratch.failed:
+        return False
+    for distance in range(size):
+        strip.triangle[distance] = triangle_weight(distance, size)
+    return True
 
 
 cdef int describe(const Plane* plane, Sampling sampling, uint8_t* out, float* norms) noexcept nogil:
@@ -146,24 +182,15 @@ cdef int describe(const Plane* plane, Sampling sampling, uint8_t* out, float* no
     cdef Py_ssize_t size = sampling.bin_size
     cdef Py_ssize_t per_strip = min(max(STRIP_PIXELS, STRIP_CELLS * size) // step + 1, columns)
     # A strip is this much wider than the steps between its descriptors.
-    cdef Py_ssize_t overhang = min(grids[grid_count - 1].offset, plane.width) + (CELLS + 1) * size - 1
+    cdef Py_ssize_t overhang = min(grids[grid_count - 1].offset, plane.width) + patch_side(size)
     cdef Strip strip
-    strip.plane = plane
-    strip.step = step
-    strip.bin_size = size
-    strip.pitch = round_up((per_strip - 1) * step + overhang, MOST_LANES) + 2 * MOST_LANES
-    strip.spacing = greatest_common_divisor(step, size)
-    strip.cell_ring = (CELLS - 1) * size // strip.spacing + 1
-    strip.window = window_of(sampling)
+    start_strip(&strip, plane, sampling, width=(per_strip - 1) * step + overhang)
     cdef Scratch scratch = empty_scratch()
-    take_areas(&scratch, &strip, grids, grid_count, per_strip)
-    if scratch.failed:
+    if not take_areas(&scratch, &strip, grids, grid_count, per_strip):
         return leave(&scratch, NO_MEMORY)
 
-    cdef Py_ssize_t distance, first, count
+    cdef Py_ssize_t first, count
     cdef int g
-    for distance in range(size):
-        strip.triangle[distance] = triangle_weight(distance, size)
     for first from 0 <= first < columns by per_strip:
         count = min(per_strip, columns - first)
         strip.left = first * step + 1 - size
@@ -175,5 +202,5 @@ cdef int describe(const Plane* plane, Sampling sampling, uint8_t* out, float* no
     return leave(&scratch, DONE)
 
 
-cdef SiftLoops loops = SiftLoops(describe=describe, smooth=smooth)
+cdef SiftLoops loops = SiftLoops(describe=describe, describe_at=describe_at, smooth=smooth)
 address = <size_t>&loops

@@ -11,8 +11,8 @@ from aia_core.local cimport local_contrast, local_moments, local_root_sift, loca
 from aia_core.pooling cimport pyramid_of_words, vlad_bytes, vlad_float
 from aia_core.quantize cimport quantizer_assign, quantizer_free, quantizer_new
 from aia_core.resize cimport resize_bytes
-from aia_core.sift cimport (phow_count, phow_float, phow_points, sift_bytes, sift_count, sift_float, sift_points,
-                            sift_with_norms)
+from aia_core.sift cimport (phow_count, phow_float, phow_points, sift_at_float, sift_bytes, sift_count, sift_float,
+                            sift_points, sift_with_norms)
 from aia_core.tagprop cimport tagprop_evaluate, tagprop_free, tagprop_loss, tagprop_new
 
 import numpy as np
@@ -97,6 +97,16 @@ def sift_norms(const float[:, ::1] plane, int step, int bin_size):
     with nogil:
         check(sift_with_norms(&plane[0, 0], height, width, width, step, bin_size, False, &descriptors[0, 0], &norms[0]))
     return norms
+
+
+def sift_at(const float[:, ::1] plane, const float[:, ::1] points, int bin_size):
+    cdef Py_ssize_t height = plane.shape[0]
+    cdef Py_ssize_t width = plane.shape[1]
+    cdef Py_ssize_t n = points.shape[0]
+    cdef unsigned char[:, ::1] descriptors = np.empty((n, SIFT_LENGTH), np.uint8)
+    with nogil:
+        check(sift_at_float(&plane[0, 0], height, width, width, &points[0, 0], n, bin_size, &descriptors[0, 0], NULL))
+    return descriptors
 
 
 def phow(const float[:, ::1] plane, int step, const int[::1] bin_sizes):
