@@ -47,7 +47,7 @@ def draw(points: dict[str, tuple[float, float]]) -> None:
         axes.annotate(name, point, (8, -3), textcoords="offset points")
     axes.set(
         xscale="log",
-        xlim=(0.4, 200),
+        xlim=(0.5, 1000),
         ylim=(20, 60),
         xlabel="ms per image, on one core",
         ylabel="F1 on Corel5K",
