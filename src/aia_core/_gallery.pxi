@@ -2,7 +2,7 @@
 cimport numpy as cnp
 
 from aia_core._kernels.loops cimport HELLINGER, KL, PANEL, Rows, is_for_shares
-from aia_core._kernels.memory cimport round_up
+from aia_core._kernels.memory cimport divide_up, round_up
 from aia_core._status cimport invalid
 
 from threading import Lock
@@ -58,10 +58,6 @@ cdef int check_storable(cnp.ndarray y, str name, int metric, dtype) except -1:
     return 0
 
 
-cdef inline Py_ssize_t panels_for(Py_ssize_t count) noexcept:
-    return round_up(count, PANEL) // PANEL
-
-
 cdef tuple empty_panels(Py_ssize_t panel_count, Py_ssize_t bins, dtype):
     """Return panels, and the array for the summaries of their rows."""
     panels = _checks.aligned_empty((panel_count, bins, PANEL), dtype)
@@ -115,7 +111,7 @@ cdef class Gallery:
         if rows.metric in (KL, HELLINGER):
             stored_dtype = np.float32
         check_storable(source, "y", rows.metric, stored_dtype)
-        panels, sums = empty_panels(panels_for(rows.count), rows.bins, stored_dtype)
+        panels, sums = empty_panels(divide_up(rows.count, PANEL), rows.bins, stored_dtype)
         pack_in_chunks(source, "y", rows, panels, sums)
         self.adopt(panels, sums, rows.count, metric, eps)
 
@@ -197,7 +193,7 @@ cdef class Gallery:
             check_storable(y, "rows", self.rows.metric, self.panels.dtype)
             count = self.rows.count + len(y)
             used = len(self.panels)
-            needed = panels_for(count)
+            needed = divide_up(count, PANEL)
             free = used * PANEL - self.rows.count
             self.make_room(needed)
             panels = self.panel_room[:needed]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aia._base.arrays import Array
+from aia._base.words import fold
 from aia.errors import InputError
 from aia.labels.occasions import occasions_of
 from aia.xmp.changes import Verdict
@@ -63,6 +64,10 @@ class Marks:
             self._keys[photo] = list(verdicts)
             self.spellings.update(keywords.users)
         return Reading(keywords, day)
+
+    def spellings_with(self, vocabulary: list[str]) -> dict[str, str]:
+        """Return the keywords of the library and of a model by their keys. The model's spelling wins."""
+        return self.spellings | {fold(word): word for word in vocabulary}
 
     def verdicts(self, key: str) -> dict[int, Verdict]:
         """Return what people have said of a keyword, by photo. The latest answers come last."""

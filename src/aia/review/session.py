@@ -204,7 +204,7 @@ class Session:
         """Return a typed keyword as the model or the library spells it."""
         levels = [tidy(level) for level in keyword.split("|")]
         plain = "|".join(levels)
-        known = self.marks.spellings | {fold(word): word for word in self._model.vocabulary}
+        known = self.marks.spellings_with(self._model.vocabulary)
         if spelling := known.get(fold(keyword)) or known.get(fold(plain)):
             return spelling
         if not all(levels) or len(plain) > LONGEST_KEYWORD or storable(plain) != plain:

@@ -90,15 +90,18 @@ class Teaching:
     def figures(self) -> dict[str, Any]:
         """`photos` counts those that would get the keyword beside those that people gave it."""
         chances = sigmoid(self.log_odds[self._would_get_it(self.log_odds) & self.may_spread])
-        verdicts = list(self._verdicts.values())
-        return {
-            "photos": len(chances),
-            "sure": float(chances.mean()) if len(chances) else None,
-            "given": verdicts.count(Verdict.GIVEN),
-            "yes": verdicts.count(Verdict.YES),
-            "no": verdicts.count(Verdict.NO),
-            "may_spread": self.may_spread,
-        }
+        return figures_of(chances, list(self._verdicts.values())) | {"may_spread": self.may_spread}
+
+
+def figures_of(chances: Array, verdicts: list[Verdict]) -> dict[str, Any]:
+    """`chances` are those of the photos that would get a keyword, and `verdicts` are what people said."""
+    return {
+        "photos": len(chances),
+        "sure": float(chances.mean()) if len(chances) else None,
+        "given": verdicts.count(Verdict.GIVEN),
+        "yes": verdicts.count(Verdict.YES),
+        "no": verdicts.count(Verdict.NO),
+    }
 
 
 def trusted_column(keyword: str, model: Annotator) -> int | None:

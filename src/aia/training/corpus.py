@@ -108,7 +108,12 @@ class Corpus:
     @property
     def untagged_features(self) -> Features:
         """Those of the fair sample."""
-        return self.features[self.tagged + self.asked :]
+        return self.features[self.sample_start :]
+
+    @property
+    def sample_start(self) -> int:
+        """The first row of the fair sample, whose images have neither tags nor answers."""
+        return self.tagged + self.asked
 
     @property
     def asked(self) -> int:

@@ -34,7 +34,7 @@ def with_answers(fit: Fit, corpus: Corpus) -> Answered:
         return Answered(fit.scorer, corpus.vocabulary, fit.held_back, counts={})
 
     embeddings = corpus.extractor.embedding(corpus.features)
-    usual = embeddings[corpus.tagged + corpus.asked :]
+    usual = embeddings[corpus.sample_start :]
     trusted = [
         column < len(corpus.vocabulary) and vocabulary[column] not in fit.held_back for column in columns
     ]

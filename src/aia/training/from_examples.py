@@ -61,12 +61,9 @@ def calibrate_on_corpus(
         method, examples_of(corpus, columns), corpus.alike, corpus.gains, run, leeway
     )
     is_library = isinstance(corpus.selection.labels, LibraryLabels)
-    if not is_library or calibrated.closeness is None or corpus.tagged + corpus.asked == len(corpus):
+    if not is_library or calibrated.closeness is None or corpus.sample_start == len(corpus):
         return calibrated
-    closeness = (
-        method.estimate(corpus.untagged_features).closeness
-        * corpus.gains[corpus.tagged + corpus.asked :] ** 2
-    )
+    closeness = method.estimate(corpus.untagged_features).closeness * corpus.gains[corpus.sample_start :] ** 2
     images = calibrated.ceilings.images + fit_library_ceilings(calibrated.closeness, closeness)
     return replace(calibrated, ceilings=replace(calibrated.ceilings, images=images))
 
