@@ -1,4 +1,5 @@
 # The part of distance.pyx that keeps prepared rows.
+cimport cython
 cimport numpy as cnp
 
 from aia_core._kernels.loops cimport HELLINGER, KL, PANEL, Rows, is_for_shares
@@ -134,14 +135,21 @@ cdef class Gallery:
         return 0
 
     cdef int show(self, cnp.ndarray panels, cnp.ndarray sums, Py_ssize_t count) except -1:
-        """Point the queries at these arrays. No other thread runs meanwhile."""
-        _former = self.panels, self.sums  # freeing an array might let one run
-        self.panels = panels
-        self.sums = sums
-        self.rows.data = panels.data
-        self.rows.sums = <const float*>sums.data
-        self.rows.count = count
+        """Point the queries at these arrays, in one step."""
+        _former = self.panels, self.sums  # freeing an array might let another thread in
+        with cython.critical_section(self):
+            self.panels = panels
+            self.sums = sums
+            self.rows.data = panels.data
+            self.rows.sums = <const float*>sums.data
+            self.rows.count = count
         return 0
+
+    cdef tuple snapshot(self, Rows* rows):
+        """Describe the rows as they are now, and return their panels and sums, which `add` may soon replace."""
+        with cython.critical_section(self):
+            rows[0] = self.rows
+            return self.panels, self.sums
 
     cdef int make_room(self, Py_ssize_t panel_count) except -1:
         """Grow by half at a time, so that each row is copied only a few times in all."""
@@ -225,8 +233,9 @@ cdef class Gallery:
         ndarray of float32, shape (n, m)
         """
         queries = as_rows(x, "x", "(n, bins)", self.metric)
-        _held = self.panels, self.sums  # `add` may replace them during the query
-        return all_distances(queries, None, self.rows, out)
+        cdef Rows stored
+        _held = self.snapshot(&stored)
+        return all_distances(queries, None, stored, out)
 
     def nearest(self, x, k=10, *, out=None):
         """Find the `k` stored rows nearest to each row of `x`, as `aia_core.nearest` does.
@@ -246,8 +255,9 @@ cdef class Gallery:
         distances : ndarray of float32, same shape
         """
         queries = as_rows(x, "x", "(n, bins)", self.metric)
-        _held = self.panels, self.sums  # `add` may replace them during the query
-        return least_distances(queries, None, self.rows, k, out)
+        cdef Rows stored
+        _held = self.snapshot(&stored)
+        return least_distances(queries, None, stored, k, out)
 
     def take(self, rows):
         """Copy some of the stored rows.
@@ -261,10 +271,12 @@ cdef class Gallery:
         ndarray of float32, shape (n, bins)
             For "kl" these are ``ln(y + eps)``, and for "hellinger" ``√y``.
         """
-        index = _checks.indices(rows, "rows", np.shape(rows), self.rows.count)
+        cdef Rows stored
+        panels, _ = self.snapshot(&stored)
+        index = _checks.indices(rows, "rows", np.shape(rows), stored.count)
         panel = index // <int>PANEL
         place = index % <int>PANEL
-        return self.panels[panel, :, place].astype(np.float32)
+        return panels[panel, :, place].astype(np.float32)
 
     def state(self):
         """Give what `from_state` needs to rebuild the gallery.
@@ -274,12 +286,14 @@ cdef class Gallery:
         dict
             Arrays and plain values, which suit every CPU level. The arrays are not copied.
         """
+        cdef Rows stored
+        panels, sums = self.snapshot(&stored)
         return {
-            "panels": self.panels,
-            "sums": self.sums,
-            "rows": self.rows.count,
+            "panels": panels,
+            "sums": sums,
+            "rows": stored.count,
             "metric": self.metric,
-            "eps": self.rows.eps,
+            "eps": stored.eps,
         }
 
     @classmethod

@@ -8,6 +8,7 @@ numpy_args = ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION
 libm = cc.find_library('m', required: false)
 cython_args = [
   '-X', 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
+  '-X', 'freethreading_compatible=True',
   '-I', meson.project_source_root() / 'src',
 ]
 

@@ -1,4 +1,5 @@
 """Nearest-centroid quantising, and the sums that k-means needs."""
+cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
@@ -89,9 +90,11 @@ cdef class Quantizer:
 
     cdef int assign_floats(self, cnp.ndarray rows, cnp.ndarray words) except -1:
         _checks.in_range(rows, "descriptors", -LARGEST_VALUE, LARGEST_VALUE)
-        if self.gallery is None:
-            self.gallery = Gallery(self.centroids, "l2")
-        self.gallery.nearest(rows, 1, out=(words[:, None], None))
+        with cython.critical_section(self):
+            if self.gallery is None:
+                self.gallery = Gallery(self.centroids, "l2")
+            gallery = self.gallery
+        gallery.nearest(rows, 1, out=(words[:, None], None))
         return 0
 
     def __call__(self, descriptors, *, out=None):

@@ -42,6 +42,10 @@ class KnownFolder(NamedTuple):
     listing: str  # see `listing_of`
     ids: bytes  # int64: each image's row, in the order of their names; 0 if it failed
 
+    def has_the_images_of(self, folder: Folder) -> bool:
+        """Tell whether no image has come, gone or changed since."""
+        return folder.state is not None and folder.state.signature == self.signature
+
     def folder(self, path: str, real: str) -> Folder:
         """Return the folder, with only those images that failed."""
         fields = json.loads(self.listing)
@@ -139,7 +143,7 @@ class ScoreCache(ContentCache[Prediction]):
     def _write_folder(self, connection: sqlite3.Connection, tried: TriedFolder) -> None:
         folder, state, statuses = tried
         known = self.folder(state.key)
-        if known and known.signature == state.signature and np.frombuffer(known.ids, np.int64).all():
+        if known and known.has_the_images_of(folder) and np.frombuffer(known.ids, np.int64).all():
             ids = np.frombuffer(known.ids, np.int64)
         else:
             ids = np.array([_id_of(connection, status) for status in statuses], np.int64)

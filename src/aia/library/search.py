@@ -72,7 +72,7 @@ class Search:
             self.known[real] = known
             return known.folder(path, real)
         folder = list_with_state(path, real)
-        if not (known and folder.state and known.signature == folder.state.signature):
+        if not (known and known.has_the_images_of(folder)):
             return folder
         # Only other files or subfolders have changed.
         failed = known.folder(path, real).images

@@ -97,7 +97,7 @@ def predictions_of(
     unknown = []
     for folder in folders:
         known = folder.state and cache.folder(folder.state.key)
-        if not (known and folder.state and known.signature == folder.state.signature):
+        if not (known and known.has_the_images_of(folder)):
             unknown.append(folder)
             continue
         ids = np.frombuffer(known.ids, np.int64).tolist()

@@ -15,8 +15,21 @@ endif
 kernel_args = cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing')
 kernel_args += '-Wno-unused-function'  # Cython emits every inline function of a .pxd
 
+# The levels differ only in the C compiler's flags, so each job is translated to C once.
+cython = meson.get_compiler('cython').cmd_array()
+translated = {}
+foreach job : jobs + pipeline + ['network']
+  c_file = custom_target(
+    input: job + '.pyx',
+    output: job + '.c',
+    depfile: job + '.c.dep',
+    command: [cython, cython_args, '--depfile', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  translated += {job: c_file}
+endforeach
+
 foreach level, flags : levels
-  level_jobs = jobs + pipeline + ['network']
+  level_jobs = translated.keys()
   if level == 'dotprod'  # as _dispatch.py knows
     level_jobs = ['network', 'quantize']
   endif
@@ -33,9 +46,8 @@ foreach level, flags : levels
     name = job + '_' + level
     py.extension_module(
       name,
-      job + '.pyx',
-      cython_args: cython_args + ['--module-name', 'aia_core._kernels.' + name],
-      c_args: kernel_args + flags + own_args,
+      translated[job],
+      c_args: kernel_args + flags + own_args + [f'-DPyInit_@job@=PyInit_@name@'],
       dependencies: libm,
       install: true,
       subdir: 'aia_core/_kernels',
