@@ -5,7 +5,7 @@ project(
   version: files('src/aia/VERSION'),
   license: 'BSD-3-Clause',
   meson_version: '>=1.4',
-  default_options: ['buildtype=release', 'c_std=gnu11'],
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
 )
 
 py = import('python').find_installation(pure: false)

@@ -7,7 +7,8 @@ choose_target() {  # TARGET
     platform=${1%-*}
     version=${1##*-}
     abi=cp${version/./}
-    home=$root/build/$1
+    # It lies outside the project, since Wine's folder has a link to /, which tools would follow.
+    home=${AIA_TARGETS:-$HOME/.cache/aia-targets}/$1
     python=$home/python
     site=$home/prefix/lib/python$version/site-packages
     case $platform in
@@ -37,15 +38,17 @@ write_script() {  # FILE LINE...
     chmod +x "$1"
 }
 
-# Most lines make up for something that Wine 8 lacks.
+# Most lines make up for something that Wine 8 lacks. NumPy needs Microsoft's own C library, ucrtbase.
+# Without winedevice.exe, a look at a file's status takes a sixth of the time.
 set_up_wine() {
     write_script "$home/wine" \
-        "export WINEPREFIX='$home/wine-prefix' WINEDEBUG=-all" \
-        "export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b'  # NumPy needs Microsoft's own C library" \
+        "export WINEPREFIX='$home/wine-prefix' WINEDEBUG=-all HF_HUB_DISABLE_SYMLINKS=1" \
+        "export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase=n,b'" \
         'exec "$@"'
     write_script "$python" "exec '$home/wine' wine '$home/prefix/python.exe' \"\$@\""
     ln -s include "$home/prefix/Include"  # as sysconfig spells it
     rm "$home/prefix/DLLs/_wmi.pyd"  # it calls VariantToString
+    echo 'import _winapi; del _winapi.CopyFile2' >"$site/wine.pth"
     mkdir "$home/wine-prefix"
     start_wine
     "$home/wine" wine winecfg -v win10 </dev/null >/dev/null 2>&1
@@ -73,10 +76,21 @@ installer_python() {  # uv takes from it whether the packages must be free-threa
     if [ "$platform" = linux-64 ]; then echo "$home/prefix/bin/python"; else command -v python; fi
 }
 
-# Installs the target's wheel from dist/ into its Python, and runs the demo.
-install_wheel() {
+# Builds the target's wheel, installs it in a Python that has nothing else, and runs the demo from it.
+build_and_install() {  # TARGET
+    echo "== $1"
+    .ci/wheels "$1"
+    choose_target "$1"
+    [ "$system" != windows ] || start_wine
     wheel=$(echo "$root"/dist/aia_core-"$(cat src/aia/VERSION)"-*-"$abi"-*"${tag#linux}".whl)
     add_packages "$site" "$wheel"
-    "$python" -m pip install --quiet --no-index --no-compile --force-reinstall --no-deps "$wheel"
-    (cd "$home" && AIA_CACHE=cache "$python" -m aia demo | tail -n 2)
+    # The target's own pip must accept the wheel too, and make the command.
+    "$python" -m pip install --quiet --no-index --no-compile --no-warn-script-location --force-reinstall --no-deps \
+        "$wheel" </dev/null 2>&1 | cat
+    (cd "$home" && AIA_CACHE=cache "$python" -m aia demo </dev/null 2>&1 | tail -n 2)
+}
+
+# Under Wine, Python starts only if its output goes to a pipe.
+run_tests() {  # PYTEST_ARGUMENTS...
+    "$python" -m pytest -q -p no:cacheprovider -rfE --tb=short "$@" </dev/null 2>&1 | tail -n 60
 }

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from examples import run_examples, run_page
+from doctests import run_examples, run_page
 
 import aia_core
 

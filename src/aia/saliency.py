@@ -13,8 +13,8 @@ from aia.images.reading import ImageSource, read_image, read_reduced
 def spectral_residual(image: ImageSource) -> Array:
     """Map what is unusual in an image's spectrum (Hou and Zhang, CVPR 2007).
 
-    With F the Fourier transform of the grey image at 64 pixels, and L = ln |F|, it is the blurred square of
-    the inverse transform of F's phase under the amplitude exp(L - the 3 × 3 mean of L).
+    With F the Fourier transform of the grey image at 64 pixels, and L = ``ln |F|``, it is the blurred square
+    of the inverse transform of F's phase under the amplitude exp(L - the 3 × 3 mean of L).
 
     Parameters
     ----------

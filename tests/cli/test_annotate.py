@@ -1,20 +1,20 @@
 import csv
-import fcntl
 import io
 import json
 import os
 import re
-import resource
-import shlex
 import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
+from systems import needs_posix
 
 import aia
+from aia.io.atomic import PartialFile
 from aia.labels.sources import read_labels
 from aia.xmp.document import Xmp
 
@@ -57,6 +57,7 @@ def test_a_folder_without_images_is_refused(run, model_file, tmp_path):
     assert "holds no images" in result.stderr
 
 
+@needs_posix("line breaks or stray bytes in names")
 def test_odd_text_stays_text(run, scenes, photos, tmp_path, monkeypatch):
     aia.Annotator().fit(scenes[0][:9], [[word] for word in ODD * 3]).save(tmp_path / "odd.aia")
     monkeypatch.chdir(photos)
@@ -105,7 +106,10 @@ def test_only_untagged(run, model_file, photos, data):
     assert "Changed 1 sidecar;" in run("annotate", model_file, photos, "--top", 2, "--write-xmp").stderr
 
 
+@needs_posix("limit on the size of a process's files")
 def test_a_full_disk_loses_nothing(run, model_file, photos):
+    import resource
+
     run("annotate", model_file, photos, "--top", 1, "--write-xmp")
     before = contents(photos)
     result = subprocess.run(
@@ -121,46 +125,64 @@ def test_a_full_disk_loses_nothing(run, model_file, photos):
 
 @pytest.fixture
 def many(photos):
-    for number in range(3000):
-        (photos / f"a/link{number:04}.jpg").symlink_to("00.jpg")
+    """Their lines are more than a pipe holds."""
+    for number in range(1000):
+        shutil.copy(photos / "a/00.jpg", photos / f"a/copy of a photo with a long name {number}.jpg")
     return photos
 
 
-@pytest.mark.parametrize(("ending", "status"), [("closed pipe", 1), ("Ctrl-C", 130)])
-def test_a_run_ends_quietly(model_file, many, ending, status):
-    with subprocess.Popen(
-        command("annotate", model_file, many, "--no-cache"),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        assert b"00.jpg" in process.stdout.readline()
-        if ending == "Ctrl-C":
-            process.send_signal(signal.SIGINT)
-            process.stdout.read()
+def after_one_line(arguments, **options):
+    process = subprocess.Popen(command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+    assert b"00.jpg" in process.stdout.readline()
+    return process
+
+
+def test_a_closed_pipe_ends_a_run_quietly(model_file, many):
+    with after_one_line(["annotate", model_file, many, "--no-cache"]) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
-        assert process.wait() == status
+        assert process.wait() == 1
+
+
+@needs_posix("way to send Ctrl-C to one process")
+def test_ctrl_c_ends_a_run_quietly(model_file, many):
+    with after_one_line(
+        ["annotate", model_file, many, "--no-cache"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.send_signal(signal.SIGINT)
+        process.stdout.read()
+        assert process.stderr.read() == b""
+        assert process.wait() == 130
+
+
+def test_a_redirected_table_is_utf_8(scenes, photos, tmp_path):
+    aia.Annotator().fit(scenes[0][:8], [["море"], ["海"]] * 4).save(tmp_path / "m.aia")
+    photo = (photos / "a/00.jpg").rename(photos / "фото.jpg")
+    result = subprocess.run(
+        command("annotate", tmp_path / "m.aia", photo, "нет.jpg", "--top", 2), capture_output=True
+    )
+    for text in "фото.jpg", "море", "海":
+        assert text.encode() in result.stdout
+    assert "нет.jpg".encode() in result.stderr
 
 
 def test_a_closed_pipe_does_not_stop_the_writing_of_sidecars(model_file, photos):
     for number in range(288):
         shutil.copy(photos / "a/00.jpg", photos / f"c/copy of a photo with a long name {number}.jpg")
-    line = shlex.join(command("annotate", model_file, photos, "--top", 9, "--write-xmp"))
-    result = subprocess.run(f"{line} | head -2", shell=True, capture_output=True, text=True)
+    with after_one_line(["annotate", model_file, photos, "--top", 9, "--write-xmp"]) as process:
+        process.stdout.close()
+        assert b"Changed 300 sidecars" in process.stderr.read()
     assert len(list(photos.rglob("*.xmp"))) == 300
-    assert "Changed 300 sidecars" in result.stderr
 
 
 def test_what_a_killed_run_left_is_removed_and_a_live_runs_file_is_not(run, model_file, photos):
     dead = photos / "a/.aia-000000000000.part"
-    live = photos / "a/.aia-111111111111.part"
     dead.touch()
-    with live.open("wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with PartialFile(photos / "a/other.xmp", []) as live:
         run("annotate", model_file, photos, "--write-xmp")
+        assert Path(live.path).exists()
     assert not dead.exists()
-    assert live.exists()
 
 
 def test_only_and_exclude_choose_keywords_and_leave_the_others_in_sidecars(run, model_file, photos):
@@ -177,6 +199,7 @@ def test_only_and_exclude_choose_keywords_and_leave_the_others_in_sidecars(run, 
     assert "the nearest are" in run("annotate", model_file, photos, "--only", "unicorn").stderr
 
 
+@needs_posix("/dev/stdin")
 def test_an_image_from_a_pipe(model_file, photos, run):
     for photo in photos / "a/00.jpg", photos / "a/01.jpg":
         piped = subprocess.check_output(

@@ -50,7 +50,7 @@ def test_evaluation_page(run, folder, tmp_path):
     result = run(
         "evaluate", folder / "a.aia", folder / "holes.csv", "--html", tmp_path / "page.html", "--json"
     )
-    page = (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text("utf-8")
     assert result.exit_code == 1
     assert json.loads(result.stdout)["images"] == 20
     assert "a.aia on holes.csv" in page

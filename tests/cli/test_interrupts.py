@@ -9,10 +9,11 @@ import time
 
 import psutil
 import pytest
+from systems import needs_posix
 
 import aia
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="signals a group of processes")
+needs_signals = needs_posix("signals to groups of processes")
 TIMES = int(os.environ.get("AIA_INTERRUPTS", 3))
 # Until its handler is there, Python itself answers the signal.
 START = "import aia.cli, sys; print(file=sys.stderr, flush=True); aia.cli.main()"
@@ -44,6 +45,7 @@ def started(library, arguments):
     return process
 
 
+@needs_signals
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -67,12 +69,12 @@ def test_ctrl_c_ends_a_run_within_two_seconds(library, arguments):
 
 def test_an_interrupt_that_is_swallowed_still_ends_the_run():
     code = """if True:
-        import contextlib, os, signal, time
+        import contextlib, signal, time
         from aia.cli._interrupts import ending_on_interrupt
         signal.signal(signal.SIGINT, signal.default_int_handler)
         with ending_on_interrupt():
             with contextlib.suppress(KeyboardInterrupt):
-                os.kill(os.getpid(), signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
                 time.sleep(30)
             time.sleep(30)"""
     assert subprocess.run([sys.executable, "-c", code], timeout=20).returncode == 130
@@ -88,6 +90,7 @@ def workers_of(process):
         time.sleep(0.05)
 
 
+@needs_signals
 def test_a_killed_worker_is_named(library):
     with started(library, "annotate paper.aia photos") as process:
         workers_of(process)[0].kill()
@@ -96,6 +99,7 @@ def test_a_killed_worker_is_named(library):
     assert b"a worker process was killed" in errors
 
 
+@needs_signals
 def test_workers_end_with_a_killed_run(library):
     with started(library, "annotate paper.aia photos") as process:
         workers_of(process)

@@ -86,7 +86,7 @@ def test_the_demo_does_well(run, tmp_path):
     result = run("demo", "--html", tmp_path / "demo.html")
     assert result.exit_code == 0
     assert float(re.search(r" MAP ([\d.]+)", result.stdout)[1]) > 90
-    assert "scene 100" in (tmp_path / "demo.html").read_text()
+    assert "scene 100" in (tmp_path / "demo.html").read_text("utf-8")
 
 
 def test_a_long_run_on_processes_equals_one_on_a_thread(run, model_file, scenes, tmp_path):

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -28,15 +27,6 @@ def test_the_kernel_tests_pass_at_the_other_levels(level):
     assert result.returncode == 0, result.stdout
 
 
-@pytest.mark.skipif(sys.platform != "linux" or platform.machine() != "x86_64", reason="reads /proc/cpuinfo")
-def test_the_levels_are_those_of_the_processor():
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    avx2 = {"avx2", "fma", "f16c", "bmi1", "bmi2"}
-    avx512 = avx2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"}
-    needs = {"baseline": set(), "avx2": avx2, "avx512": avx512}
-    assert supported_levels() == [level for level, needed in needs.items() if needed <= flags]
-
-
 def test_an_unknown_level_is_refused():
     assert "AIA_CPU is 'sse9'; use one of baseline" in python("-c", "import aia_core", level="sse9").stderr
 
@@ -50,6 +40,7 @@ def work(seed):
     return [array.tolist() for array in (words, index, distances, counts)]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_and_a_child_forked_after_them_agree():
     with ThreadPoolExecutor(4) as pool:

@@ -163,11 +163,11 @@ def test_damaged_vector_file(tmp_path, damage, cause):
 
 
 def test_missing_files(tmp_path):
-    assert_refused(tmp_path / "f.arff", "No such file")
+    assert_refused(tmp_path / "f.arff", "(No such file|not found)")
     path = inria(tmp_path)
     dictionary = tmp_path / "my_set_dictionary.txt"
     dictionary.unlink()
-    assert_refused(path, "No such file", dictionary)
+    assert_refused(path, "(No such file|not found)", dictionary)
     assert_refused(shutil.copy(path, tmp_path / "f.hvecs"), "its name must be like")
 
 

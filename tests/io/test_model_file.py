@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
+from systems import needs_posix, needs_windows
 
 import aia
 from aia.io.model_file import read_model, write_model
@@ -20,6 +21,26 @@ def test_a_saved_model_scores_the_same(scenes, tmp_path, mmap):
     assert loaded.fingerprint == model.fingerprint
     assert loaded.trained.scorer.method.landmarks_.state()["panels"].ctypes.data % 64 == 0
     assert [path.name for path in tmp_path.iterdir()] == ["m.aia"]
+
+
+@needs_posix("way to replace a mapped file")
+def test_a_mapped_model_outlives_its_file(model_file, scenes, tmp_path):
+    path = model_file.copy(tmp_path / "m.aia")
+    mapped = aia.load(path, mmap=True)
+    before = mapped.scores(scenes[0][:2])
+    aia.Annotator().fit(scenes[0][:10], scenes[1][:10]).save(path)
+    np.testing.assert_array_equal(mapped.scores(scenes[0][:2]), before)
+    assert aia.load(path).fingerprint != mapped.fingerprint
+
+
+@needs_windows
+def test_saving_over_a_mapped_model_says_why_it_fails(model_file, tmp_path):
+    path = model_file.copy(tmp_path / "m.aia")
+    mapped = aia.load(path, mmap=True)
+    with pytest.raises(aia.InputError, match=r"m\.aia: cannot be written: .* loaded with mmap=True"):
+        mapped.save(path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == model_file.read_bytes()
 
 
 def test_the_file_is_valid_safetensors(model_file):

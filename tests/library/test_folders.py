@@ -1,15 +1,19 @@
 import os
 import re
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
+from systems import needs_links, needs_posix
 
-from aia.library.folders import Walk
+from aia.library.folders import Walk, list_folder
 
 
 def walked(*paths, on_error=pytest.fail, **options):
     """The images, and what the user is told."""
     walk = Walk(paths, on_error, **options)
-    return [os.path.relpath(path, paths[0]) for path in walk.images()], " ".join(walk.notes())
+    images = [os.path.relpath(path, paths[0]).replace(os.sep, "/") for path in walk.images()]
+    return images, " ".join(walk.notes())
 
 
 def make(root, *names):
@@ -18,6 +22,7 @@ def make(root, *names):
         (root / name).touch()
 
 
+@needs_posix("named pipes, line breaks or stray bytes in folders")
 def test_order_and_what_is_passed_over(tmp_path):
     images = ["a.Jpeg", "z.NEF", "é\n\udcff.png", "b/1.heic", "b/c/2.jpg", "d.jpg/3.tif"]
     make(tmp_path, *images, "a.mp4", "z.xmp", "jpg", "._a.jpg", ".git/x.jpg", "@eaDir/x.jpg")
@@ -53,6 +58,18 @@ def test_a_folder_that_opts_out_is_entered_only_if_it_is_named(tmp_path, mark):
     assert walked(tmp_path, everywhere=True)[0] == everything
 
 
+def test_a_junction_of_windows_counts_as_a_link(tmp_path, monkeypatch):
+    junction = Mock(os.DirEntry)
+    junction.name = "up"
+    junction.is_dir.return_value = True
+    junction.is_junction.return_value = True
+    monkeypatch.setattr(os, "scandir", lambda _: nullcontext([junction]))
+    folder = list_folder("root", str(tmp_path))
+    assert folder.links == ["up"]
+    assert folder.subfolders == []
+
+
+@needs_links
 def test_links_are_followed_but_never_in_circles(tmp_path):
     make(tmp_path, "root/z/a.jpg", "elsewhere/b.jpg", "beside.jpg")
     for link, target in {"alias": "z", "z/up": "../..", "z/self": ".", "out": "../elsewhere"}.items():
@@ -83,4 +100,4 @@ def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
     errors = []
     images, _ = walked(tmp_path, on_error=errors.append)
     assert images == ["open/b.jpg"]
-    assert list(map(str, errors)) == [f"{tmp_path}/locked: Permission denied"]
+    assert list(map(str, errors)) == [f"{tmp_path / 'locked'}: Permission denied"]

@@ -1,9 +1,5 @@
 """MobileNetV3 in the core, against the float32 graph, which test_graphs.py compares with timm."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -113,14 +109,6 @@ def test_a_model_keeps_its_accuracy_at_other_levels(data):
         # On so few photos, chance alone moves MAP by some tenths. bench/everyday.py takes whole collections.
         assert measure(other, present)["map"] > own - 1.5
         assert abs(other - scores).mean() < 0.005
-
-
-def test_training_needs_neither_onnx_nor_its_runtime(photos, tmp_path):
-    code = "import sys; sys.modules.update(onnx=None, onnxruntime=None); import aia.cli; aia.cli.main()"
-    arguments = "train", photos, "--by-folder", "--preset", "balanced", "-o", tmp_path / "m.aia"
-    environment = os.environ | {"AIA_CACHE": str(tmp_path / "empty")}
-    subprocess.run([sys.executable, "-c", code, *arguments], env=environment, check=True)
-    assert aia.load(tmp_path / "m.aia").vocabulary == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(

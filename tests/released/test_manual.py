@@ -8,7 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
-from examples import run_examples, run_page
+from doctests import run_examples, run_page
 
 COMMITS = {"0.1.0": "404ea03", "0.2.0": "1bc520f"}
 PAGES = "core", "evaluation", "methods", "python", "server"

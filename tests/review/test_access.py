@@ -2,10 +2,10 @@
 
 import json
 import signal
+import socket
 import sys
 from urllib.parse import urlsplit
 
-import psutil
 import pytest
 from PIL import Image
 from starlette.testclient import TestClient
@@ -26,10 +26,9 @@ def test_only_the_page_with_its_secret_is_answered(library, serve, tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "private.jpg")
     before = contents(tmp_path)
     served = serve(library)
-    listening = [
-        each.laddr.ip for each in psutil.Process(served.process.pid).net_connections() if not each.raddr
-    ]
-    assert listening == ["127.0.0.1"]
+    assert urlsplit(served.url).hostname == "127.0.0.1"
+    with pytest.raises((ConnectionRefusedError, TimeoutError)):  # a server on all addresses would answer
+        socket.create_connection(("127.0.0.2", urlsplit(served.url).port), timeout=3)
     secret = urlsplit(served.url).path
     for path in "", "page.js", "page.css", "thumbnail/0", "large/99":
         assert served.request("GET", path)[0] == 200

@@ -5,11 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
+from systems import needs_links
 from xmp.managers import carry_out, later, new_photo, reviewed, sidecar_with, tag, untag, users_keywords
 from xmp.programs import Darktable
 
@@ -249,7 +251,7 @@ def test_padded_and_empty_sidecars_are_read(exiftool, photo, content):
     assert exiftool.read(sidecar)["Subject"] == (["sky"] if content else ["mine", "sky"])
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can give a file away")
 def test_owner_mode_and_extended_attributes_stay(photo, tmp_path):
     sidecar_with(photo, "")
     sidecar = Path(f"{photo}.xmp")
@@ -269,6 +271,7 @@ def test_owner_mode_and_extended_attributes_stay(photo, tmp_path):
     assert os.getxattr(sidecar, "user.note") == b"mine"
 
 
+@needs_links
 def test_untagging_reaches_the_target_of_a_link(exiftool, photo, tmp_path):
     tag(photo, "sky")
     target = Path(f"{photo}.xmp").rename(tmp_path / "elsewhere.xmp")

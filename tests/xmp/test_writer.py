@@ -8,10 +8,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
+from systems import needs_posix, needs_windows
 from xmp.managers import Everything, carry_out, tag, untag
 from xmp.programs import SUBJECT, Darktable, Document, Immich
 
@@ -20,8 +22,6 @@ from aia.io import guarded
 from aia.io.folder_lock import folder_lock, lock_on_file
 from aia.xmp import writer
 from aia.xmp.changes import plan_tagging
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it suspends a process")
 
 
 def refuse_flags(*_):
@@ -144,7 +144,7 @@ def test_a_run_goes_on_past_a_lock_that_is_never_freed(photo, tmp_path):
     assert names_in(tmp_path) == ["a.jpg", "a.jpg.xmp"]
 
 
-@posix_only
+@needs_posix("way to exchange two files")
 @pytest.mark.usefixtures("stuck_lock")
 def test_without_exchange_such_a_lock_is_reported(photo, tmp_path, monkeypatch):
     monkeypatch.setattr(guarded, "_renameat2", refuse_flags)
@@ -153,7 +153,16 @@ def test_without_exchange_such_a_lock_is_reported(photo, tmp_path, monkeypatch):
     assert names_in(tmp_path) == ["a.jpg"]
 
 
-COUNT = 600
+@needs_windows
+def test_a_sidecar_that_a_program_has_open_for_a_moment_is_written(photo):
+    tag(photo, "sky")
+    file = Path(f"{photo}.xmp").open("rb")  # noqa: SIM115
+    threading.Timer(0.3, file.close).start()
+    tag(photo, "sea")
+    assert Darktable(photo).shown() == {"sea"}
+
+
+COUNT = 80 if sys.platform == "win32" else 600  # Wine reads a whole folder to find that a name is not in it.
 
 
 @pytest.fixture
@@ -197,7 +206,7 @@ def test_two_runs_keep_each_others_keywords(model_file, scenes, library):
     assert len(names_in(library)) == COUNT
 
 
-@posix_only
+@needs_posix("signal that suspends a process")
 def test_keywords_that_are_added_while_a_run_is_suspended_stay(model_file, run, library):
     run("annotate", model_file, library, "--write-xmp", "--top", 1)
     first = library / "0.jpg.xmp"

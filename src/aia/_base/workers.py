@@ -17,9 +17,7 @@ from aia._base.options import check_range
 
 def usable_cores() -> int:
     """Count the cores that the process may use, within its container's quota."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count()
-    return min([cores or 1, *map(math.ceil, _cpu_quotas())])
+    return min([os.process_cpu_count() or 1, *map(math.ceil, _cpu_quotas())])
 
 
 @cache

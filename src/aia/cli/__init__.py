@@ -28,6 +28,10 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
+        if sys.platform == "win32":
+            from aia.cli._windows_streams import set_up_streams
+
+            set_up_streams()
         arguments = sys.argv[1:] if args is None else list(args)
         if arguments and arguments[0] in _WITH_OWN_SIGNALS:
             if hasattr(signal, "SIGHUP"):  # A request to reload must not end a server that is still starting.

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import IO, Any
 
 import click
 
@@ -44,7 +44,7 @@ def say(message: object) -> None:
         discard(sys.stderr)
 
 
-def discard(stream: TextIO) -> None:
+def discard(stream: IO[Any]) -> None:
     """Send what is written to the stream from now on nowhere."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 

@@ -45,9 +45,6 @@ def ending_on_interrupt() -> Iterator[None]:
 @contextmanager
 def _deadline() -> Iterator[None]:
     """A thread hears of the signal at once, even while the main one is in compiled code."""
-    if sys.platform == "win32":
-        yield
-        return
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     before = signal.set_wakeup_fd(writer)

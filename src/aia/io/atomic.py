@@ -11,12 +11,17 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from aia.errors import InputError
+from aia.io.busy_files import when_free
 
 if sys.platform != "win32":
     import fcntl
 
 _PARTIAL_NAME = re.compile(r"\.aia-[0-9a-f]{12}\.part")
 _READABLE_BY_ALL = stat.S_IRGRP | stat.S_IROTH
+_IN_USE_ON_WINDOWS = (
+    "Windows replaces no file that is read-only, open in a program, or loaded with mmap=True; "
+    "close it, or choose another name"
+)
 
 
 class PartialFile:
@@ -56,15 +61,22 @@ class PartialFile:
         os.fsync(self._file.fileno())
 
     def replace_target(self) -> None:
-        if sys.platform == "win32":  # Elsewhere it is renamed while it is still locked.
-            self._file.close()
-        os.replace(self.path, self.target)
+        if sys.platform != "win32":
+            os.replace(self.path, self.target)  # while it is still locked
+            return
+        self._file.close()
+        try:
+            os.replace(self.path, self.target)
+        except PermissionError as error:
+            raise PermissionError(error.errno, _IN_USE_ON_WINDOWS, self.target) from None
 
     def discard(self) -> None:
         """Delete whatever still has the hidden name."""
         with suppress(OSError):  # Closing tries again to write what a full disk has refused.
             self._file.close()
         with suppress(FileNotFoundError):
+            if sys.platform == "win32":  # It would not delete what is read-only, like the target.
+                os.chmod(self.path, stat.S_IWRITE)
             os.unlink(self.path)
 
     def _set_permissions(self, readers_of: str | None) -> None:
@@ -120,7 +132,7 @@ def write_atomically(path: str | os.PathLike[str], *content: bytes | memoryview)
     """Write beside the file, and then rename."""
     with writing(path), PartialFile(path, content) as partial:
         partial.sync()
-        partial.replace_target()
+        when_free(partial.replace_target)
 
 
 def write_in_folder(path: Path, content: bytes) -> Path:

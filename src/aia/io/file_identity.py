@@ -10,6 +10,7 @@ from typing import NamedTuple
 import xxhash
 
 from aia._base.extensions import RAW_EXTENSIONS, extension
+from aia.io.change_time import change_time_ns
 
 _PIECE = 1 << 20
 
@@ -29,7 +30,7 @@ def status_of(path: str) -> Status | None:
         return None
     name = path[path.rfind(os.sep) + 1 :]
     key = hash((found.st_ino, found.st_size, zlib.crc32(os.fsencode(name))))
-    stamp = hash((key, found.st_mtime_ns, found.st_ctime_ns))
+    stamp = hash((key, found.st_mtime_ns, change_time_ns(path, found)))
     return Status(key, stamp)
 
 

@@ -14,9 +14,18 @@ from typing import NamedTuple
 
 from aia._base.extensions import EXTENSIONS, extension
 from aia.errors import ImageError
+from aia.io.change_time import change_time_ns
 from aia.library import passed_over
 
-_BOOKKEEPING = ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", ".lrdata", ".photoslibrary")
+_BOOKKEEPING = (
+    "@eaDir",
+    "#recycle",
+    "#snapshot",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    ".lrdata",
+    ".photoslibrary",
+)
 _OPT_OUT_MARKS = (".nomedia", ".noimage")  # by which galleries are told to leave a folder alone
 _ENDINGS = f".{'.'.join(EXTENSIONS)}.".encode()
 
@@ -67,7 +76,7 @@ def signature_of(real: str) -> int:
 def identity_of(real: str) -> Identity:
     status = os.stat(real)
     inode = status.st_ino or zlib.crc32(os.fsencode(real))
-    return Identity(hash((status.st_dev, inode)), max(status.st_ctime_ns, status.st_mtime_ns))
+    return Identity(hash((status.st_dev, inode)), max(change_time_ns(real, status), status.st_mtime_ns))
 
 
 def list_with_state(path: str, real: str) -> Folder:
@@ -93,7 +102,8 @@ def _add_entry(folder: Folder, entry: os.DirEntry[str]) -> None:
     elif name.endswith(_BOOKKEEPING):
         folder.passed_over[passed_over.BOOKKEEPING] += 1
     elif entry.is_dir(follow_symlinks=False):
-        folder.subfolders.append(name)
+        names = folder.links if entry.is_junction() else folder.subfolders  # Windows's other kind of link
+        names.append(name)
     elif entry.is_symlink() and os.path.isdir(entry):
         folder.links.append(name)
     elif extension(name) in EXTENSIONS and _is_worth_trying(entry):

@@ -5,6 +5,7 @@ import stat
 from dataclasses import dataclass
 
 from aia.errors import ImageError, InputError
+from aia.io.busy_files import when_free
 from aia.xmp.document import Xmp
 from aia.xmp.lists import NO_LISTS, Lists
 from aia.xmp.record import FILE, VERSION, Record, read_record, version_of
@@ -60,7 +61,7 @@ def read_sidecar(path: str) -> Sidecar:
             raise InputError("not a regular file")
         if status.st_size > MAX_SIDECAR_BYTES:
             raise InputError(f"above the limit of {MAX_SIDECAR_BYTES >> 20} MB")
-        with open(path, "rb", buffering=0) as file:
+        with when_free(open, path, "rb", 0) as file:
             content = file.read()
         xmp = Xmp(content)
         version = version_of(xmp)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from aia.errors import ImageError, InputError
 from aia.io import guarded
 from aia.io.atomic import PartialFile, writing
+from aia.io.busy_files import when_free
 from aia.io.folder_lock import folder_lock
 from aia.io.guarded import ChangedError
 from aia.xmp.names import SidecarFinder
@@ -188,8 +189,8 @@ def _apply(change: Change, partials: Partials) -> None:
     sidecar = change.sidecar
     with writing(sidecar.path):
         if not sidecar.exists:
-            guarded.create(partials[sidecar.path])
+            when_free(guarded.create, partials[sidecar.path])
         elif change.content:
-            guarded.replace(partials[sidecar.path], sidecar.content)
+            when_free(guarded.replace, partials[sidecar.path], sidecar.content)
         else:
-            guarded.delete(sidecar.path, sidecar.content)
+            when_free(guarded.delete, sidecar.path, sidecar.content)

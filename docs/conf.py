@@ -1,0 +1,42 @@
+"""Makes a site of the repository's Markdown and the docstrings:  sphinx-build -W -c docs . build/site"""
+
+import re
+
+from sphinx.application import Sphinx
+
+import aia
+
+project = "aia"
+release = aia.__version__
+extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "sphinx_click"]
+
+root_doc = "README"
+include_patterns = ["*.md", "docs/*.md", "docs/*.rst", "docs/api/*", "examples/*.md", "bench/labels/*.md"]
+exclude_patterns = [".*", "build", "src", "tests", "bench/.peers"]
+templates_path = ["_templates"]
+myst_heading_anchors = 3
+smartquotes = False  # It would turn the two hyphens of an option into a dash.
+
+default_role = "py:obj"
+autodoc_typehints = "none"  # The docstrings give the types, with their shapes.
+autodoc_member_order = "bysource"
+autodoc_default_options = {"exclude-members": "score, set_fit_request, set_score_request"}  # scikit-learn's
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+
+html_theme = "furo"
+html_show_copyright = False
+
+
+def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
+    """The README's table of pages is the site's table of contents too."""
+    if name == root_doc:
+        entries = re.findall(r"^\| \[(.+?)\]\((.+?)\.(?:md|rst)\)", source[0], re.MULTILINE)
+        lines = [f"{title.replace('`', '')} <{page}>" for title, page in entries]
+        source[0] += "\n".join(["", "```{toctree}", ":hidden:", *lines, "```"])
+    if name == "bench/labels/README":
+        source[0] = "---\norphan: true\n---\n" + source[0]
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", add_contents)
