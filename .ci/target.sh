@@ -92,5 +92,5 @@ build_and_install() {  # TARGET
 
 # Under Wine, Python starts only if its output goes to a pipe.
 run_tests() {  # PYTEST_ARGUMENTS...
-    "$python" -m pytest -q -p no:cacheprovider -rfE --tb=short "$@" </dev/null 2>&1 | tail -n 60
+    "$python" -m pytest -q -p no:cacheprovider -rfE --tb=short --durations=25 "$@" </dev/null 2>&1 | tail -n 400
 }

@@ -44,7 +44,7 @@ def test_a_containers_quota_limits_the_jobs(tmp_path, monkeypatch, files, cores)
         (tmp_path / name).write_text(text + "\n")
     quotas = workers._cpu_quotas(tmp_path)
     monkeypatch.setattr(workers, "_cpu_quotas", lambda: quotas)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     assert workers.Workers().count == cores
 
 
