@@ -82,11 +82,11 @@ build_and_install() {  # TARGET
     .ci/wheels "$1"
     choose_target "$1"
     [ "$system" != windows ] || start_wine
-    wheel=$(echo "$root"/dist/aia_core-"$(cat src/aia/VERSION)"-*-"$abi"-*"${tag#linux}".whl)
+    wheel=$(echo "$root"/dist/aia_core-"$(git show HEAD:src/aia/VERSION)"-*-"$abi"-*"${tag#linux}".whl)
     add_packages "$site" "$wheel"
     # The target's own pip must accept the wheel too, and make the command.
-    "$python" -m pip install --quiet --no-index --no-compile --no-warn-script-location --force-reinstall --no-deps \
-        "$wheel" </dev/null 2>&1 | cat
+    "$python" -m pip install --quiet --no-index --no-compile --no-warn-script-location --root-user-action ignore \
+        --force-reinstall --no-deps "$wheel" </dev/null 2>&1 | cat
     (cd "$home" && AIA_CACHE=cache "$python" -m aia demo </dev/null 2>&1 | tail -n 2)
 }
 

@@ -1,6 +1,7 @@
 """Makes a site of the repository's Markdown and the docstrings:  sphinx-build -W -c docs . build/site"""
 
 import re
+from pathlib import Path
 
 from sphinx.application import Sphinx
 
@@ -13,18 +14,18 @@ extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "s
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "docs/*.rst", "docs/api/*", "examples/*.md", "bench/labels/*.md"]
 exclude_patterns = [".*", "build", "src", "tests", "bench/.peers"]
-templates_path = ["_templates"]
+templates_path = [str(Path(__file__).with_name("_templates"))]
 myst_heading_anchors = 3
 smartquotes = False  # It would turn the two hyphens of an option into a dash.
 
 default_role = "py:obj"
 autodoc_typehints = "none"  # The docstrings give the types, with their shapes.
 autodoc_member_order = "bysource"
-autodoc_default_options = {"exclude-members": "score, set_fit_request, set_score_request"}  # scikit-learn's
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 
 html_theme = "furo"
+html_additional_pages = {"index": "start.html"}
 html_show_copyright = False
 
 
@@ -38,5 +39,12 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] = "---\norphan: true\n---\n" + source[0]
 
 
+def is_scikit_learns(app: Sphinx, kind: str, name: str, member: object, *_: object) -> bool | None:
+    """The methods that estimators inherit are described in scikit-learn's manual. None leaves it to Sphinx."""
+    module = getattr(member, "__module__", None) or ""
+    return module.startswith("sklearn.") or None
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-skip-member", is_scikit_learns)
     app.connect("source-read", add_contents)

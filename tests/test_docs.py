@@ -1,6 +1,7 @@
 """Runs the examples in docstrings and in the manual's pycon blocks."""
 
 import ast
+import importlib
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from doctests import run_examples, run_page
 import aia_core
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def docstrings_with_examples():
@@ -41,6 +42,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_names_every_public_function():
+@pytest.mark.parametrize("module", ["aia", "aia.server", "aia.sklearn", "aia_core"])
+def test_every_public_name_has_a_page_of_the_site(module):
+    listed = (ROOT / "docs" / "reference.rst").read_text().split()
+    names = [f"{module}.{name}" for name in importlib.import_module(module).__all__]
+    assert [name for name in names if name not in listed] == []
+
+
+def test_the_overview_names_every_primitive():
     page = (ROOT / "docs" / "core.md").read_text()
     assert [name for name in aia_core.__all__ if f"`{name}" not in page] == []

@@ -179,11 +179,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     min_confidence: float | None
 
     @abstractmethod
-    def annotator(self) -> Annotator:
+    def _annotator(self) -> Annotator:
         """Return the model that `fit` trains."""
 
     @abstractmethod
-    def inputs(self, X: Any, fitting: bool) -> Any:
+    def _inputs(self, X: Any, fitting: bool) -> Any:
         """Check `X`, and return it as the model takes it."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -202,14 +202,14 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        inputs = self.inputs(X, fitting=True)
+        inputs = self._inputs(X, fitting=True)
         y = y.toarray() if issparse(y) else np.asarray(y)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         is_matrix = type_of_target(y) == "multilabel-indicator"
         self.target_ = _WordMatrix(y) if is_matrix else _Classes(y)
         self.classes_ = self.target_.classes
-        self.model_ = self.annotator().fit(inputs, self.target_.keywords(y))
+        self.model_ = self._annotator().fit(inputs, self.target_.keywords(y))
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -226,7 +226,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             that every training row had gets 1.
         """
         check_is_fitted(self, "model_")
-        scores = self.model_.scores(self.inputs(X, fitting=False))
+        scores = self.model_.scores(self._inputs(X, fitting=False))
         confidences = np.zeros((len(scores), len(self.classes_)))
         columns = [int(keyword) for keyword in self.model_.vocabulary]
         confidences[:, columns] = scores
@@ -304,7 +304,7 @@ class TagPropClassifier(_Classifier):
         self.seed = seed
         self.jobs = jobs
 
-    def annotator(self) -> Annotator:
+    def _annotator(self) -> Annotator:
         return Annotator(
             method="tagprop",
             neighbours=self.neighbours,
@@ -315,7 +315,7 @@ class TagPropClassifier(_Classifier):
             jobs=self.jobs,
         )
 
-    def inputs(self, X: Any, fitting: bool) -> Features:
+    def _inputs(self, X: Any, fitting: bool) -> Features:
         rows = validate_data(
             self,
             X,
@@ -381,9 +381,9 @@ class ImageClassifier(_Classifier, _TakesImages):
         self.seed = seed
         self.jobs = jobs
 
-    def annotator(self) -> Annotator:
+    def _annotator(self) -> Annotator:
         options = self.options or {}
         return Annotator(self.preset, self.method, seed=self.seed, jobs=self.jobs, **options)
 
-    def inputs(self, X: Any, fitting: bool) -> list[Any]:
+    def _inputs(self, X: Any, fitting: bool) -> list[Any]:
         return _image_list(X)
