@@ -77,7 +77,7 @@ installer_python() {  # uv takes from it whether the packages must be free-threa
 }
 
 # Builds the target's wheel, installs it in a Python that has nothing else, and runs the demo from it.
-build_and_install() {  # TARGET
+build_and_install() {  # TARGET DEMO_OPTIONS...
     echo "== $1"
     .ci/wheels "$1"
     choose_target "$1"
@@ -87,10 +87,10 @@ build_and_install() {  # TARGET
     # The target's own pip must accept the wheel too, and make the command.
     "$python" -m pip install --quiet --no-index --no-compile --no-warn-script-location --root-user-action ignore \
         --force-reinstall --no-deps "$wheel" </dev/null 2>&1 | cat
-    (cd "$home" && AIA_CACHE=cache "$python" -m aia demo </dev/null 2>&1 | tail -n 2)
+    (cd "$home" && AIA_CACHE=cache "$python" -m aia demo "${@:2}" </dev/null 2>&1 | tail -n 2)
 }
 
 # Under Wine, Python starts only if its output goes to a pipe.
 run_tests() {  # PYTEST_ARGUMENTS...
-    "$python" -m pytest -q -p no:cacheprovider -rfE --tb=short --durations=25 "$@" </dev/null 2>&1 | tail -n 400
+    "$python" -m pytest -q -p no:cacheprovider -rfE --tb=short "$@" </dev/null 2>&1 | tail -n 100
 }

@@ -40,7 +40,7 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
 
 
 def is_scikit_learns(app: Sphinx, kind: str, name: str, member: object, *_: object) -> bool | None:
-    """The methods that estimators inherit are described in scikit-learn's manual. None leaves it to Sphinx."""
+    """scikit-learn's own manual describes what the estimators inherit. None leaves it to Sphinx."""
     module = getattr(member, "__module__", None) or ""
     return module.startswith("sklearn.") or None
 

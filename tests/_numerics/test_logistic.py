@@ -10,7 +10,7 @@ def test_fit_logistic_agrees_with_scikit_learn():
     inputs = rng.normal(size=(500, 3))
     weights = rng.random(500)
     targets = rng.random(500) < sigmoid(inputs @ [2, -1, 0] + 0.5)
-    peer = LogisticRegression(C=1 / 3, fit_intercept=False, tol=1e-10).fit(
+    peer = LogisticRegression(alpha=3, fit_intercept=False, tol=1e-10).fit(
         np.c_[inputs, np.ones(500)], targets, weights
     )
     np.testing.assert_allclose(fit_logistic(inputs, targets, weights, penalty=3), peer.coef_[0], atol=1e-3)
@@ -30,7 +30,7 @@ def test_fit_sigmoids_agrees_with_scikit_learn_and_never_falls():
     present = rng.random(x.shape) < sigmoid(x * [6, 2, -4] - [5, 2, 0])
     slope, offset = fit_sigmoids(x, present, share=0.2)
     for word in 0, 1:
-        peer = LogisticRegression(C=1e4, tol=1e-8).fit(
+        peer = LogisticRegression(alpha=1e-4, tol=1e-8).fit(
             x[:, [word]], present[:, word], np.where(present[:, word], 1, 0.25)
         )
         assert slope[word] == pytest.approx(peer.coef_.item(), abs=0.02)

@@ -82,6 +82,12 @@ def test_an_old_model_is_replaced(run, table, tmp_path, model_file):
     assert (tmp_path / "m.aia").read_bytes() != model_file.read_bytes()
 
 
+def test_a_small_demo(run):
+    result = run("demo", "--scenes", 20)
+    assert "20 scenes to learn from, and 5 to tag" in result.stderr
+    assert result.stdout.count("tagged:") == 5
+
+
 def test_the_demo_does_well(run, tmp_path):
     result = run("demo", "--html", tmp_path / "demo.html")
     assert result.exit_code == 0

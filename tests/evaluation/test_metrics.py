@@ -34,7 +34,9 @@ def test_five_words_agree_with_scikit_learn():
     scores, present = drawn(1e9)
     scores[:, 0] = -1  # never picked
     picked = scores >= np.sort(scores)[:, [-5]]
-    precision, recall, *_ = reference.precision_recall_fscore_support(present, picked, zero_division=0)
+    precision, recall, *_ = reference.precision_recall_fscore_support(
+        present, picked, average=None, zero_division=0
+    )
     figures = measure(scores, present)
     rows = keyword_figures(scores, present, "abcdefghijklmn")
     assert [row["precision"] for row in rows] == pytest.approx(100 * precision)

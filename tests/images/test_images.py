@@ -22,6 +22,11 @@ from aia.images.reading import ImageTooLarge, read_image
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
+def profile_of(path):
+    with Image.open(path) as image:
+        return image.info.get("icc_profile")
+
+
 def test_every_orientation_comes_out_upright(picture, kind, orientation):
     inverse = Image.Exif()
     inverse[0x112] = {6: 8, 8: 6}.get(orientation, orientation)
@@ -117,7 +122,7 @@ def test_a_200_megapixel_photo_is_read_and_pillows_limit_stays():
 def test_an_embedded_profile_is_applied(data, picture):
     from PIL import ImageCms
 
-    adobe = Image.open(data / "formats/jpeg/adobe_rgb.jpg").info["icc_profile"]
+    adobe = profile_of(data / "formats/jpeg/adobe_rgb.jpg")
     stored = ImageCms.profileToProfile(picture, ImageCms.createProfile("sRGB"), io.BytesIO(adobe))
     assert difference(np.asarray(stored), np.asarray(picture)) > 3
     assert difference(read_image(saved(stored, "PNG", icc_profile=adobe)), np.asarray(picture)) < 0.7
@@ -148,7 +153,7 @@ def test_heic_named_jpg_works_or_names_the_extra(picture, tmp_path, monkeypatch)
 @pytest.mark.parametrize("orientation", [1, 6])
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_block_means_are_turned_and_converted_once(picture, data, monkeypatch, mode, orientation):
-    profiles = (Image.open(path).info.get("icc_profile") for path in sorted(data.glob("formats/jpeg/*")))
+    profiles = (profile_of(path) for path in sorted(data.glob("formats/jpeg/*")))
     wide = next(profile for profile in profiles if profile and colours._profile_transform(profile, "RGB"))
     exif = Image.Exif()
     exif[0x112] = orientation
@@ -265,7 +270,7 @@ def test_an_avif_that_pillow_refuses_for_its_size_is_not_called_damaged(picture,
 
 @pytest.mark.parametrize("megabytes", [2, 9])
 def test_a_png_with_a_large_profile(data, picture, megabytes):
-    adobe = Image.open(data / "formats/jpeg/adobe_rgb.jpg").info["icc_profile"]
+    adobe = profile_of(data / "formats/jpeg/adobe_rgb.jpg")
     expected = read_image(saved(picture, "PNG", icc_profile=adobe))
     padded = adobe.ljust(megabytes << 20, b"\0")
     np.testing.assert_array_equal(read_image(saved(picture, "PNG", icc_profile=padded)), expected)

@@ -85,6 +85,7 @@ def test_a_killed_run_resumes(run, model_file, photos, scored):
     assert len(scored) == 5
 
 
+@pytest.mark.filterwarnings("default:Going on without the cache")
 @pytest.mark.parametrize("command", [["annotate"], ["search", "sea"]])
 def test_a_damaged_or_unwritable_cache_changes_no_result(run, model_file, photos, monkeypatch, command):
     arguments = [command[0], model_file, photos, *command[1:]]

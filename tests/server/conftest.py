@@ -170,6 +170,7 @@ def launch(model_file):
 
     yield launch
     for server in servers:
+        server.client.close()
         if not server.process.stderr.closed:
             server.stop()
 

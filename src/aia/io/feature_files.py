@@ -140,7 +140,7 @@ def _from_npz(path: Path) -> LabelledFeatures:
 
 def _npz_arrays(path: Path) -> dict[str, Array]:
     arrays = {}
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > 8 * MOST_VALUES:
             raise ValueError(f"it unpacks to more than {8 * MOST_VALUES:,} bytes")
         for name in archive.namelist():

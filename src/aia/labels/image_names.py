@@ -4,6 +4,7 @@
 # ruff: noqa: PTH110, PTH112, PTH113, PTH208
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from aia._base.words import fold
@@ -76,7 +77,8 @@ def _after_moving(names: list[str], bases: list[Path], finder: _Finder) -> list[
     if not absolute or finder.has_some(bases[0], absolute):
         return names
     parts_of = {name: re.split(r"[\\/]+", name) for name in absolute}
-    shared_folders = os.path.commonprefix([parts[:-1] for parts in parts_of.values()])  # noqa: RUF071
+    levels = zip(*(parts[:-1] for parts in parts_of.values()), strict=False)
+    shared_folders = list(takewhile(lambda level: len(set(level)) == 1, levels))
     for dropped in range(1, len(shared_folders) + 1):
         relative = {name: "/".join(parts[dropped:]) for name, parts in parts_of.items()}
         if any(finder.has_some(base, list(relative.values())) for base in bases):
