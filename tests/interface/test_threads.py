@@ -64,5 +64,5 @@ def test_threads_are_the_first_to_give_a_quantizer_floats(pool):
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
 def test_the_gil_stays_off(run, model_file, photos):
-    run("annotate", model_file, photos, "--write-xmp")
+    run("annotate", model_file, photos, "--jobs", THREADS)
     assert not sys._is_gil_enabled()
