@@ -8,6 +8,8 @@ if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2']
   avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
   levels += {'avx2': avx2, 'avx512': avx2 + avx512}
+elif host_machine.system() == 'darwin'
+  levels += {'dotprod': []}  # Every Mac on ARM has these instructions, so compilers use them anyway.
 elif host_machine.cpu_family() == 'aarch64'
   levels += {'dotprod': ['-march=armv8.2-a+dotprod']}
 endif
