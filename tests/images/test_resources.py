@@ -27,7 +27,7 @@ from aia.errors import ImageError
 from aia.images.reading import read_image
 
 def peak_megabytes():
-    return int(re.search(r"VmHWM:\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return int(re.search(r"VmHWM:\\s+(\\d+)", Path("/proc/self/status").read_text("utf-8"))[1]) / 1024
 
 def count_threads():
     while not done.wait(0.001):

@@ -38,7 +38,7 @@ def signatures():
 
 
 def test_signatures_are_only_ever_added():
-    promised = json.loads((HERE / "signatures.json").read_text())
+    promised = json.loads((HERE / "signatures.json").read_text("utf-8"))
     current = signatures()
     assert {name: current.get(name) for name in promised} == promised
 

@@ -18,7 +18,9 @@ def test_both_packages_have_one_version():
 def test_inspect_and_editors_see_the_same_parameters(name):
     member = getattr(aia_core, name)
     stub = Path(aia_core.get_include(), *member.__module__.split(".")).with_suffix(".pyi")
-    declared = next(node for node in ast.parse(stub.read_text()).body if getattr(node, "name", "") == name)
+    declared = next(
+        node for node in ast.parse(stub.read_text("utf-8")).body if getattr(node, "name", "") == name
+    )
     if isinstance(declared, ast.ClassDef):
         declared = next(node for node in declared.body if node.name == "__init__")
     arguments = [*declared.args.args, *declared.args.kwonlyargs]

@@ -36,4 +36,4 @@ def stored(unpacked, release, monkeypatch):
 
 @pytest.fixture
 def expected(stored):
-    return json.loads((stored / "expected.json").read_text())
+    return json.loads((stored / "expected.json").read_text("utf-8"))

@@ -122,4 +122,4 @@ def test_a_page_replaces_only_a_page_of_aias(tmp_path, name):
     assert (tmp_path / name).read_bytes() == b"<!doctype html><title>aia</title>"
     for title in "first", "second":
         write_page(tmp_path / "own.html", title=title, images=[], vocabulary=WORDS, scores=[])
-    assert "second" in (tmp_path / "own.html").read_text()
+    assert "second" in (tmp_path / "own.html").read_text("utf-8")

@@ -142,8 +142,8 @@ def test_access_log(start, photo, tmp_path):
     (tmp_path / "log").rename(tmp_path / "old")
     server.get('/a%0A"b', headers={"x-request-id": "from-a-proxy"})
     server.answer(server.send(b"no HTTP"))
-    (annotated,) = map(json.loads, (tmp_path / "old").read_text().splitlines())
-    missing, unreadable = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    (annotated,) = map(json.loads, (tmp_path / "old").read_text("utf-8").splitlines())
+    missing, unreadable = map(json.loads, (tmp_path / "log").read_text("utf-8").splitlines())
     assert annotated["status"] == 200
     assert annotated["path"] == "/annotate"
     assert annotated["request_id"] == own_id

@@ -70,7 +70,7 @@ def test_ratings_captions_and_keywords_survive_each_step(
 
     tag(photo, "sky", "Animals|Bird", "Paris, France")
     *again, keywords = darktable(photo, write_sidecar=True)
-    assert "darktable" in (tmp_path / "a.jpg.xmp").read_text()
+    assert "darktable" in (tmp_path / "a.jpg.xmp").read_text("utf-8")
     assert again == own
     assert keywords >= {"mine", "sky", "Animals|Bird"}
     assert users_keywords(photo) == ["mine"]

@@ -164,7 +164,7 @@ def test_odd_keywords_stay_text(exiftool, photo):
     tag(photo, *words)
     assert exiftool.read(f"{photo}.xmp")["Subject"] == ["plain", *words[:-1], "bell\ufffd"]
     assert tag(photo, *words) == []
-    assert "<!-- mine -->" in Path(f"{photo}.xmp").read_text()
+    assert "<!-- mine -->" in Path(f"{photo}.xmp").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_a_sidecar_that_cannot_be_parsed_is_reported_and_left(photo, content):
     Path(f"{photo}.xmp").write_text(content)
     with pytest.raises(ImageError, match=r"a\.jpg\.xmp: .*left as it is"):
         tag(photo, "sky")
-    assert Path(f"{photo}.xmp").read_text() == content
+    assert Path(f"{photo}.xmp").read_text("utf-8") == content
 
 
 def test_training_takes_only_photos_that_people_tagged(tmp_path, photo):
@@ -207,7 +207,7 @@ def test_copies_inside_the_photo_never_pass_for_the_users(exiftool, photo):
 
 
 def run_the_guides_command(folder):
-    guide = (ROOT / "docs/photo-library.md").read_text()
+    guide = (ROOT / "docs/photo-library.md").read_text("utf-8")
     command = re.search(r"^exiftool .*?[^\\]$", guide, re.M | re.S)[0]
     arguments = shlex.split(command.replace("\\\n", " ").replace("~/Pictures", str(folder)))
     subprocess.run(arguments, cwd=ROOT, check=True, capture_output=True)
@@ -277,7 +277,7 @@ def test_untagging_reaches_the_target_of_a_link(exiftool, photo, tmp_path):
     target = Path(f"{photo}.xmp").rename(tmp_path / "elsewhere.xmp")
     Path(f"{photo}.xmp").symlink_to(target)
     untag(photo)
-    assert "sky" not in target.read_text()
+    assert "sky" not in target.read_text("utf-8")
 
 
 def test_a_photo_whose_extension_changed_keeps_its_record(exiftool, tmp_path):

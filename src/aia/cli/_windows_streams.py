@@ -29,7 +29,9 @@ def set_up_streams() -> None:
 
 
 def _is_redirected(stream: TextIO | None) -> bool:
-    return stream is not None and stream in (sys.__stdout__, sys.__stderr__) and not stream.isatty()
+    if stream is None or stream.isatty():
+        return False
+    return stream in (sys.__stdout__, sys.__stderr__)
 
 
 def _reopened(stream: TextIO) -> TextIO:
