@@ -20,13 +20,13 @@ from aia.images import colours, reading
 from aia.images.reading import ImageTooLarge, read_image
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
-@pytest.mark.parametrize("orientation", range(1, 9))
 def profile_of(path):
     with Image.open(path) as image:
         return image.info.get("icc_profile")
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
 def test_every_orientation_comes_out_upright(picture, kind, orientation):
     inverse = Image.Exif()
     inverse[0x112] = {6: 8, 8: 6}.get(orientation, orientation)
