@@ -38,12 +38,12 @@ write_script() {  # FILE LINE...
     chmod +x "$1"
 }
 
-# Most lines make up for something that Wine 8 lacks. NumPy needs Microsoft's own C library, ucrtbase.
+# Most lines make up for something that Wine 8 lacks. NumPy needs Microsoft's own ucrtbase, and LibRaw its vcomp140.
 # Without winedevice.exe, a look at a file's status takes a sixth of the time.
 set_up_wine() {
     write_script "$home/wine" \
         "export WINEPREFIX='$home/wine-prefix' WINEDEBUG=-all HF_HUB_DISABLE_SYMLINKS=1" \
-        "export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase=n,b'" \
+        "export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase,vcomp140=n,b'" \
         'exec "$@"'
     write_script "$python" "exec '$home/wine' wine '$home/prefix/python.exe' \"\$@\""
     ln -s include "$home/prefix/Include"  # as sysconfig spells it

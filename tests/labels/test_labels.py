@@ -64,7 +64,7 @@ def read(tmp_path):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         labels = read_labels(tmp_path / name, by_folder=by_folder, choices=Choices(**choices))
         read.notes = " ".join(labels.notes)
-        images = [str(path.resolve().relative_to(tmp_path)) for path in labels.images]
+        images = [path.resolve().relative_to(tmp_path).as_posix() for path in labels.images]
         return dict(zip(images, labels.keywords, strict=True))
 
     return read
@@ -188,7 +188,7 @@ def make_photos(root, *names):
 @pytest.mark.parametrize(
     ("folders", "advice"),
     [
-        (["train/sea", "train/sand", "val/sea", "val/sand"], "name one, such as .*set/train"),
+        (["train/sea", "train/sand", "val/sea", "val/sand"], "name one, such as .*set.train"),
         (["2023", "2024"], "--by-folder.*name a table"),
         (["2023-05 Rome", "Family"], "--by-folder"),
         (["100CANON", "101CANON"], "--by-folder"),
@@ -244,7 +244,7 @@ def test_names_match_in_either_unicode_form(read, tmp_path):
         pytest.param("[" * 100_000, "nested", id="deep"),
         ('{"images":[],"annotations":[]}', "categories"),
         (b"PK\3\4 cut short", "not a workbook"),
-        (None, "No such file"),
+        (None, "(No such file|not found)"),
     ],
 )
 def test_bad_tables_name_the_file_and_cause(read, content, cause):

@@ -8,6 +8,8 @@ import pytest
 @pytest.fixture
 def bound(monkeypatch):
     """The addresses that the command tries to listen on; none is really opened."""
+    if not hasattr(os, "fork"):
+        pytest.skip("aia serve needs fork")
     addresses = []
 
     def refuse(address, **_):
