@@ -52,7 +52,7 @@ set_up_wine() {
     mkdir "$home/wine-prefix"
     start_wine
     "$home/wine" wine winecfg -v win10 </dev/null >/dev/null 2>&1
-    "${windows_cc[@]}" -shared "$root/.ci/bcryptprimitives.c" -ladvapi32 -o "$home/bcryptprimitives.dll"
+    (cd "$home" && "${windows_cc[@]}" -shared "$root/.ci/bcryptprimitives.c" -ladvapi32 -o bcryptprimitives.dll)
     mv "$home/bcryptprimitives.dll" "$home/wine-prefix/drive_c/windows/system32"
 }
 
