@@ -1,4 +1,4 @@
-"""Marks for tests that need what not every system has."""
+"""What differs between systems, and marks for tests that need what not every system has."""
 
 import os
 import sys
@@ -6,6 +6,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
+# Wine words this error otherwise, where Python takes it from the system and not from the C library.
+NO_SUCH_FILE = "(No such file|not found)" if sys.platform == "win32" else "No such file"
+KILLED_STATUS = 9 if sys.platform == "win32" else -9
 
 
 def can_make_links():

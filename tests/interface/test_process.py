@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from systems import needs_posix
 
 import aia_core
 from aia_core._cpu import supported_levels
@@ -40,7 +41,7 @@ def work(seed):
     return [array.tolist() for array in (words, index, distances, counts)]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+@needs_posix("fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_and_a_child_forked_after_them_agree():
     with ThreadPoolExecutor(4) as pool:

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from systems import NO_SUCH_FILE
 
 from aia import InputError
 from aia.io.feature_files import read_features, read_vectors
@@ -163,11 +164,11 @@ def test_damaged_vector_file(tmp_path, damage, cause):
 
 
 def test_missing_files(tmp_path):
-    assert_refused(tmp_path / "f.arff", "(No such file|not found)")
+    assert_refused(tmp_path / "f.arff", NO_SUCH_FILE)
     path = inria(tmp_path)
     dictionary = tmp_path / "my_set_dictionary.txt"
     dictionary.unlink()
-    assert_refused(path, "(No such file|not found)", dictionary)
+    assert_refused(path, NO_SUCH_FILE, dictionary)
     assert_refused(shutil.copy(path, tmp_path / "f.hvecs"), "its name must be like")
 
 

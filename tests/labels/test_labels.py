@@ -7,6 +7,7 @@ import unicodedata
 import openpyxl
 import pytest
 from PIL import Image
+from systems import NO_SUCH_FILE
 
 import aia
 from aia.errors import InputError
@@ -188,7 +189,7 @@ def make_photos(root, *names):
 @pytest.mark.parametrize(
     ("folders", "advice"),
     [
-        (["train/sea", "train/sand", "val/sea", "val/sand"], "name one, such as .*set.train"),
+        (["train/sea", "train/sand", "val/sea", "val/sand"], r"name one, such as .*set[/\\]train"),
         (["2023", "2024"], "--by-folder.*name a table"),
         (["2023-05 Rome", "Family"], "--by-folder"),
         (["100CANON", "101CANON"], "--by-folder"),
@@ -244,7 +245,7 @@ def test_names_match_in_either_unicode_form(read, tmp_path):
         pytest.param("[" * 100_000, "nested", id="deep"),
         ('{"images":[],"annotations":[]}', "categories"),
         (b"PK\3\4 cut short", "not a workbook"),
-        (None, "(No such file|not found)"),
+        (None, NO_SUCH_FILE),
     ],
 )
 def test_bad_tables_name_the_file_and_cause(read, content, cause):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import PIL
 import pytest
+from systems import KILLED_STATUS
 
 import aia
 from aia.io import cache_database
@@ -80,7 +81,10 @@ def test_a_killed_run_resumes(run, model_file, photos, scored):
             image.endswith("06.jpg") and os.kill(os.getpid(), 9)
         _output.Table.result = result
         main()"""
-    assert subprocess.run([sys.executable, "-c", dying, "annotate", model_file, photos]).returncode in (-9, 9)
+    assert (
+        subprocess.run([sys.executable, "-c", dying, "annotate", model_file, photos]).returncode
+        == KILLED_STATUS
+    )
     assert run("annotate", model_file, photos).stdout.count("\n") == 12
     assert len(scored) == 5
 

@@ -6,6 +6,7 @@ import socket
 import sys
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 from PIL import Image
 from starlette.testclient import TestClient
@@ -26,6 +27,9 @@ def test_only_the_page_with_its_secret_is_answered(library, serve, tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "private.jpg")
     before = contents(tmp_path)
     served = serve(library)
+    if sys.platform != "win32":  # Wine lists no process's sockets.
+        sockets = psutil.Process(served.process.pid).net_connections()
+        assert [each.laddr.ip for each in sockets if not each.raddr] == ["127.0.0.1"]
     assert urlsplit(served.url).hostname == "127.0.0.1"
     with pytest.raises((ConnectionRefusedError, TimeoutError)):  # a server on all addresses would answer
         socket.create_connection(("127.0.0.2", urlsplit(served.url).port), timeout=3)
