@@ -2,6 +2,9 @@
 # A target is a platform as conda-forge names it, and a version of Python: linux-64-3.15, win-64-3.14, linux-64-3.14t.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
+# A target's packages come without bytecode. If none were kept, each start of its Python would compile them again.
+unset PYTHONDONTWRITEBYTECODE
+export OPENBLAS_NUM_THREADS=1
 
 choose_target() {  # TARGET
     platform=${1%-*}
@@ -15,22 +18,40 @@ choose_target() {  # TARGET
         linux-64) system=linux cpu=x86_64 libraries=x86_64-manylinux_2_34 tag=linux_x86_64 ;;
         linux-aarch64) system=linux cpu=aarch64 libraries=aarch64-manylinux_2_34 tag=linux_aarch64 ;;
         win-64) system=windows cpu=x86_64 libraries=windows tag=win_amd64 site=$home/prefix/Lib/site-packages ;;
+        osx-arm64) system=darwin cpu=aarch64 libraries=aarch64-apple-darwin ;;  # only for .ci/macos
         *) echo "$1 is no target; one is linux-64-3.15" >&2 && exit 2 ;;
     esac
 }
 
 # Installs the target's Python with no package but pip, and writes the script $python that runs it on this machine.
-make_python() {
+make_python() {  # MICROMAMBA_OPTIONS...
     local package=python
     [[ $version != *t ]] || package=python-freethreading
     rm -rf "$home"
-    CONDA_OVERRIDE_GLIBC=2.34 micromamba create --yes --quiet --no-pyc --always-copy --platform "$platform" \
-        -p "$home/prefix" -c conda-forge "$package=${version%t}" >/dev/null
+    CONDA_OVERRIDE_GLIBC=2.34 CONDA_OVERRIDE_OSX=14.0 micromamba create --yes --quiet --no-pyc --always-copy \
+        --platform "$platform" -p "$home/prefix" -c conda-forge "$package=${version%t}" "$@" >/dev/null
     case $platform in
         linux-64) write_script "$python" "exec '$home/prefix/bin/python' \"\$@\"" ;;
         linux-aarch64) write_script "$python" "exec qemu-aarch64 -L /usr/aarch64-linux-gnu '$home/prefix/bin/python' \"\$@\"" ;;
         win-64) set_up_wine ;;
     esac
+    # Cython reads this machine's NumPy, so the target's headers must be of the same version.
+    add_packages "$home/numpy" "numpy==$(python -c 'import numpy; print(numpy.__version__)')"
+}
+
+write_cross_file() {  # C_COMPILER PYTHON
+    cat >"$home/cross.ini" <<END
+[binaries]
+c = '$1'
+python = '$2'
+[properties]
+needs_exe_wrapper = true
+[host_machine]
+system = '$system'
+cpu_family = '$cpu'
+cpu = '$cpu'
+endian = 'little'
+END
 }
 
 write_script() {  # FILE LINE...
@@ -78,7 +99,7 @@ installer_python() {  # uv takes from it whether the packages must be free-threa
 
 # Builds the target's wheel, installs it in a Python that has nothing else, and runs the demo from it.
 build_and_install() {  # TARGET DEMO_OPTIONS...
-    echo "== $1"
+    echo "== $1, at $(date +%T)"
     .ci/wheels "$1"
     choose_target "$1"
     [ "$system" != windows ] || start_wine

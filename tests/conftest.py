@@ -101,6 +101,7 @@ def scored(monkeypatch):
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A folder with every network, built from the publishers' weights."""
+    pytest.importorskip("onnxruntime")
     from aia.pretrained import networks
 
     cache = tmp_path_factory.mktemp("built")

@@ -3,9 +3,13 @@
 import os
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+# A test takes this many seconds only if it hangs, even on a busy machine under Wine.
+PATIENCE = 300
 
 # Wine words this error otherwise, where Python takes it from the system and not from the C library.
 NO_SUCH_FILE = "(No such file|not found)" if sys.platform == "win32" else "No such file"
@@ -27,5 +31,17 @@ def needs_posix(feature):
     return pytest.mark.skipif(os.name != "posix", reason=f"Windows has no {feature}")
 
 
+def needs_package(name):
+    """For those that the extra `test` leaves out on the newest Python."""
+    return pytest.mark.skipif(find_spec(name) is None, reason=f"{name} has no build for this Python")
+
+
+def skip_without_fork():
+    if not hasattr(os, "fork"):
+        pytest.skip("aia serve needs fork")
+
+
+needs_onnx_runtime = needs_package("onnxruntime")
+needs_jpeg_xl = needs_package("pillow_jxl")
 needs_links = pytest.mark.skipif(not can_make_links(), reason="symbolic links cannot be made here")
 needs_windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows behaves so")

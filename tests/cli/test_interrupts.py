@@ -9,7 +9,7 @@ import time
 
 import psutil
 import pytest
-from systems import needs_posix
+from systems import PATIENCE, needs_posix
 
 import aia
 
@@ -75,9 +75,9 @@ def test_an_interrupt_that_is_swallowed_still_ends_the_run():
         with ending_on_interrupt():
             with contextlib.suppress(KeyboardInterrupt):
                 signal.raise_signal(signal.SIGINT)
-                time.sleep(30)
-            time.sleep(30)"""
-    assert subprocess.run([sys.executable, "-c", code], timeout=20).returncode == 130
+                time.sleep(3600)
+            time.sleep(3600)"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=PATIENCE).returncode == 130
 
 
 def workers_of(process):
@@ -94,7 +94,7 @@ def workers_of(process):
 def test_a_killed_worker_is_named(library):
     with started(library, "annotate paper.aia photos") as process:
         workers_of(process)[0].kill()
-        _, errors = process.communicate(timeout=30)
+        _, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 2
     assert b"a worker process was killed" in errors
 
@@ -105,5 +105,5 @@ def test_workers_end_with_a_killed_run(library):
         workers_of(process)
         time.sleep(1.5)
         process.kill()
-        process.communicate(timeout=30)
+        process.communicate(timeout=PATIENCE)
     assert process.returncode == -signal.SIGKILL

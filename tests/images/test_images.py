@@ -14,6 +14,7 @@ import rawpy
 import tifffile
 from pictures import difference, dng, saved
 from PIL import AvifImagePlugin, Image, ImageOps, JpegImagePlugin, PngImagePlugin
+from systems import needs_jpeg_xl
 
 from aia.errors import ImageError
 from aia.images import colours, reading
@@ -129,6 +130,7 @@ def test_an_embedded_profile_is_applied(data, picture):
     assert np.array_equal(read_image(saved(picture, "PNG", icc_profile=b"damaged")), picture)
 
 
+@needs_jpeg_xl
 def test_all_real_samples_are_read(data):
     paths = [path for path in (data / "formats").glob("*/*") if path.suffix != ".xmp"]
     assert len(paths) > 80

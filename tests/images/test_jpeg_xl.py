@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pictures import difference, saved
 from PIL import Image
+from systems import needs_jpeg_xl
 
 from aia.errors import ImageError
 from aia.images import jxl
@@ -14,6 +15,8 @@ from aia.images.colours import BT2020, PQ, CodePoints
 from aia.images.finishing import Size
 from aia.images.jxl_header import read_header
 from aia.images.reading import ImageTooLarge, read_image
+
+pytestmark = needs_jpeg_xl
 
 MODES = "L", "LA", "RGB", "RGBA"
 # cjxl made these two from PNGs with a gamma of 2.2, which only a profile can describe.

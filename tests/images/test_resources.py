@@ -15,6 +15,7 @@ import pytest
 import tifffile
 from pictures import dng, saved
 from PIL import AvifImagePlugin, Image
+from systems import needs_jpeg_xl
 
 from aia.images.reading import read_image
 
@@ -131,7 +132,9 @@ ENCODERS = {
 }
 
 
-@pytest.mark.parametrize("kind", ENCODERS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=needs_jpeg_xl if "XL" in kind else ()) for kind in ENCODERS]
+)
 def test_only_the_callers_thread_decodes(picture, usage, kind):
     used = usage(ENCODERS[kind](picture.resize((1536, 1024))))
     assert used["cause"] is None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from systems import needs_posix
+from systems import PATIENCE, needs_posix
 
 import aia_core
 from aia_core._cpu import supported_levels
@@ -20,6 +20,7 @@ def python(*arguments, level):
     return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [level for level in supported_levels() if level != aia_core.cpu_level()])
 def test_the_kernel_tests_pass_at_the_other_levels(level):
     chosen = python("-c", "import aia_core; print(aia_core.cpu_level())", level=level)
@@ -47,7 +48,7 @@ def test_threads_and_a_child_forked_after_them_agree():
     with ThreadPoolExecutor(4) as pool:
         threaded = list(pool.map(work, range(8)))
     with multiprocessing.get_context("fork").Pool(1) as children:
-        forked = children.map_async(work, range(8)).get(60)
+        forked = children.map_async(work, range(8)).get(PATIENCE)
     alone = [work(seed) for seed in range(8)]
     assert threaded == alone
     assert forked == alone

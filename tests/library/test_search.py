@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from systems import PATIENCE
 
 import aia
 from aia._base.words import columns_under
@@ -172,6 +173,6 @@ def test_workers_can_develop_raw_files_after_the_example_was(scenes, tmp_path):
         "--jobs",
         "2",
     ]
-    result = subprocess.run(command, capture_output=True, check=True, timeout=60)
+    result = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE)
     assert b".dng" in result.stdout
     assert result.stderr == b""

@@ -7,9 +7,12 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from systems import needs_onnx_runtime
 
 import aia
 from aia.pretrained.onnx_file import Levels, OnnxFile
+
+pytestmark = needs_onnx_runtime
 
 
 def write_backbone(

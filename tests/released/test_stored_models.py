@@ -3,12 +3,19 @@
 import numpy as np
 import pytest
 from released.write import ON_FEATURES, ON_IMAGES, ON_NETWORKS
+from systems import needs_onnx_runtime
 
 import aia
 from aia.presets import METHODS, PRESETS
 
 first_release = pytest.mark.parametrize("release", ["0.1.0"])
 later_releases = pytest.mark.parametrize("release", ["0.2.0"])
+
+
+def run_models(*names):
+    """Parametrises a test that runs these models. That of `accurate` has a graph for ONNX Runtime."""
+    marks = {"accurate": needs_onnx_runtime}
+    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks.get(name, ())) for name in names])
 
 
 def unseen(stored, name):
@@ -48,7 +55,7 @@ def test_rare_words_are_no_longer_raised(stored, expected):
 
 
 @pytest.mark.filterwarnings("ignore:.*train it again")
-@pytest.mark.parametrize("name", [*ON_IMAGES, *ON_FEATURES])
+@run_models(*ON_IMAGES, *ON_FEATURES)
 def test_a_model_keeps_its_confidences(stored, expected, name, tmp_path):
     model, then = aia.load(stored / "models" / f"{name}.aia"), expected["models"][name]
     assert model.vocabulary == then["vocabulary"]
@@ -64,7 +71,7 @@ def test_a_model_keeps_its_confidences(stored, expected, name, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["fast", "accurate", "paper", "crm", "mbrm"])
+@run_models("fast", "accurate", "paper", "crm", "mbrm")
 def test_an_extractor_keeps_its_recipe(stored, name):
     now = aia.load(stored / "models" / f"{name}.aia").features(unseen(stored, name)[:2]).arrays
     before = np.load(stored / "features" / f"{name}.npz")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import pytest
+from systems import PATIENCE
 
 import aia
 from aia.scenes import draw_scenes
@@ -55,7 +56,7 @@ class Served(NamedTuple):
     def request(self, method, path, body=None, **headers):
         """A path that starts with a slash goes without the secret."""
         address = urlsplit(self.url)
-        with closing(HTTPConnection(address.netloc, timeout=60)) as connection:
+        with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
             connection.request(method, path if path.startswith("/") else address.path + path, body, headers)
             response = connection.getresponse()
             return response.status, response.read()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from systems import PATIENCE
 
 from aia.xmp.document import Xmp
 
@@ -19,7 +20,7 @@ def page(browser):
     faults = []
     page.on("pageerror", faults.append)
     page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request))
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=1000 * PATIENCE)
     yield page
     context.close()
     assert faults == []

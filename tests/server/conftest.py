@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 import httpx2
 import psutil
 import pytest
+from systems import PATIENCE, skip_without_fork
 
 import aia
 
-# Nothing should take this long. It is generous, so that a busy machine fails no test.
-PATIENCE = 60
-
 if sys.platform == "win32":
-    collect_ignore = ["test_limits.py", "test_random_clients.py"]  # They import what only aia serve uses.
+    # They test only aia serve, and import what Windows lacks.
+    collect_ignore = ["test_limits.py", "test_promises.py", "test_random_clients.py"]
 
 
 class Answer(NamedTuple):
@@ -34,8 +33,7 @@ class Server:
     """``aia serve`` on a free loopback port. `prelude` is code that its process runs first."""
 
     def __init__(self, model, *options, environment=None, prelude=""):
-        if sys.platform == "win32":
-            pytest.skip("aia serve needs fork")
+        skip_without_fork()
         inherited = {name: value for name, value in os.environ.items() if name != "AIA_TOKEN"}
         # A test that ran the command in this process has left SIGHUP ignored, which would be inherited.
         default_sighup = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"

@@ -3,13 +3,13 @@ import signal
 import socket
 
 import pytest
+from systems import skip_without_fork
 
 
 @pytest.fixture
 def bound(monkeypatch):
     """The addresses that the command tries to listen on; none is really opened."""
-    if not hasattr(os, "fork"):
-        pytest.skip("aia serve needs fork")
+    skip_without_fork()
     addresses = []
 
     def refuse(address, **_):

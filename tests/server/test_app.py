@@ -14,6 +14,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
+from systems import PATIENCE
 
 import aia
 from aia.server import Limits, create_app, threads
@@ -26,7 +27,7 @@ def client_of(app):
 
 
 async def wait_for_metric(client, line):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(PATIENCE):
         while line not in (await client.get("/metrics")).text.splitlines():
             await asyncio.sleep(0.01)
 
@@ -69,7 +70,9 @@ def test_the_app_runs_under_uvicorn(model, photo, expected):
         _, port = listener.getsockname()
         thread.submit(asyncio.run, server.serve([listener]))
         try:
-            with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
+            with httpx2.Client(
+                base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=PATIENCE
+            ) as client:
                 assert client.post("/annotate", content=photo).json()["keywords"] == expected(photo)
                 assert client.get("/health", headers={"host": "site.example"}).status_code == 403
         finally:

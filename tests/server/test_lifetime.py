@@ -8,6 +8,7 @@ import sys
 from datetime import datetime
 
 import pytest
+from systems import PATIENCE
 
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
@@ -63,7 +64,7 @@ def test_stopping_finishes_requests_under_way(start, photo, post, expected, numb
     in_head.sendall(post[20:])
     for connection in (*queued, in_body, in_head):
         assert server.answer(connection).content["keywords"] == expected(photo)
-    assert server.process.wait(60) == 0
+    assert server.process.wait(PATIENCE) == 0
     assert [process for process in processes if process.is_running()] == []
 
 
@@ -111,7 +112,7 @@ def test_sighup_while_stopping_does_no_harm(start):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_stopping_does_not_wait_for_the_model(loading, number):
     loading.process.send_signal(number)
-    _, log = loading.process.communicate(timeout=60)  # All its processes hold this pipe.
+    _, log = loading.process.communicate(timeout=PATIENCE)  # All its processes hold this pipe.
     assert loading.process.returncode == 0
     assert log == ""
 
@@ -131,7 +132,7 @@ def test_a_slow_swap_holds_up_nothing(start, photo, tmp_path):
 
 def test_a_kill_while_the_model_loads_is_explained(loading):
     loading.kill(*loading.holders)
-    _, log = loading.process.communicate(timeout=60)
+    _, log = loading.process.communicate(timeout=PATIENCE)
     assert loading.process.returncode == 2
     assert "was killed" in log
 
@@ -172,7 +173,7 @@ def test_failures_to_start_are_explained(server, model_file, tmp_path):
         ([model_file, "--port", server.port], "in use"),
     ]:
         command = [sys.executable, "-m", "aia", "serve", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
         assert result.returncode == 2
         assert cause in result.stderr
         assert result.stderr.count("\n") == 1
@@ -189,7 +190,7 @@ def test_failures_to_start_are_explained(server, model_file, tmp_path):
 )
 def test_what_is_missing_is_named(launch, prelude, advice):
     server = launch(prelude=prelude)
-    _, log = server.process.communicate(timeout=60)
+    _, log = server.process.communicate(timeout=PATIENCE)
     assert server.process.returncode == 2
     assert advice in log
     assert log.count("\n") == 1

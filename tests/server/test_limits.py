@@ -6,6 +6,7 @@ import time
 
 import pytest
 from PIL import Image
+from systems import PATIENCE
 
 from aia.server import Limits
 
@@ -127,7 +128,7 @@ def test_connections_fit_the_limit_on_open_files(start, many_files, photo, limit
 
 def test_too_few_open_files_are_explained(launch):
     server = launch(prelude=with_open_files(40))
-    _, log = server.process.communicate(timeout=60)
+    _, log = server.process.communicate(timeout=PATIENCE)
     assert server.process.returncode == 2
     assert "only 40 files may be open" in log
 

@@ -1,9 +1,10 @@
 import pytest
 from playwright.sync_api import expect
+from systems import PATIENCE
 
 import aia
 
-expect.set_options(timeout=30_000)  # A busy machine must fail no test.
+expect.set_options(timeout=1000 * PATIENCE)
 
 DROP = """([name, bytes]) => {
   const dataTransfer = new DataTransfer();

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from systems import needs_onnx_runtime
 
 import aia
 
@@ -43,7 +44,7 @@ def network_model_file(scenes, tmp_path_factory):
     return folder / "model.aia"
 
 
-@pytest.fixture(params=["model_file", "network_model_file"])
+@pytest.fixture(params=["model_file", pytest.param("network_model_file", marks=needs_onnx_runtime)])
 def any_model_file(request):
     return request.getfixturevalue(request.param)
 
@@ -56,6 +57,7 @@ def swap(server):
     server.wait_for(lambda: len(server.holders) == 1)
 
 
+@needs_onnx_runtime
 def test_workers_share_one_copy_of_the_model(start, network_model_file, photo):
     server = start("--workers", 3, model=network_model_file)
     swap(server)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from PIL import Image
+from systems import PATIENCE
 
 import aia
 
@@ -51,7 +52,7 @@ def test_workers_end_with_a_server_that_is_killed(start):
     server = start("--workers", 2)
     server.get("/health")
     server.process.kill()
-    _, log = server.process.communicate(timeout=60)  # All its processes hold this pipe.
+    _, log = server.process.communicate(timeout=PATIENCE)  # All its processes hold this pipe.
     assert log == ""
 
 
