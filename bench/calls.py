@@ -1,18 +1,32 @@
-"""Times every command and public call of `fast` on a small and a large input, to show where the gaps are."""
+"""Times every command and public call on a small and a large input, to show where the gaps are.
+
+The primitives that have a peer are in ``primitives``, the server is in ``serve``, and reviewing in ``review``.
+"""
 
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 
 import aia
+import aia_core
 from aia import saliency
-from aia.evaluation.metrics import measure
+from aia._base.words import word_matrix
+from aia.evaluation.metrics import keyword_figures, measure
+from aia.evaluation.queries import query_results
+from aia.evaluation.significance import comparison
+from aia.images.reading import read_image
+from aia.io.feature_files import read_features
 from aia.labels.sources import read_labels
-from aia.sklearn import DenseFeatures, TagPropClassifier
+from aia.regions.locating import draw
+from aia.report import write_page
+from aia.scenes import draw_scenes
+from aia.sklearn import DenseFeatures, ImageClassifier, TagPropClassifier
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
 from bench.photos import command
 
@@ -20,18 +34,35 @@ SMALL, LARGE = 50, 2000  # photos of VOC
 Timed = Iterator[tuple[str, Callable[[], object]]]
 
 
-def commands(work: Path, count: int, image: Path) -> Timed:
+@dataclass
+class Inputs:
+    """A folder to work in, with `count` tagged photos, and one image for the calls that take one."""
+
+    work: Path
+    count: int
+    image: Path
+    preset: str
+
+    def copy_photos(self) -> None:
+        rows = (DATA / "voc/train.csv").read_text().splitlines()[: self.count + 1]
+        (self.work / "tags.csv").write_text("\n".join(rows))
+        (self.work / "images").mkdir()
+        for row in rows[1:]:
+            shutil.copy2(DATA / "voc" / row.partition(",")[0], self.work / "images")
+
+
+def commands(inputs: Inputs) -> Timed:
     """In an order in which each finds what it needs. The first that scores the folder fills the cache."""
-    rows = (DATA / "voc/train.csv").read_text().splitlines()[: count + 1]
+    work, image = inputs.work, inputs.image
     folder, table, model = work / "images", work / "tags.csv", work / "model.aia"
-    folder.mkdir()
-    table.write_text("\n".join(rows))
-    for row in rows[1:]:
-        shutil.copy2(DATA / "voc" / row.partition(",")[0], folder)
     for name, *arguments in (
-        ["train", table, "-o", model],
+        ["--help"],
+        ["demo --scenes", inputs.count],
+        ["train", table, "-o", model, "--preset", inputs.preset],
         ["train --method crm", table, "-o", work / "crm.aia"],
         ["info", model],
+        ["prepare", model],
+        ["annotate --no-cache", model, image],
         ["annotate", model, folder],
         ["annotate --precision 0.8", model, folder],
         ["annotate --html", work / "page.html", model, folder],
@@ -39,6 +70,7 @@ def commands(work: Path, count: int, image: Path) -> Timed:
         ["untag", folder],
         ["annotate --top 2 --write-xmp", model, folder],
         ["accept", folder],
+        ["train -o", work / "folder.aia", folder, "--preset", inputs.preset],
         ["search", model, folder, "person"],
         ["search --like", image, model, folder],
         ["embed", model, folder, "-o", work / "vectors.npy"],
@@ -50,39 +82,97 @@ def commands(work: Path, count: int, image: Path) -> Timed:
         yield f"aia {name}", partial(command, *name.split(), *arguments)
 
 
-def calls(work: Path, count: int, image: Path) -> Timed:
+def model_calls(inputs: Inputs) -> Timed:
+    work, image = inputs.work, inputs.image
     labels, model = read_labels(work / "tags.csv"), aia.load(work / "model.aia")
-    vectors, scores = model.embed(labels.images), model.scores(labels.images)
-    rows = np.random.default_rng(0).random((50 * count, 64), np.float32)
-    dense, tagprop = DenseFeatures(), TagPropClassifier()
+    segmenting = aia.load(work / "crm.aia")
+    scores = model.scores(labels.images)
     yield "load", partial(aia.load, work / "model.aia")
     yield "save", partial(model.save, work / "copy.aia")
-    yield "fit", partial(aia.Annotator().fit, labels.images, labels.keywords)
-    for method in model.scores, model.features, model.embed:
+    yield "info", model.info
+    yield "fit", partial(aia.Annotator(inputs.preset).fit, labels.images, labels.keywords)
+    for method in model.scores, model.predict, model.features, model.embed:
         yield method.__name__, partial(method, labels.images)
-    for call in model.annotate, aia.salient_mask, saliency.spectral_residual, saliency.frequency_tuned:
+    yield "stream", lambda: list(model.stream(labels.images))
+    yield "keywords, one row", partial(model.keywords, scores[0])
+    yield "cut_offs", partial(model.cut_offs, 0.8)
+    for call in model.read, model.annotate:
         yield f"{call.__name__}, one image", partial(call, image)
     yield "explain, one image", partial(model.explain, image, "person")
-    yield "measure", partial(measure, scores, scores > 0.3)
+    yield "locate, one image", partial(aia.locate, segmenting, image)
+    yield "draw, one image", partial(draw, image, aia.locate(segmenting, image))
+    page = {"title": "", "images": labels.images, "vocabulary": model.vocabulary, "scores": scores}
+    yield "write_page", partial(write_page, work / "page.html", **page)
+    present = word_matrix(labels.keywords, model.vocabulary).toarray() > 0
+    yield "measure", partial(measure, scores, present)
+    yield "keyword_figures", partial(keyword_figures, scores, present, model.vocabulary)
+    yield "query_results", partial(query_results, scores, present)
+    yield "comparison", partial(comparison, scores, scores[::-1], present)
+
+
+def classifier_calls(inputs: Inputs) -> Timed:
+    labels = read_labels(inputs.work / "tags.csv")
+    vectors = np.load(inputs.work / "vectors.npy")
+    classes = [words[0] for words in labels.keywords]
+    rows = np.random.default_rng(0).random((50 * inputs.count, 64), np.float32)
+    dense, tagprop, classifier = DenseFeatures(), TagPropClassifier(), ImageClassifier(inputs.preset)
     yield "Codebook(64).fit, 50 rows a photo", partial(aia.Codebook(64).fit, rows)
     yield "Mixture(64).fit, the same", partial(aia.Mixture(64).fit, rows)
     yield "DenseFeatures.fit", partial(dense.fit, labels.images)
     yield "DenseFeatures.transform", partial(dense.transform, labels.images)
-    yield "TagPropClassifier.fit", partial(tagprop.fit, vectors, [words[0] for words in labels.keywords])
+    yield "TagPropClassifier.fit", partial(tagprop.fit, vectors, classes)
     yield "TagPropClassifier.predict", partial(tagprop.predict, vectors)
+    yield "ImageClassifier.fit", partial(classifier.fit, labels.images, classes)
+    yield "ImageClassifier.predict", partial(classifier.predict, labels.images)
+    yield "draw_scenes", partial(draw_scenes, inputs.count)
+    write_arff(inputs.work / "features.arff", vectors, classes)
+    yield "read_features, ARFF", partial(read_features, inputs.work / "features.arff")
 
 
-def main() -> None:
+def write_arff(path: Path, vectors: np.ndarray, classes: list[str]) -> None:
+    """Write the vectors as MEKA does, with one label that says whether the class is `person`."""
+    lines = ["@relation 'photos: -C 1'", "@attribute person {0,1}"]
+    lines += [f"@attribute value{column} numeric" for column in range(vectors.shape[1])]
+    rows = np.column_stack([np.equal(classes, "person"), vectors])
+    np.savetxt(path, rows, "%g", ",", header="\n".join([*lines, "@data"]), comments="")
+
+
+def pixel_calls(inputs: Inputs) -> Timed:
+    for call in aia.salient_mask, saliency.spectral_residual, saliency.frequency_tuned:
+        yield f"{call.__name__}, one image", partial(call, inputs.image)
+    rgb = read_image(inputs.image)
+    planes = aia_core.color_planes(rgb, "lab")
+    points, descriptors = aia_core.dense_sift(planes[0])
+    words = aia_core.quantize(descriptors, descriptors[:256])
+    gallery = aia_core.Gallery(descriptors)
+    yield "joint_histogram", partial(aia_core.joint_histogram, rgb)
+    yield "cell_moments", partial(aia_core.cell_moments, planes)
+    yield "contrast_map", partial(aia_core.contrast_map, planes)
+    yield "root_sift, of the image's descriptors", partial(aia_core.root_sift, descriptors)
+    yield "centroid_sums, the same", partial(aia_core.centroid_sums, descriptors, words, 256)
+    yield "spatial_pyramid, the same", partial(aia_core.spatial_pyramid, points, words, 256, rgb.shape)
+    yield "Gallery, the same", partial(aia_core.Gallery, descriptors)
+    yield "Gallery.add, one row", partial(gallery.add, descriptors[:1])
+
+
+def seconds_for(call: Callable[[], object]) -> float:
+    """A quick call is repeated. No command is that quick, since it starts Python."""
+    seconds = seconds_of(call)
+    return seconds if seconds > 0.05 else interleaved(call, seconds=0.2)[0]
+
+
+@click.command()
+@click.option("--preset", default="fast")
+def main(preset: str) -> None:
     times: dict[str, list[str]] = {}
     images = min(DATA.glob("corel5k/images/*")), max(DATA.glob("formats/large/*"))
     for count, image in zip((SMALL, LARGE), images, strict=True):
         with tempfile.TemporaryDirectory() as work:
-            for part in commands, calls:
-                for name, call in part(Path(work), count, image):
-                    seconds = seconds_of(call)
-                    if part is calls and seconds < 0.3:
-                        seconds = interleaved(call, seconds=0.2)[0]
-                    times.setdefault(name, []).append(duration(seconds))
+            inputs = Inputs(Path(work), count, image, preset)
+            inputs.copy_photos()
+            for part in commands, model_calls, classifier_calls, pixel_calls:
+                for name, call in part(inputs):
+                    times.setdefault(name, []).append(duration(seconds_for(call)))
     print(machine())
     header = ["Work", f"{SMALL} photos, or a thumbnail", f"{LARGE:,} photos, or a camera's JPEG"]
     print_table(header, ([name, *each] for name, each in times.items()))
