@@ -1,8 +1,9 @@
 """Times every command and public call on a small and a large input, to show where the gaps are.
 
-The primitives that have a peer are in ``primitives``, the server is in ``serve``, and reviewing in ``review``.
+The rest are in ``primitives``, ``serve`` and ``review``.
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ from aia.report import write_page
 from aia.scenes import draw_scenes
 from aia.sklearn import DenseFeatures, ImageClassifier, TagPropClassifier
 from bench.common import DATA, duration, interleaved, machine, print_table, seconds_of
+from bench.everyday import with_own_cache
 from bench.photos import command
 
 SMALL, LARGE = 50, 2000  # photos of VOC
@@ -130,8 +132,9 @@ def classifier_calls(inputs: Inputs) -> Timed:
 
 
 def write_arff(path: Path, vectors: np.ndarray, classes: list[str]) -> None:
-    """Write the vectors as MEKA does, with one label that says whether the class is `person`."""
-    lines = ["@relation 'photos: -C 1'", "@attribute person {0,1}"]
+    """Write the vectors as Mulan does, with one label that says whether the class is `person`."""
+    path.with_suffix(".xml").write_text('<labels><label name="person"/></labels>')
+    lines = ["@relation photos", "@attribute person {0,1}"]
     lines += [f"@attribute value{column} numeric" for column in range(vectors.shape[1])]
     rows = np.column_stack([np.equal(classes, "person"), vectors])
     np.savetxt(path, rows, "%g", ",", header="\n".join([*lines, "@data"]), comments="")
@@ -168,6 +171,7 @@ def main(preset: str) -> None:
     images = min(DATA.glob("corel5k/images/*")), max(DATA.glob("formats/large/*"))
     for count, image in zip((SMALL, LARGE), images, strict=True):
         with tempfile.TemporaryDirectory() as work:
+            os.environ.update(with_own_cache(Path(work, "cache")))
             inputs = Inputs(Path(work), count, image, preset)
             inputs.copy_photos()
             for part in commands, model_calls, classifier_calls, pixel_calls:
