@@ -148,6 +148,7 @@ def pixel_calls(inputs: Inputs) -> Timed:
     points, descriptors = aia_core.dense_sift(planes[0])
     words = aia_core.quantize(descriptors, descriptors[:256])
     gallery = aia_core.Gallery(descriptors)
+    gallery.add(descriptors[:1])  # The first call copies all rows.
     yield "joint_histogram", partial(aia_core.joint_histogram, rgb)
     yield "cell_moments", partial(aia_core.cell_moments, planes)
     yield "contrast_map", partial(aia_core.contrast_map, planes)

@@ -109,8 +109,8 @@ def test_a_patch_and_its_symmetric_copies_get_one_descriptor(space, change):
     patch = np.random.default_rng(0).integers(0, 256, (13, 13, 3), np.uint8)
     one, other = (aia_core.phow(each, 4, (4,), space=space)[1] for each in (patch, change(patch)))
     assert abs(one.astype(int) - other).max() > 20
-    for rows in one, other:
-        Symmetry(rows.shape[1] // 128, turns=True)(rows)
+    symmetry = Symmetry(one.shape[1] // 128, turns=True)
+    one, other = (symmetry(rows).descriptors for rows in (one, other))
     assert abs(one.astype(int) - other).max() <= 1
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -62,3 +64,12 @@ def test_a_calls_threads_end_with_it_even_if_it_raises(model_file, scenes, call)
         )(images)
     assert kept.traceback
     assert set(threading.enumerate()) <= before
+
+
+def test_a_progress_bar_starts_no_process():
+    code = """if True:
+        import psutil
+        from aia._base.workers import Workers
+        list(Workers(progress=True).track(range(3), "Counting"))
+        assert not psutil.Process().children()"""
+    subprocess.run([sys.executable, "-c", code], check=True)

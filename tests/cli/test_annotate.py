@@ -215,9 +215,14 @@ def test_annotating_loads_no_more_than_it_needs(model_file, photos):
     )
     assert imports.returncode == 0
     assert "sqlite3" in imports.stderr
-    assert [
-        name for name in ("lxml", "rawpy", "pillow_heif", "tqdm", "aia.report") if name in imports.stderr
-    ] == []
+    needless = "lxml", "rawpy", "pillow_heif", "tqdm", "aia.report", "aia.pretrained.networks"
+    assert [name for name in needless if name in imports.stderr] == []
+
+
+def test_the_help_loads_no_numpy():
+    imports = subprocess.run([sys.executable, "-X", "importtime", "-m", "aia", "--help"], capture_output=True)
+    assert b"aia.cli._figures" in imports.stderr
+    assert b"numpy" not in imports.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")

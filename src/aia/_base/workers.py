@@ -110,9 +110,9 @@ class Workers:
     def track[Item](self, items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
         if not (self.progress and title):
             return iter(items)
-        from tqdm import tqdm
+        from aia._base.progress import ProgressBar
 
-        return iter(tqdm(items, title, total, leave=False, disable=None, delay=0.3))
+        return iter(ProgressBar(items, title, total, leave=False, disable=None, delay=0.3))
 
     def _on_threads[Item, Result](
         self, task: Callable[[Item], Result], items: Iterable[Item]

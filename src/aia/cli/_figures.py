@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from aia._base.keywords import DEFAULT_CONFIDENCE
 from aia.cli._common import printable, say
 from aia.errors import InputError
 
@@ -72,6 +71,8 @@ def print_figures(figures: Mapping[str, Any]) -> None:
 
 
 def _output_title(figures: Mapping[str, Any]) -> str:
+    from aia._base.keywords import DEFAULT_CONFIDENCE
+
     precision = figures.get("wanted_precision")
     if precision is not None:
         return f"At precision {precision:g}"

@@ -56,7 +56,7 @@ class Encoding(ABC):
 
     @abstractmethod
     def prepared(self, patches: Patches) -> Array:
-        """Return the descriptors as `fit` takes them. Those in `patches` may be changed."""
+        """Return the descriptors as `fit` takes them."""
 
     @abstractmethod
     def fit(self, descriptors: Array) -> None:
@@ -79,7 +79,7 @@ class BagOfWords(Encoding):
     def prepared(self, patches: Patches) -> Array:
         if self.symmetric:
             # Bytes have no room for the direction that turning would lose, so patches are only mirrored.
-            _symmetry(patches.planes, turns=False)(patches.descriptors)
+            return _symmetry(patches.planes, turns=False)(patches.descriptors).descriptors
         return patches.descriptors
 
     def fit(self, descriptors: Array) -> None:
@@ -96,11 +96,12 @@ class ReducedEncoding(Encoding):
     """Encodes the principal components of RootSIFT, the patch's contrast and its direction."""
 
     def prepared(self, patches: Patches) -> Array:
+        descriptors = patches.descriptors
         extra_columns = [CONTRAST_WEIGHT * np.log1p(patches.contrasts)]
         if self.symmetric:
-            directions = _symmetry(patches.planes, turns=True)(patches.descriptors)
+            descriptors, directions = _symmetry(patches.planes, turns=True)(descriptors)
             extra_columns.append(DIRECTION_WEIGHT / patches.planes * directions)
-        return np.column_stack([aia_core.root_sift(patches.descriptors), *extra_columns])
+        return np.column_stack([aia_core.root_sift(descriptors), *extra_columns])
 
     def fit_projection(self, descriptors: Array) -> Array:
         """Learn the principal components, and return those of the descriptors."""

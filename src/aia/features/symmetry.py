@@ -1,12 +1,20 @@
 """Gives a patch and its mirrored or turned copies one SIFT descriptor, so that they share examples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-import aia_core
 from aia._base.arrays import Array
+from aia_core._pipeline import turning
 
 _DIRECTIONS = np.arange(8)  # of SIFT's gradients, in eighths of a turn
-_LOST_VALUES = 2
+
+
+class Turned(NamedTuple):
+    descriptors: Array
+    lost: (
+        Array  # two values each: how level or upright its gradients were, and whether they pointed up or down
+    )
 
 
 # Each of these rearranges values of shape (planes, rows, columns, directions).
@@ -36,22 +44,15 @@ class Symmetry:
             forms += [_transposed(form) for form in forms]
         self.orders = np.reshape(forms, (len(forms), -1))
 
-        angles = np.tile(_DIRECTIONS * np.pi / 4, 16 * planes)
+        angles = _DIRECTIONS * np.pi / 4
         # No symmetry leaves the direction π/8 in place, so the forms seldom tie.
         deviations = angles - np.pi / 8
         preference = np.cos(2 * deviations) + np.cos(deviations) / 2
-        preference_by_form = preference[self.orders.argsort(1)]
-        # One product gives the lost values, and then each form's fit.
-        self.sums = aia_core.Gallery([np.cos(2 * angles), np.sin(angles), *preference_by_form], "dot")
+        # A form moves a direction alike in every cell, so the first cell speaks for all.
+        new_directions = self.orders.argsort(1)[:, :8] % 8
+        self.preferences = preference[new_directions]
+        self.losses = np.array([np.cos(2 * angles), np.sin(angles)], np.float32)
 
-    def __call__(self, descriptors: Array) -> Array:
-        """Change the descriptors in place, and return two values for what each one loses.
-
-        They say how level or upright its gradients were, and whether they pointed up or down.
-        """
-        lost, fits = np.split(self.sums.pairwise(descriptors), [_LOST_VALUES], axis=1)
-        best_forms = fits.argmax(1)
-        for form in range(1, len(self.orders)):
-            rows = np.flatnonzero(best_forms == form)
-            descriptors[rows] = descriptors[rows].take(self.orders[form], 1)
-        return lost
+    def __call__(self, descriptors: Array) -> Turned:
+        turned, sums = turning.best_forms(descriptors, orders=self.orders, preferences=self.preferences)
+        return Turned(turned, lost=np.einsum("nd,ld->nl", sums, self.losses))

@@ -1,6 +1,5 @@
 """Phrases as vectors that compare with a network's embeddings of pictures."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,14 +13,6 @@ from aia.pretrained.built import File
 from aia.pretrained.networks import SIGLIP2_TEXT
 from aia.pretrained.runtime import open_session
 from aia.pretrained.text_models import TextModel
-
-MOST_LETTERS = 1000  # far more than the tokens hold
-
-
-def phrase_of(keyword: str) -> str:
-    """Put a hierarchy's last level in words. The tokenizer would drop marks, and join their neighbours."""
-    level = keyword.strip("| ").rpartition("|")[2][:MOST_LETTERS]
-    return re.sub(r"[-_/,.:;+&<>\ud800-\udfff]+", " ", level).strip().lower()
 
 
 class TextTower(NamedTuple):

@@ -11,8 +11,9 @@ from aia._base.phrase_match import Linear, PhraseMatch
 from aia._base.workers import Workers
 from aia.errors import InputError
 from aia.presets import Settings
+from aia.pretrained.keyword_phrases import phrase_of
 from aia.pretrained.networks import SIGLIP2_TEXT, SIGLIP_TEXT
-from aia.pretrained.phrases import TextTower, phrase_of
+from aia.pretrained.phrases import TextTower
 from aia.pretrained.starter import ENGLISH, starter_rows, starter_words
 from aia.pretrained.starter_calibration import starter_calibration
 from aia.training.everyday import MAYBE_PERSON, EverydayMeanings, everyday_meanings, names_primate

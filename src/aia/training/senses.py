@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from aia._base.words import fold
-from aia.pretrained.phrases import phrase_of
+from aia.pretrained.keyword_phrases import phrase_of
 from aia.pretrained.starter import kinds_of, recognised_rows
 
 

@@ -1,6 +1,6 @@
 jobs = ['color', 'distance', 'fisher', 'histogram', 'jpeg', 'local', 'pooling', 'quantize', 'resize', 'sift', 'tagprop']
 # These take arrays themselves, and have no public module.
-pipeline = ['confidence', 'describing', 'ridge']
+pipeline = ['confidence', 'describing', 'ridge', 'turning']
 
 # _cpu.pyx must check every feature that is switched on here.
 levels = {'baseline': []}
