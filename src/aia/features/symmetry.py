@@ -12,9 +12,8 @@ _DIRECTIONS = np.arange(8)  # of SIFT's gradients, in eighths of a turn
 
 class Turned(NamedTuple):
     descriptors: Array
-    lost: (
-        Array  # two values each: how level or upright its gradients were, and whether they pointed up or down
-    )
+    # For each descriptor: how level or upright its gradients were, and whether they pointed up or down.
+    lost: Array
 
 
 # Each of these rearranges values of shape (planes, rows, columns, directions).
