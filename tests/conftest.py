@@ -21,6 +21,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects by marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "program" in item.fixturenames:
+            item.add_marker("program")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets, which is not part of the repository."""
