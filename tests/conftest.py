@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -108,7 +109,8 @@ def scored(monkeypatch):
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A folder with every network, built from the publishers' weights."""
-    pytest.importorskip("onnxruntime")
+    if find_spec("onnxruntime") is None:  # Only aia may import it, since it first turns its telemetry off.
+        pytest.skip("onnxruntime has no build for this Python")
     from aia.pretrained import networks
 
     cache = tmp_path_factory.mktemp("built")

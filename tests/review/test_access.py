@@ -10,7 +10,6 @@ import psutil
 import pytest
 from PIL import Image
 from starlette.testclient import TestClient
-from systems import PATIENCE
 
 import aia
 from aia.cli._library import Source
@@ -53,7 +52,7 @@ def test_only_the_page_with_its_secret_is_answered(library, serve, tmp_path):
     assert contents(tmp_path) == before
     if sys.platform != "win32":
         served.process.send_signal(signal.SIGINT)
-        assert served.process.wait(PATIENCE) == 130
+        assert served.process.wait(5) == 130
 
 
 @pytest.fixture
