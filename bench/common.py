@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import aia_core
+from aia_core._dispatch import LEVEL
 
 DATA = Path(os.environ.get("AIA_DATA", Path(__file__).parents[2] / "shared" / "data"))
 DOCS = Path(__file__).parents[1] / "docs"
@@ -38,7 +38,7 @@ def duration(seconds: float) -> str:
 
 def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} cores, level {aia_core.cpu_level()}"
+    return f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} cores, level {LEVEL}"
 
 
 def print_row(*cells: object) -> None:

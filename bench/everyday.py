@@ -16,7 +16,6 @@ from click.testing import CliRunner
 
 import aia
 import aia.cli
-import aia_core
 from aia._base.arrays import Array
 from aia._base.words import word_matrix
 from aia.evaluation.metrics import measure, output_figures
@@ -26,6 +25,7 @@ from aia.pretrained.built import backbone_cache
 from aia.pretrained.published import WEIGHTS_FILE, published_file
 from aia.pretrained.runtime import open_session
 from aia_core._cpu import supported_levels
+from aia_core._dispatch import LEVEL
 from bench.common import DATA, duration, interleaved
 from bench.robustness import Cases, Photos, Row, report, shuffled
 
@@ -113,7 +113,7 @@ class Everyday(Cases):
 
     def speed(self) -> Iterator[Row]:
         """Beside ONNX Runtime on the float32 network alone, with its input ready."""
-        photos, gain = self.split("corel5k")[0], 2.3 if aia_core.cpu_level() == "avx512" else 1.4
+        photos, gain = self.split("corel5k")[0], 2.3 if LEVEL == "avx512" else 1.4
         files = [path.read_bytes() for path in self.split("corel5k")[1].images[::25]]
         for preset, network in ("balanced", networks.MOBILENET), ("accurate", networks.SIGLIP2):
             if preset not in self.presets:
@@ -150,7 +150,7 @@ class Everyday(Cases):
             photos, unseen = self.split(name)
             model = aia.Annotator("balanced").fit(*photos)
             own = self.judge(model, name)
-            for level in sorted(set(supported_levels()) - {aia_core.cpu_level()}):
+            for level in sorted(set(supported_levels()) - {LEVEL}):
                 other = measure(scores_at_level(level, model, unseen.images), own.present)["map"]
                 text = f"MAP {own.figures['map']:.2f}, and at {level} {other:.2f}"
                 yield f"balanced, {name}", text, other >= own.figures["map"] - 0.2

@@ -26,16 +26,23 @@ cdef extern from *:
             && HAS_ALL(ebx, bit_AVX2 | bit_BMI | bit_BMI2);
     }
 
-    static int runs_avx512(void) {
+    static int runs_avx512bw(void) {
         unsigned eax, ebx, ecx, edx;
         return runs_avx2()
             && HAS_ALL(saved_state(), ZMM_STATE)
             && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)
-            && HAS_ALL(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)
+            && HAS_ALL(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    }
+
+    static int runs_avx512(void) {
+        unsigned eax, ebx, ecx, edx;
+        return runs_avx512bw()
+            && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)
             && HAS_ALL(ecx, bit_AVX512VNNI);
     }
     #else
     #define runs_avx2() 0
+    #define runs_avx512bw() 0
     #define runs_avx512() 0
     #endif
 
@@ -49,6 +56,7 @@ cdef extern from *:
     #endif
     """
     bint runs_avx2()
+    bint runs_avx512bw()
     bint runs_avx512()
     bint runs_dotprod()
 
@@ -60,6 +68,8 @@ def supported_levels():
         levels.append("dotprod")
     if runs_avx2():
         levels.append("avx2")
+    if runs_avx512bw():
+        levels.append("avx512bw")
     if runs_avx512():
         levels.append("avx512")
     return levels

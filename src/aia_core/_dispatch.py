@@ -6,7 +6,9 @@ from types import ModuleType
 
 from aia_core._cpu import supported_levels
 
-LEVELS = ("baseline", "dotprod", "avx2", "avx512")
+LEVELS = ("baseline", "dotprod", "avx2", "avx512bw", "avx512")
+# These levels only multiply bytes faster, so they have only the jobs that do so, as in _kernels/meson.build.
+BYTE_JOBS = {"dotprod": ("network", "quantize"), "avx512": ("distance", "network", "quantize")}
 
 
 def _choose_level() -> str:
@@ -19,7 +21,7 @@ def _choose_level() -> str:
     return usable[-1]
 
 
-_LEVEL = _choose_level()
+LEVEL = _choose_level()
 
 
 def cpu_level() -> str:
@@ -31,8 +33,8 @@ def cpu_level() -> str:
     Returns
     -------
     str
-        ``"baseline"``, ``"avx2"`` (with FMA) or ``"avx512"`` (with VNNI); on ARM ``"baseline"``, which
-        is NEON, or ``"dotprod"``.
+        ``"baseline"``, ``"avx2"`` (with FMA) or ``"avx512"`` (with or without VNNI); on ARM
+        ``"baseline"``, which is NEON, or ``"dotprod"``.
 
     Examples
     --------
@@ -40,14 +42,14 @@ def cpu_level() -> str:
     >>> cpu_level() in ("baseline", "dotprod", "avx2", "avx512")
     True
     """
-    return _LEVEL
+    return "avx512" if LEVEL == "avx512bw" else LEVEL
 
 
 def kernel_module(job: str) -> ModuleType:
     """Import a job's kernel, as it was built for the chosen level."""
-    level = _LEVEL
-    if level == "dotprod" and job not in ("network", "quantize"):  # no other job multiplies bytes
-        level = "baseline"
+    level = LEVEL
+    if level in BYTE_JOBS and job not in BYTE_JOBS[level]:
+        level = LEVELS[LEVELS.index(level) - 1]
     return importlib.import_module(f"aia_core._kernels.{job}_{level}")
 
 

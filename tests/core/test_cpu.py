@@ -3,11 +3,13 @@ from numpy._core._multiarray_umath import __cpu_features__
 from aia_core._cpu import supported_levels
 
 AVX2 = {"AVX2", "FMA3", "F16C", "BMI", "BMI2"}
+AVX512BW = AVX2 | {"AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL"}
 NEEDS = {
     "baseline": set(),
     "dotprod": {"ASIMDDP"},
     "avx2": AVX2,
-    "avx512": AVX2 | {"AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL", "AVX512VNNI"},
+    "avx512bw": AVX512BW,
+    "avx512": AVX512BW | {"AVX512VNNI"},
 }
 
 

@@ -13,6 +13,7 @@ from systems import PATIENCE, needs_posix
 
 import aia_core
 from aia_core._cpu import supported_levels
+from aia_core._dispatch import LEVEL
 
 
 def python(*arguments, level):
@@ -21,9 +22,9 @@ def python(*arguments, level):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("level", [level for level in supported_levels() if level != aia_core.cpu_level()])
+@pytest.mark.parametrize("level", [level for level in supported_levels() if level != LEVEL])
 def test_the_kernel_tests_pass_at_the_other_levels(level):
-    chosen = python("-c", "import aia_core; print(aia_core.cpu_level())", level=level)
+    chosen = python("-c", "from aia_core._dispatch import LEVEL; print(LEVEL)", level=level)
     assert chosen.stdout == f"{level}\n"
     result = python("-m", "pytest", "-q", "-x", str(Path(__file__).parents[1] / "core"), level=level)
     assert result.returncode == 0, result.stdout

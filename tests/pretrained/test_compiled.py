@@ -19,6 +19,7 @@ from aia.pretrained.networks import COMPILED_MOBILENET
 from aia.pretrained.runtime import open_session
 from aia.scenes import draw_scenes
 from aia_core._cpu import supported_levels
+from aia_core._dispatch import LEVEL
 from bench.everyday import scores_at_level
 from bench.mobilenet_ranges import FloatPass, published_layers
 from bench.robustness import non_photos
@@ -104,7 +105,7 @@ def test_a_model_keeps_its_accuracy_at_other_levels(data):
     scores = model.scores(images)
     own = measure(scores, present)["map"]
     assert own > 70
-    for level in set(supported_levels()) - {aia_core.cpu_level()}:
+    for level in set(supported_levels()) - {LEVEL}:
         other = scores_at_level(level, model, images)
         # On so few photos, chance alone moves MAP by some tenths. bench/everyday.py takes whole collections.
         assert measure(other, present)["map"] > own - 1.5

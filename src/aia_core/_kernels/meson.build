@@ -6,8 +6,8 @@ pipeline = ['confidence', 'describing', 'ridge', 'turning']
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2']
-  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
-  levels += {'avx2': avx2, 'avx512': avx2 + avx512}
+  avx512bw = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  levels += {'avx2': avx2, 'avx512bw': avx512bw, 'avx512': avx512bw + ['-mavx512vnni']}
 elif host_machine.system() == 'darwin'
   levels += {'dotprod': []}  # Every Mac on ARM has these instructions, so compilers use them anyway.
 elif host_machine.cpu_family() == 'aarch64'
@@ -30,13 +30,11 @@ foreach job : jobs + pipeline + ['network']
   translated += {job: c_file}
 endforeach
 
-foreach level, flags : levels
-  level_jobs = translated.keys()
-  if level == 'dotprod'  # as _dispatch.py knows
-    level_jobs = ['network', 'quantize']
-  endif
+# These levels only multiply bytes faster. _dispatch.py takes their other jobs from the level below.
+byte_jobs = {'dotprod': ['network', 'quantize'], 'avx512': ['distance', 'network', 'quantize']}
 
-  foreach job : level_jobs
+foreach level, flags : levels
+  foreach job : byte_jobs.get(level, translated.keys())
     own_args = []
     if job == 'sift'
       # It holds a pixel's eight orientations as one vector, so it has no use for wider ones.

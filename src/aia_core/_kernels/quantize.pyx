@@ -27,8 +27,8 @@ cdef extern from *:
 cdef enum:
     LONGEST = 4096  # values in a descriptor
     HEIGHT = 6  # descriptors in a tile
-    WIDTH = 2 + LANES // 16 * 2  # vectors of centroids in a tile: 4 with AVX-512, which has more registers, or 2
-    TILE = WIDTH * VECTOR_BYTES // GROUP  # centroids in a tile
+    WIDTH = 2 + LANES // 16 * GROUP // 4 * 2  # vectors of centroids in a tile: 4 with VNNI, or 2
+    TILE = WIDTH * VECTOR_BYTES // GROUP  # centroids in a tile; it must divide MASK_BITS
     NOISE_SIZE = 2 * LONGEST + 64
     NOISE_STEP = 389  # between the places where successive centroids start in the noise; it is a prime
 

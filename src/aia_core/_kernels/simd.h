@@ -11,7 +11,7 @@
 #endif
 #define OP static inline __attribute__((always_inline))
 
-#if defined(__AVX512VNNI__) && !defined(AT_MOST_8_LANES)
+#if defined(__AVX512BW__) && !defined(AT_MOST_8_LANES)
 #define LANES 16
 #elif defined(__AVX2__)
 #define LANES 8

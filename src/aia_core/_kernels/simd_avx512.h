@@ -1,9 +1,7 @@
-/* The operations of simd.h for AVX-512 with VNNI. */
+/* The operations of simd.h for AVX-512. */
 #include <immintrin.h>
 
 typedef __m512i vq; /* the integer vector that the intrinsics take */
-#define GROUP 4
-typedef int32_t sum_t;
 
 OP vf vmin(vf a, vf b) { return _mm512_min_ps(a, b); }
 OP vf vmax(vf a, vf b) { return _mm512_max_ps(a, b); }
@@ -19,11 +17,30 @@ OP vf vdivide(vf a, vf b) {
     return (a * reciprocal) * (2.0f - b * reciprocal);
 }
 
+#ifdef __AVX512VNNI__
+#define GROUP 4
+typedef int32_t sum_t;
+
 OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) {
     return (vi)_mm512_dpbusd_epi32((vq)sums, (vq)unsigned_bytes, (vq)signed_bytes);
 }
 
 OP vi vwiden_sums(vi sums) { return sums; }
+OP vf vload_sums(const sum_t *p) { return vfloat(vload_bits(p)); }
+#else
+#define GROUP 2
+typedef int16_t sum_t;
+
+OP vi vdot(vi sums, vi unsigned_bytes, vi signed_bytes) {
+    vq products = _mm512_maddubs_epi16((vq)unsigned_bytes, (vq)signed_bytes);
+    vu16 total = (vu16)sums + (vu16)products;
+    __asm__("" : "+v"(total)); /* as for AVX2 */
+    return (vi)total;
+}
+
+OP vi vwiden_sums(vi sums) { return (vi)_mm512_madd_epi16((vq)sums, _mm512_set1_epi16(1)); }
+OP vf vload_sums(const sum_t *p) { return vfloat((vi)_mm512_cvtepi16_epi32(LOAD(__m256i, p))); }
+#endif
 
 OP vi vpack_bytes(vi a, vi b, vi c, vi d) {
     /* Packing works within each quarter, so the groups of four bytes must then be put in order. */
@@ -36,7 +53,6 @@ OP vf vload_part(const float *p, int n) { return _mm512_maskz_loadu_ps((1u << n)
 OP vf vload_f16(const uint16_t *p) { return _mm512_cvtph_ps(LOAD(__m256i, p)); }
 OP vf vload_u8(const uint8_t *p) { return vfloat((vi)_mm512_cvtepu8_epi32(LOAD(__m128i, p))); }
 OP vf vload_u16(const uint16_t *p) { return vfloat((vi)_mm512_cvtepu16_epi32(LOAD(__m256i, p))); }
-OP vf vload_sums(const sum_t *p) { return vfloat(vload_bits(p)); }
 
 OP vi vload_pixels(const uint8_t *p) {
     /* Sixteen pixels fill twelve lanes. Each quarter of the vector gets three of those, which hold four pixels. */
