@@ -3,6 +3,7 @@ from aia_core._kernels.loops cimport CHI2, HELLINGER, KL, PANEL, Rows
 from aia_core._kernels.panels cimport DEPTH
 from aia_core._kernels.simd cimport LANES, vload, vsplat, vsqrt, vstore
 from aia_core._kernels.terms cimport own_sum, summary, uses_summaries
+from aia_core._kernels.transposing cimport transpose
 from aia_core._kernels.vmath cimport vlog
 
 
@@ -10,9 +11,7 @@ cdef inline void transpose_block(const float* source, Py_ssize_t count, Py_ssize
                                  float* block) noexcept nogil:
     """Copy `depth` bins of `count` rows into a block. Its other rows become zero."""
     cdef Py_ssize_t row, i
-    for row in range(count):
-        for i in range(depth):
-            block[i * PANEL + row] = source[row * bins + i]
+    transpose(source, bins, count, depth, block, PANEL)
     if count < PANEL:
         for i in range(depth):
             for row in range(count, PANEL):

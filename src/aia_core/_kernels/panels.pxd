@@ -7,6 +7,7 @@ from libc.stdint cimport uint16_t
 from aia_core._kernels.loops cimport PANEL
 from aia_core._kernels.memory cimport CACHE_LINE
 from aia_core._kernels.simd cimport LANES, prefetch, vf, vload, vload_f16, vstore
+from aia_core._kernels.transposing cimport transpose
 
 cdef enum:
     DEPTH = 64  # bins in a block of a panel, which stays in the first-level cache while the queries pass
@@ -55,19 +56,14 @@ cdef inline void take_row(bint narrow, const void* panel, Py_ssize_t bins, Py_ss
 cdef inline void take_rows(bint narrow, const void* panel, Py_ssize_t bins, float* out) noexcept nogil:
     """Copy all rows out of a panel, as (PANEL, bins). It goes by strips, which fill whole cache lines of `out`."""
     cdef float[STRIP * PANEL] strip
-    cdef Py_ssize_t start, row, i
-    for start from 0 <= start <= bins - STRIP by STRIP:
-        for i from 0 <= i < STRIP * PANEL by LANES:
+    cdef Py_ssize_t start, depth, row, i
+    for start from 0 <= start < bins by STRIP:
+        depth = min(bins - start, STRIP)
+        for i from 0 <= i < depth * PANEL by LANES:
             vstore(strip + i, vload_panel(narrow, panel, start * PANEL + i))
-        for row in range(PANEL):
-            prefetch(value_at(narrow, panel, (start + STRIP) * PANEL + row * STRIP))
-            for i in range(STRIP):
-                out[row * bins + start + i] = strip[i * PANEL + row]
-    for start in range(bins - bins % STRIP, bins):
-        for i from 0 <= i < PANEL by LANES:
-            vstore(strip + i, vload_panel(narrow, panel, start * PANEL + i))
-        for row in range(PANEL):
-            out[row * bins + start] = strip[row]
+            prefetch(value_at(narrow, panel, (start + STRIP) * PANEL + i))
+        for row from 0 <= row < PANEL by 4:
+            transpose(strip + row, PANEL, depth, 4, out + row * bins + start, bins)
 
 
 cdef inline void fetch_bin(bint narrow, const void* panel, Py_ssize_t i) noexcept nogil:

@@ -216,14 +216,12 @@ cdef bint screen_batch(Screen* screen, Py_ssize_t n) noexcept nogil:
 
 cdef int settle(Screen* screen, const float* query, Shortlist candidates, int64_t* keys, Sink sink,
                 float* distances) noexcept nogil:
-    """Update a query's keys with the true distances of its candidates."""
+    """Update a query's keys with the true distances of its candidates, which are plain rows."""
     cdef Rows chosen = screen.rows[0]
     cdef Py_ssize_t i
     for i in range(candidates.count):
         copy_row(screen.rows, row_of(candidates.keys[i]), screen.copies + i * chosen.bins)
     chosen.data = screen.copies
-    chosen.sums = NULL
-    chosen.narrow = False
     chosen.count = candidates.count
     cdef int status = pack_and_scan(query, 1, &chosen, matrix_sink(distances, 0, mirrored=False))
     if status != DONE:
@@ -236,9 +234,17 @@ cdef int settle(Screen* screen, const float* query, Shortlist candidates, int64_
     return DONE
 
 
-cdef int scan_unsure(const float* x, const Py_ssize_t* numbers, Py_ssize_t count, const Rows* rows,
-                     Sink sink) noexcept nogil:
-    """Pass the queries with those numbers over all rows, side by side."""
+cdef int scan_chosen(const float* x, const uint8_t* chosen, Py_ssize_t n, const Rows* rows, Sink sink) noexcept nogil:
+    """Pass the chosen ones of n queries over all rows, side by side."""
+    cdef Py_ssize_t[SCREENED_QUERIES] numbers
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        numbers[count] = i
+        count += chosen[i]
+    if count == 0:
+        return DONE
+
     cdef Py_ssize_t query_bytes = rows.bins * sizeof(float)
     cdef Py_ssize_t key_bytes = sink.k * sizeof(int64_t)
     cdef Scratch scratch = empty_scratch()
@@ -247,7 +253,6 @@ cdef int scan_unsure(const float* x, const Py_ssize_t* numbers, Py_ssize_t count
     gathered.keys = <int64_t*>area(&scratch, count * key_bytes)
     if scratch.failed:
         return leave(&scratch, NO_MEMORY)
-    cdef Py_ssize_t i
     for i in range(count):
         memcpy(queries + i * rows.bins, x + numbers[i] * rows.bins, query_bytes)
         memcpy(gathered.keys + i * sink.k, sink.keys + numbers[i] * sink.k, key_bytes)
@@ -257,23 +262,63 @@ cdef int scan_unsure(const float* x, const Py_ssize_t* numbers, Py_ssize_t count
     return leave(&scratch, status)
 
 
-cdef int settle_batch(Screen* screen, const float* x, Py_ssize_t n, Sink sink, float* distances) noexcept nogil:
-    cdef Py_ssize_t[SCREENED_QUERIES] unsure
-    cdef Py_ssize_t unsure_count = 0
+cdef int settle_plain(Screen* screen, const float* x, Py_ssize_t n, Sink sink, float* distances) noexcept nogil:
+    cdef int status = DONE
     cdef Py_ssize_t q
-    cdef int status
     for q in range(n):
-        if not screen.candidates[q].is_sure:
-            unsure[unsure_count] = q
-            unsure_count += 1
-            continue
-        status = settle(screen, x + q * screen.rows.bins, screen.candidates[q].list, sink.keys + q * sink.k, sink,
-                        distances)
-        if status != DONE:
-            return status
-    if unsure_count == 0:
-        return DONE
-    return scan_unsure(x, unsure, unsure_count, screen.rows, sink)
+        if screen.candidates[q].is_sure and status == DONE:
+            status = settle(screen, x + q * screen.rows.bins, screen.candidates[q].list, sink.keys + q * sink.k, sink,
+                            distances)
+    return status
+
+
+cdef int settle_panel(const float* x, const uint8_t* chosen, Py_ssize_t n, const Rows* rows, Py_ssize_t first,
+                      Sink sink) noexcept nogil:
+    """Pass the chosen queries over the panel that begins at row `first`."""
+    cdef Rows panel = rows[0]
+    panel.data = value_at(rows.narrow, rows.data, first * rows.bins)
+    panel.sums = rows.sums + first
+    panel.count = min(rows.count - first, PANEL)
+    sink.first_row += first
+    return scan_chosen(x, chosen, n, &panel, sink)
+
+
+cdef int settle_packed(Screen* screen, const float* x, Py_ssize_t n, Sink sink) noexcept nogil:
+    """Pass each query over the panels of its candidates. To copy a row out would read a cache line for each value."""
+    cdef Py_ssize_t panels = divide_up(screen.rows.count, PANEL)
+    cdef Scratch scratch = empty_scratch()
+    cdef uint8_t* chosen = <uint8_t*>zeroed_area(&scratch, panels * n)
+    if scratch.failed:
+        return leave(&scratch, NO_MEMORY)
+    cdef Shortlist* shortlist
+    cdef Py_ssize_t q, i, panel
+    for q in range(n):
+        shortlist = &screen.candidates[q].list
+        if screen.candidates[q].is_sure:
+            for i in range(shortlist.count):
+                panel = row_of(shortlist.keys[i]) // PANEL
+                chosen[panel * n + q] = True
+    cdef int status = DONE
+    for panel in range(panels):
+        if status == DONE:
+            status = settle_panel(x, chosen + panel * n, n, screen.rows, panel * PANEL, sink)
+    return leave(&scratch, status)
+
+
+cdef int settle_batch(Screen* screen, const float* x, Py_ssize_t n, Sink sink, float* distances) noexcept nogil:
+    cdef int status
+    if screen.rows.sums == NULL:
+        status = settle_plain(screen, x, n, sink, distances)
+    else:
+        status = settle_packed(screen, x, n, sink)
+    if status != DONE:
+        return status
+
+    cdef uint8_t[SCREENED_QUERIES] unsure
+    cdef Py_ssize_t q
+    for q in range(n):
+        unsure[q] = not screen.candidates[q].is_sure
+    return scan_chosen(x, unsure, n, screen.rows, sink)
 
 
 cdef Screen new_screen(Scratch* scratch, Py_ssize_t batch, const Rows* rows, Py_ssize_t k) noexcept nogil:

@@ -59,6 +59,9 @@ VECTOR(float, v4, 4);
 OP v4 v4load(const float *p) { return LOAD(v4, p); }
 OP void v4store(float *p, v4 v) { memcpy(p, &v, sizeof v); }
 OP v4 v4splat(float x) { return x - (v4){0}; }
+/* These interleave the first or the last two lanes of both. */
+OP v4 v4zip_low(v4 a, v4 b) { return (v4){a[0], b[0], a[1], b[1]}; }
+OP v4 v4zip_high(v4 a, v4 b) { return (v4){a[2], b[2], a[3], b[3]}; }
 
 /* Where no instruction does it, this adds the products of each pair of unsigned and signed bytes to a 16-bit sum. */
 OP vi vdot_pairs(vi sums, vi unsigned_bytes, vi signed_bytes) {

@@ -52,6 +52,8 @@ cdef extern from "simd.h" nogil:
     v4 v4load(const float* p)
     void v4store(float* p, v4 v)
     v4 v4splat(float x)
+    v4 v4zip_low(v4 a, v4 b)
+    v4 v4zip_high(v4 a, v4 b)
 
     uint64_t load_big_endian(const uint8_t* p)
     int lowest_bit "__builtin_ctzll"(unsigned long long mask)
