@@ -16,7 +16,7 @@ from aia_core._kernels.memory cimport Scratch, allocate, area, empty_scratch, fl
 from aia_core._kernels.packing cimport pack_panel
 from aia_core._kernels.panel_chi2 cimport list_nonzero_bins, most_blocks, most_quads
 from aia_core._kernels.panel_distances cimport finish_panel, sum_panel
-from aia_core._kernels.panels cimport Quad, Query, value_at
+from aia_core._kernels.panels cimport Quad, Query, fetch_bin, value_at
 from aia_core._kernels.plain_rows cimport PLAIN_ROWS, STREAMS, scan_plain
 from aia_core._kernels.selection cimport (FEW_KEYS, Shortlist, capacity, clear_keys, distance_of, offer, partition,
                                           resume, row_of, sort_few, suspend)
@@ -29,6 +29,7 @@ cdef extern from *:
 
 cdef enum:
     QUERIES = 96  # in a batch
+    WRITTEN_AHEAD = 4  # queries between prefetching their distances' place and writing it
     LEAST_ROWS_TO_PACK = PANEL // 4
     PACKED_VALUES = 1 << 21  # that are packed at a time
     CACHED_VALUES = 1 << 15  # that stay in the second-level cache
@@ -85,6 +86,7 @@ cdef inline bint finish_batch(int metric, const Query* queries, Py_ssize_t count
     cdef int valid = 1
     cdef Py_ssize_t q
     for q in range(count):
+        fetch_bin(False, out, (q + WRITTEN_AHEAD) * stride)  # as many floats as a panel's bin
         valid &= finish_panel(metric, rows.narrow, queries + q, rows.bins, panel, rows.sums + first, panel_rows,
                               work.totals + q * PANEL, work.row, out + q * stride)
     return valid

@@ -6,9 +6,9 @@ from libc.string cimport memset
 
 from aia_core._kernels.limits cimport HUGE
 from aia_core._kernels.loops cimport CHI2, DOT, HELLINGER, JS, KL, L2, PANEL
-from aia_core._kernels.memory cimport CACHE_LINE, round_up
+from aia_core._kernels.memory cimport CACHE_LINE, divide_up, round_up
 from aia_core._kernels.panel_chi2 cimport direct_chi2, short_chi2, sum_chi2_panel, uncancelled_lanes
-from aia_core._kernels.panels cimport DEPTH, Query, fetch_bin, take_row, value_at, vload_panel
+from aia_core._kernels.panels cimport DEPTH, Query, take_row, value_at, value_bytes, vload_panel
 from aia_core._kernels.simd cimport ALL_LANES, LANES, lowest_bit, prefetch, vf, vload, vsplat, vstore
 from aia_core._kernels.terms cimport (add_term, combined, exact_distance, finished, is_finite, summary,
                                       trusted_lanes)
@@ -17,6 +17,7 @@ from aia_core._kernels.vmath cimport all_within, vadd_to, vstore_upto
 cdef enum:
     TALLEST = 6  # queries in a tile
     WIDEST = 8 - LANES // 16 * 4  # vectors in a tile: 8, or the 4 that fill a panel with AVX-512
+    ACROSS = PANEL // (4 * LANES)  # tiles of several queries that fill a panel's width
     LINE_FLOATS = CACHE_LINE // 4
     BLOCK_LINES = DEPTH // LINE_FLOATS  # cache lines in a query's part of a block
 
@@ -27,6 +28,12 @@ ctypedef struct Block:
     Py_ssize_t start  # its first bin
     Py_ssize_t depth  # its number of bins
     Py_ssize_t bins, rows  # of the whole panel
+
+
+# What a tile of several queries prefetches while it works. Many lines at once would hold up the arithmetic.
+ctypedef struct Ahead:
+    const char* start
+    Py_ssize_t step  # bytes for each bin that is summed
 
 
 cdef inline int tile_height(int metric) noexcept nogil:
@@ -41,7 +48,7 @@ cdef inline int tile_height(int metric) noexcept nogil:
 
 
 cdef inline void add_tiles(int metric, bint narrow, int height, int width, const Query* queries, Block block,
-                           float* totals) noexcept nogil:
+                           Ahead ahead, float* totals) noexcept nogil:
     """Add a block's terms for `height` queries, `width` vectors of rows at a time. The first block sets the totals."""
     cdef const float* x = queries[0].values + block.start
     cdef vf[TALLEST][WIDEST] sums
@@ -54,6 +61,9 @@ cdef inline void add_tiles(int metric, bint narrow, int height, int width, const
             for v in range(width):
                 sums[q][v] = vsplat(0)
         for i in range(block.depth):
+            if height > 1:
+                prefetch(ahead.start)
+                ahead.start += ahead.step
             for q in range(height):
                 values[q] = vsplat(x[q * block.bins + i])
             for v in range(width):
@@ -71,12 +81,13 @@ cdef inline void add_tiles(int metric, bint narrow, int height, int width, const
 
 cdef inline void add_one_query(int metric, bint narrow, const Query* query, Block block, float* totals) noexcept nogil:
     """Add a block's terms for a single query, in a tile as wide as the rows need."""
+    cdef Ahead nothing = Ahead(start=NULL, step=0)
     if LANES == 16 and block.rows <= 2 * LANES:
-        add_tiles(metric, narrow, 1, 2, query, block, totals)
+        add_tiles(metric, narrow, 1, 2, query, block, nothing, totals)
     elif block.rows <= 4 * LANES:
-        add_tiles(metric, narrow, 1, 4, query, block, totals)
+        add_tiles(metric, narrow, 1, 4, query, block, nothing, totals)
     else:
-        add_tiles(metric, narrow, 1, WIDEST, query, block, totals)
+        add_tiles(metric, narrow, 1, WIDEST, query, block, nothing, totals)
 
 
 cdef inline void fetch_queries(const Query* queries, Py_ssize_t count, Py_ssize_t start) noexcept nogil:
@@ -88,24 +99,21 @@ cdef inline void fetch_queries(const Query* queries, Py_ssize_t count, Py_ssize_
 
 
 cdef inline void add_block(int metric, bint narrow, const Query* queries, Py_ssize_t count, Block block,
-                           Py_ssize_t fetch_per_tile, float* totals) noexcept nogil:
+                           Py_ssize_t fetch_step, float* totals) noexcept nogil:
     """Add a block's terms for all queries. Each tile of them prefetches a few bins of the next block."""
     cdef int height = tile_height(metric)
     # Many queries meet few rows when descriptors are projected on their principal axes.
     cdef bint is_projection = metric == DOT and LANES == 16 and block.rows <= 2 * LANES
-    cdef Py_ssize_t fetched = 0
+    cdef Ahead ahead = Ahead(start=<const char*>value_at(narrow, block.data, block.depth * PANEL), step=fetch_step)
     cdef Py_ssize_t q = 0
-    cdef Py_ssize_t i
     while q + height <= count:
         if is_projection:
-            add_tiles(metric, narrow, height, 2, queries + q, block, totals + q * PANEL)
+            add_tiles(metric, narrow, height, 2, queries + q, block, ahead, totals + q * PANEL)
         else:
-            for i in range(fetched, min(fetched + fetch_per_tile, DEPTH)):
-                fetch_bin(narrow, block.data, (DEPTH + i) * PANEL)
-            fetched += fetch_per_tile
             if block.bins > DEPTH:
                 fetch_queries(queries + q + height, min(count - q - height, height), block.start)
-            add_tiles(metric, narrow, height, 4, queries + q, block, totals + q * PANEL)
+            add_tiles(metric, narrow, height, 4, queries + q, block, ahead, totals + q * PANEL)
+        ahead.start += ahead.step * block.depth * ACROSS
         q += height
     while q < count:
         add_one_query(metric, narrow, queries + q, block, totals + q * PANEL)
@@ -121,15 +129,16 @@ cdef inline void sum_panel(int metric, bint narrow, const Query* queries, Py_ssi
     if bins == 0:
         memset(totals, 0, count * PANEL * sizeof(float))
         return
-    cdef Py_ssize_t fetch_per_tile = 0
+    cdef Py_ssize_t tiles = max(count // tile_height(metric), 1) * ACROSS
+    cdef Py_ssize_t fetch_step = 0
     cdef Py_ssize_t start
     cdef Block block
     if rows == PANEL:
-        fetch_per_tile = DEPTH * tile_height(metric) // count + 1
+        fetch_step = min(divide_up(PANEL * value_bytes(narrow), tiles), CACHE_LINE)
     for start from 0 <= start < bins by DEPTH:
         block = Block(data=value_at(narrow, panel, start * PANEL), start=start, depth=min(bins - start, DEPTH),
                       bins=bins, rows=rows)
-        add_block(metric, narrow, queries, count, block, fetch_per_tile, totals)
+        add_block(metric, narrow, queries, count, block, fetch_step, totals)
 
 
 cdef inline float exact_in_panel(int metric, bint narrow, const float* x, Py_ssize_t bins, const void* panel,
