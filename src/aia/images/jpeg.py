@@ -15,10 +15,11 @@ from PIL import Image
 
 from aia._base.arrays import Array, row_blocks
 from aia.images import jpeg_markers
-from aia.images.finishing import Appearance, Size, finished, resized, shrunk
+from aia.images.finishing import Appearance, Size, finished, resized
 from aia.images.formats import open_image
 from aia.images.jpeg_markers import END_OF_IMAGE, Frame
 from aia.images.refusals import check_size, damaged
+from aia.images.request import Request
 from aia_core.jpeg import header, jpeg_eighth
 
 _SMALL = 1 << 20  # pixels; up to here, decoding a file whole takes next to no memory
@@ -29,43 +30,32 @@ _NOISE = bytes(range(1, 255)) * 4
 _PADDING = _NOISE + b"".join(bytes([0xFF, restart]) + _NOISE for restart in range(0xD0, 0xD8))
 
 
-def read_jpeg(content: bytes, side: int | None, max_pixels: int, orientation: int | None = None) -> Array:
+def read_jpeg(content: bytes, request: Request, orientation: int | None = None) -> Array:
     """Read a JPEG as `read_image` does. An `orientation` from outside it goes before its own."""
-    pixels = _read_usual_kind(content, side, max_pixels, orientation)
+    pixels = _read_usual_kind(content, request, orientation)
     if pixels is None:
-        return _read_with_care(content, side, max_pixels, orientation)
+        return _read_with_care(content, request, orientation)
     return pixels
 
 
-def quick_side(content: bytes, side: int, least_side: int) -> int:
-    """Return the long side of the block means if it lies between the two, and otherwise `side`.
-
-    They are read several times as fast as any larger size.
-    """
-    known = header(content)
-    if known is None:
-        return side
-    eighth = max(known[:2]) // 8
-    return eighth if least_side <= eighth < side else side
-
-
-def _read_usual_kind(
-    content: bytes, side: int | None, max_pixels: int, orientation: int | None
-) -> Array | None:
+def _read_usual_kind(content: bytes, request: Request, orientation: int | None) -> Array | None:
     """Read a sound file of a kind that `aia_core` knows. Return None for any other."""
     known = header(content)
     if known is None:
         return None
     width, height, components, has_metadata = known
-    check_size(width, height, max_pixels)
-    size = shrunk((width, height), side)
+    check_size(width, height, request.max_pixels)
+    size = request.size_for((width, height))
+    if request.settles_for(max(width, height) // 8):
+        # The block means are read several times as fast as any larger size. Neither side may be rounded up.
+        size = Size(max(width // 8, 1), max(height // 8, 1))
     reduction = _reduction(width, height, size)
     if reduction == 8:
         pixels = _block_means(content)
-    elif side and components == 3 and not has_metadata:
+    elif request.side and components == 3 and not has_metadata:
         pixels = _decoded_directly(content, width, height, reduction)
     else:
-        return _opened_and_decoded(content, size, max_pixels, orientation)
+        return _opened_and_decoded(content, size, request.max_pixels, orientation)
     if pixels is None:
         return None
 
@@ -73,7 +63,7 @@ def _read_usual_kind(
     if not (has_metadata or orientation):
         return pixels
     image = Image.fromarray(pixels if components == 3 else pixels[..., 0])
-    opened = open_image(io.BytesIO(content), max_pixels)
+    opened = open_image(io.BytesIO(content), request.max_pixels)
     return finished(image, size, _appearance(opened, orientation))
 
 
@@ -130,17 +120,17 @@ def _block_means(content: bytes) -> Array | None:
     raise damaged("JPEG", "it is truncated")
 
 
-def _read_with_care(content: bytes, side: int | None, max_pixels: int, orientation: int | None) -> Array:
+def _read_with_care(content: bytes, request: Request, orientation: int | None) -> Array:
     """Check a file's markers, and mend what can be mended, before Pillow decodes it."""
     frame = jpeg_markers.read_frame(content)
     if not frame.height:
         repaired = jpeg_markers.with_height_in_front(content)
         if repaired is None:
             raise damaged("JPEG", "it does not give its height")
-        return read_jpeg(repaired, side, max_pixels, orientation)
-    check_size(frame.width, frame.height, max_pixels)
+        return read_jpeg(repaired, request, orientation)
+    check_size(frame.width, frame.height, request.max_pixels)
     jpeg_markers.check_blocks(frame, len(content))
-    size = shrunk((frame.width, frame.height), side)
+    size = request.size_for((frame.width, frame.height))
     try:
         image = _decoded(content, frame, size)
         return finished(image, size, _appearance(image, orientation))
@@ -148,7 +138,7 @@ def _read_with_care(content: bytes, side: int | None, max_pixels: int, orientati
         # Only the words are kept, since the error's traceback holds the image.
         cause = str(error)
     if _lacks_only_its_end_marker(content, frame, size):
-        return read_jpeg(content + END_OF_IMAGE, side, max_pixels, orientation)
+        return read_jpeg(content + END_OF_IMAGE, request, orientation)
     raise damaged("JPEG", cause)
 
 

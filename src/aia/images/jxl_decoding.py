@@ -15,21 +15,22 @@ from aia._base.arrays import Array, row_blocks
 from aia._base.extras import require
 from aia.images import jxl
 from aia.images.colours import LINEAR, SRGB_CURVE, srgb_signal
-from aia.images.finishing import Appearance, finished, shrunk
+from aia.images.finishing import Appearance, finished
 from aia.images.jpeg import read_jpeg
 from aia.images.jxl_header import BLACK, LONGEST_HEADER, Header, read_header
 from aia.images.refusals import check_size, damaged, unsupported
+from aia.images.request import Request
 
 # The plugin gives colour in bytes, but grey at its own depth. So the size of a sample tells its type.
 _SAMPLE_TYPES = {1: np.uint8, 2: np.uint16, 4: np.float32}
 
 
-def read_jxl(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def read_jxl(file: IO[bytes], request: Request) -> Array:
     header = read_header(jxl.codestream_start(file, LONGEST_HEADER))
-    check_size(header.size.width, header.size.height, max_pixels)
+    check_size(header.size.width, header.size.height, request.max_pixels)
     # Channels beyond the first four count as that many more pixels.
     layers = math.ceil((3 + len(header.extra_channels)) / 4)
-    check_size(header.size.width, header.size.height * layers, max_pixels)
+    check_size(header.size.width, header.size.height * layers, request.max_pixels)
     if any(channel.kind == BLACK for channel in header.extra_channels):
         raise unsupported("JXL", "its colours are CMYK")
     holds_a_jpeg = any(box.kind == jxl.JPEG_BOX for box in jxl.each_box(file))
@@ -43,7 +44,7 @@ def read_jxl(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
         if code_points.curve == LINEAR:
             # The frame has been given sRGB's curve.
             code_points = code_points._replace(curve=SRGB_CURVE)
-        return finished(image, shrunk(image.size, side), Appearance(code_points=code_points))
+        return finished(image, request.size_for(image.size), Appearance(code_points=code_points))
 
     try:
         is_jpeg, info, data, profile, *_ = decoder(content)
@@ -52,9 +53,9 @@ def read_jxl(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
     except Exception:
         raise _undecodable() from None
     if is_jpeg:
-        return read_jpeg(bytes(data), side, max_pixels)
+        return read_jpeg(bytes(data), request)
     image = _first_frame(content, header) if header.is_animated else _plugins_frame(info, data, header)
-    return finished(image, shrunk(image.size, side), Appearance(profile=profile or None))
+    return finished(image, request.size_for(image.size), Appearance(profile=profile or None))
 
 
 def _undecodable() -> Exception:

@@ -8,26 +8,27 @@ from PIL import Image
 from aia._base.arrays import Array
 from aia._base.extras import require
 from aia.errors import InputError
-from aia.images.finishing import Appearance, finished, shrunk
+from aia.images.finishing import Appearance, finished
 from aia.images.jpeg import read_jpeg
 from aia.images.refusals import check_size, damaged, unsupported
+from aia.images.request import Request
 
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}  # from LibRaw's numbers to EXIF's
 
 
-def read_raw(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def read_raw(file: IO[bytes], request: Request) -> Array:
     rawpy = require("rawpy", "raw")
     try:
         with rawpy.imread(file) as raw:
-            check_size(raw.sizes.width, raw.sizes.height, max_pixels)
+            check_size(raw.sizes.width, raw.sizes.height, request.max_pixels)
             orientation = _ORIENTATION_OF_FLIP.get(raw.sizes.flip)
             # The preview may be missing or damaged. For one in H.265 or JPEG XL, rawpy has no code.
             with suppress(rawpy.LibRawNonFatalError, NotImplementedError, InputError):
                 preview = raw.extract_thumb()
                 if preview.format == rawpy.ThumbFormat.JPEG:
-                    return read_jpeg(preview.data, side, max_pixels, orientation)
-                return _finished(preview.data, side, orientation)
-            return _finished(_developed(raw), side, orientation)
+                    return read_jpeg(preview.data, request, orientation)
+                return _finished(preview.data, request, orientation)
+            return _finished(_developed(raw), request, orientation)
     except rawpy.LibRawFileUnsupportedError:
         raise unsupported("RAW", "a later rawpy may know its camera") from None
     except rawpy.LibRawError as error:
@@ -42,7 +43,7 @@ def _developed(raw: Any) -> Array:
         return raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
 
 
-def _finished(pixels: Array, side: int | None, orientation: int | None) -> Array:
+def _finished(pixels: Array, request: Request, orientation: int | None) -> Array:
     # The preview of a monochrome camera has one channel.
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return finished(image, shrunk(image.size, side), Appearance(orientation or 1))
+    return finished(image, request.size_for(image.size), Appearance(orientation or 1))

@@ -16,12 +16,13 @@ from aia.errors import ImageError, InputError
 from aia.images.finishing import Size, resized, shrunk, to_rgb, upright_size
 from aia.images.formats import format_of, open_image
 from aia.images.heif import check_pillows_avif_limit
-from aia.images.jpeg import quick_side, read_jpeg
+from aia.images.jpeg import read_jpeg
 from aia.images.jpeg_markers import LARGEST_IN_MEMORY
 from aia.images.jxl_decoding import read_jxl
 from aia.images.levels import eight_bits
 from aia.images.raw import read_raw
 from aia.images.refusals import MAX_PIXELS, check_size, refusal
+from aia.images.request import Request
 from aia.images.tiff_decoding import read_tiff
 
 type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Array
@@ -76,7 +77,7 @@ def read_image(
         It is upright, and in sRGB. Whatever goes wrong raises `ImageError`.
     """
     try:
-        return _read_source(source, side, least_side, max_pixels)
+        return _read_source(source, Request(side, least_side, max_pixels))
     except Image.DecompressionBombError as error:
         raise ImageTooLarge(_name_of(source), str(error)) from None
     # Decoders raise errors of many kinds, and none may end a batch.
@@ -116,18 +117,18 @@ def _name_of(source: ImageSource) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
 
 
-def _read_source(source: ImageSource, side: int | None, least_side: int | None, max_pixels: int) -> Array:
+def _read_source(source: ImageSource, request: Request) -> Array:
     if isinstance(source, bytes | bytearray | memoryview):
-        return _read_file(io.BytesIO(source), side, least_side, max_pixels)
+        return _read_file(io.BytesIO(source), request)
     if isinstance(source, np.ndarray):
-        return _read_array(source, side, max_pixels)
+        return _read_array(source, request)
     if isinstance(source, Image.Image):
-        check_size(source.width, source.height, max_pixels)
-        return to_rgb(source, shrunk(source.size, side))
+        check_size(source.width, source.height, request.max_pixels)
+        return to_rgb(source, request.size_for(source.size))
     if not isinstance(source, str | os.PathLike):
         raise InputError("an image must be a path, bytes, a PIL image or an array")
     with open(source, "rb") as file:  # noqa: PTH123
-        return _read_file(file if file.seekable() else _drained(file), side, least_side, max_pixels)
+        return _read_file(file if file.seekable() else _drained(file), request)
 
 
 def _drained(pipe: IO[bytes]) -> IO[bytes]:
@@ -137,33 +138,29 @@ def _drained(pipe: IO[bytes]) -> IO[bytes]:
     return io.BytesIO(content)
 
 
-def _read_file(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
+def _read_file(file: IO[bytes], request: Request) -> Array:
     # Each reader checks the size before it decodes. So a lower limit is the way to learn that it is large.
     with suppress(Image.DecompressionBombError):
-        return _decode(file, side, least_side, min(max_pixels, _LARGE))
+        return _decode(file, request._replace(max_pixels=min(request.max_pixels, _LARGE)))
     file.seek(0)
     with large_image_lock:
         try:
-            return _decode(file, side, least_side, max_pixels)
+            return _decode(file, request)
         finally:
             give_back_memory()
 
 
-def _decode(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
+def _decode(file: IO[bytes], request: Request) -> Array:
     kind = format_of(file)
     try:
-        if kind == "JPEG":
-            return _read_jpeg_file(file, side, least_side, max_pixels)
-        return _READERS.get(kind, _read_with_pillow)(file, side, max_pixels)
+        return _READERS.get(kind, _read_with_pillow)(file, request)
     except Exception as error:
         raise refusal(kind, error) from None
 
 
-def _read_with_pillow(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
-    image = open_image(file, max_pixels)
-    size = shrunk(image.size, side)
-    if size != image.size:
-        image.draft(None, size)
+def _read_with_pillow(file: IO[bytes], request: Request) -> Array:
+    image = open_image(file, request.max_pixels)
+    size = _drafted(image, request)
     try:
         return to_rgb(image, size)
     except RuntimeError:
@@ -172,21 +169,28 @@ def _read_with_pillow(file: IO[bytes], side: int | None, max_pixels: int) -> Arr
         raise
 
 
-def _read_jpeg_file(file: IO[bytes], side: int | None, least_side: int | None, max_pixels: int) -> Array:
+def _drafted(image: Image.Image, request: Request) -> Size:
+    """Let the decoder reduce the image, or take its thumbnail. Return the size to finish at."""
+    size = request.size_for(image.size)
+    if size == image.size or image.draft(None, size):
+        return size
+    if request.least_side:
+        image.draft(None, shrunk(image.size, request.least_side))
+    return request.size_for(image.size)
+
+
+def _read_jpeg_file(file: IO[bytes], request: Request) -> Array:
     file_size = file.seek(0, io.SEEK_END)
     file.seek(0)
     if file_size > LARGEST_IN_MEMORY:
-        return _read_with_pillow(file, side, max_pixels)
-    content = file.read(file_size)
-    if side and least_side:
-        side = quick_side(content, side, least_side)
-    return read_jpeg(content, side, max_pixels)
+        return _read_with_pillow(file, request)
+    return read_jpeg(file.read(file_size), request)
 
 
-_READERS = {"JXL": read_jxl, "RAW": read_raw, "TIFF": read_tiff}
+_READERS = {"JPEG": _read_jpeg_file, "JXL": read_jxl, "RAW": read_raw, "TIFF": read_tiff}
 
 
-def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
+def _read_array(array: Array, request: Request) -> Array:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     has_image_shape = array.ndim == 2 or (array.ndim == 3 and 2 <= array.shape[2] <= 4)
@@ -196,9 +200,9 @@ def _read_array(array: Array, side: int | None, max_pixels: int) -> Array:
             f"got {array.dtype} {array.shape}"
         )
     height, width = array.shape[:2]
-    check_size(width, height, max_pixels)
+    check_size(width, height, request.max_pixels)
     levels = eight_bits(array)
-    size = shrunk((width, height), side)
+    size = request.size_for((width, height))
     if levels.shape[2:] == (3,):
         return np.ascontiguousarray(resized(levels, size.height, size.width))
     return to_rgb(Image.fromarray(levels), size)

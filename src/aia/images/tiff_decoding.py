@@ -8,9 +8,10 @@ from PIL import Image
 
 from aia._base.arrays import Array
 from aia._base.extras import require
-from aia.images.finishing import ORIENTATION, Appearance, finished, shrunk, to_rgb
+from aia.images.finishing import ORIENTATION, Appearance, finished, to_rgb
 from aia.images.levels import eight_bits
 from aia.images.refusals import check_size, damaged, unsupported
+from aia.images.request import Request
 from aia.images.tiff import first_page
 
 _PROFILE_TAG = 34675
@@ -33,16 +34,16 @@ _PILLOWS_COMPRESSIONS = frozenset({_UNCOMPRESSED, _JPEG, 2, 3, 4, 5, 6, 8, 32946
 _LARGEST_USUAL_TILE = 4096 * 4096  # pixels
 
 
-def read_tiff(file: IO[bytes], side: int | None, max_pixels: int) -> Array:
+def read_tiff(file: IO[bytes], request: Request) -> Array:
     page = first_page(file)
-    _check_memory(page, max_pixels)
+    _check_memory(page, request.max_pixels)
     image = _open_with_pillow(file) if _suits_pillow(page) else None
     if image is not None:
-        return to_rgb(image, shrunk(image.size, side))
+        return to_rgb(image, request.size_for(image.size))
     image = _decoded(page)
     orientation = int(page.tags.valueof(ORIENTATION, 1))
     appearance = Appearance(orientation, profile=page.tags.valueof(_PROFILE_TAG))
-    return finished(image, shrunk(image.size, side), appearance)
+    return finished(image, request.size_for(image.size), appearance)
 
 
 def _check_memory(page: Any, max_pixels: int) -> None:
