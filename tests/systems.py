@@ -32,8 +32,11 @@ def needs_posix(feature):
 
 
 def needs_package(name):
-    """For those that the extra `test` leaves out on the newest Python."""
-    return pytest.mark.skipif(find_spec(name) is None, reason=f"{name} has no build for this Python")
+    """For those that the extra `test` leaves out on the newest Python. On any other, CI must have them."""
+    may_lack = sys.version_info >= (3, 15) or not os.environ.get("CI")
+    return pytest.mark.skipif(
+        may_lack and find_spec(name) is None, reason=f"{name} has no build for this Python"
+    )
 
 
 def skip_without_fork():
