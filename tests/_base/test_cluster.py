@@ -1,7 +1,7 @@
 import os
-import signal
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
@@ -19,7 +19,8 @@ def test_a_killed_worker_changes_nothing(client, model_file, scenes):
     model, images = aia.load(model_file), scenes[0] * 10
     rows = model.stream(images, executor=client.get_executor())
     found = [next(rows)]
-    os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+    process_id, _ = client.run(os.getpid).values()
+    psutil.Process(process_id).kill()
     np.testing.assert_allclose([*found, *rows], model.scores(images), atol=1e-6)
 
 

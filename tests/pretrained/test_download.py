@@ -1,6 +1,7 @@
 """A download that fails says why. The hub is a stand-in on this machine."""
 
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -88,7 +89,7 @@ def test_being_offline_is_named(message):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        assert "cannot be reached (Connection refused)" in message(address)
+        assert re.search(r"cannot be reached \([^)]*refused", message(address))  # in the system's words
         assert "HF_HUB_OFFLINE is set" in message(address, HF_HUB_OFFLINE="1")
 
 

@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,6 +17,8 @@ DEEPER_NAMES = "io.feature_files:read_features", "io.feature_files:read_vectors"
 
 
 def git(release, command, *arguments):
+    if not (shutil.which("git") or os.environ.get("CI")):
+        pytest.skip("git is missing")
     result = subprocess.run(
         ["git", command, *arguments], cwd=Path(__file__).parents[2], capture_output=True, encoding="utf-8"
     )
