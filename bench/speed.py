@@ -32,6 +32,7 @@ from bench.common import DATA, duration, interleaved, machine, print_table, seco
 
 CAMERA = sorted(DATA.glob("formats/large/*"))
 THUMBNAILS = sorted(DATA.glob("corel5k/images/*"))
+LEAST_FILES = 30  # that share a command's start
 # Answers each line, a folder, with the seconds that `annotate` takes for one of its files.
 TIMER = """
 import os, pathlib, sys, time
@@ -171,9 +172,16 @@ def samples(work: Path, wanted: tuple[str, ...]) -> dict[str, Path]:
     return folders
 
 
-def compared(measures: list[Callable[[], float]], rounds: int) -> str:
-    own, *others = np.median([[measure() for measure in measures] for _ in range(rounds)], 0)
+def medians(measures: list[Callable[[], float]], rounds: int) -> np.ndarray:
+    return np.median([[measure() for measure in measures] for _ in range(rounds)], 0)
+
+
+def with_multiples(own: float, *others: float) -> str:
     return duration(own) + "".join(f" ({other / own:.1f}×)" for other in others)
+
+
+def compared(measures: list[Callable[[], float]], rounds: int) -> str:
+    return with_multiples(*medians(measures, rounds))
 
 
 def in_python(timer: subprocess.Popen[str], folder: Path) -> float:
@@ -204,18 +212,22 @@ def inputs(builds: list[Build], work: Path, kinds: tuple[str, ...]) -> None:
             )
         time.sleep(4)
         for name, folder in folders.items():
-            rows.append([name, compared([partial(in_python, timer, folder) for timer in timers], 7), "", ""])
+            called = [partial(in_python, timer, folder) for timer in timers]
             if "array" in name:
+                rows.append([name, compared(called, 7), "", ""])
                 continue
             files, many = sorted(folder.iterdir()), work / f"many {name}"
             own, *others = (in_python(timer, folder) for timer in timers)
-            count = int(min(2 / own, 3000, *(10 / other for other in others)))
+            count = max(int(min(2 / own, 3000, *(10 / other for other in others))), LEAST_FILES)
             shutil.rmtree(many, ignore_errors=True)
             many.mkdir()
             for number in range(count):
                 (many / f"{number}{files[0].suffix}").hardlink_to(files[number % len(files)])
-            rows[-1][2] = compared([partial(by_command, build, many, count) for build in builds], 1)
-            rows[-1][3] = compared([partial(over_http, port, folder) for port in ports], 5)
+            command = compared([partial(by_command, build, many, count) for build in builds], 1)
+            # These take turns, or the machine's drift would pass for the cost of HTTP.
+            requested = [partial(over_http, port, folder) for port in ports]
+            python, http = np.split(medians(called + requested, 7), 2)
+            rows.append([name, with_multiples(*python), command, with_multiples(*http)])
     print_table(["Each image, one core", "Python", "Command, start included", "HTTP"], rows)
 
 

@@ -111,7 +111,7 @@ cdef inline void offer_for_one(Shortlist* shortlist, const float* distances, Py_
     for i from 0 <= i < n by LANES:
         lowest = vmin(lowest, vfirst(vload(distances + i), n - i, lowest))
     cdef float least = vleast(lowest)
-    cdef unsigned matches
+    cdef unsigned matches = 0
     if least < shortlist.threshold:
         for i from 0 <= i < n by LANES:
             matches = ALL_LANES & ~vless_mask(vsplat(least), vload(distances + i))
